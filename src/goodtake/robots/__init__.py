@@ -1,0 +1,1 @@
+"""Embodiments: joints, units, limits and kinematics."""

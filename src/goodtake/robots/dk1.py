@@ -1,0 +1,62 @@
+"""Two TRLC-DK1 arms side by side. The rig's origin lies on the table, halfway between their bases.
+
+The figures are those of the maker's URDF.
+"""
+
+from dataclasses import replace
+
+from goodtake.robots.embodiment import Arm, Embodiment, Joint
+from goodtake.robots.kinematics import Box, Chain
+
+GRIPPER_TRAVEL_RAD = 4.7
+"""The gripper's joint is how far its motor has turned from open, so that it grows as LeRobot's value does."""
+
+_LIMITS_RAD = (
+    (-2.094, 2.094),
+    (-0.01, 3.142),
+    (-0.01, 4.712),
+    (-1.95, 1.571),
+    (-1.571, 1.571),
+    (-3.142, 3.142),
+)
+_MAX_SPEED_RAD_S = (3.0, 3.0, 3.0, 6.0, 6.0, 6.0)
+_GRIPPER_SPEED_RAD_S = 20.0
+_REACH_M = 0.8
+
+
+def _joints(side: str) -> tuple[Joint, ...]:
+    joints = (
+        Joint(f"{side}_joint_{number}", *limits, speed, 1.0)
+        for number, (limits, speed) in enumerate(zip(_LIMITS_RAD, _MAX_SPEED_RAD_S, strict=True), 1)
+    )
+    travel = GRIPPER_TRAVEL_RAD
+    return (*joints, Joint(f"{side}_gripper", 0, travel, _GRIPPER_SPEED_RAD_S, 1 / travel, closed_rad=travel))
+
+
+def _chain(base_y_m: float) -> Chain:
+    return Chain(
+        offsets_m=(
+            (0, base_y_m, 0.0615),
+            (0.02, 0, 0.0385),
+            (-0.264, 0, 0),
+            (0.244004, 0, 0.059971),
+            (0.061868, 0, 0.0425),
+            (0.032, 0, -0.0425),
+        ),
+        axes=((0, 0, 1), (0, 1, 0), (0, -1, 0), (0, -1, 0), (0, 0, -1), (1, 0, 0)),
+        tool_m=(0.158, 0, 0),
+    )
+
+
+DK1 = Embodiment(name="dk1", lerobot_type="bi_dk1_follower", joints=(*_joints("left"), *_joints("right")))
+"""Without kinematics: each lab bolts the arms where it likes, and a dataset does not say where."""
+
+
+def mounted_dk1(spacing_m: float) -> Embodiment:
+    """Both arms facing forward, their bases this far apart."""
+    half_m = spacing_m / 2
+    return replace(
+        DK1,
+        arms=(Arm("left", slice(0, 6), 6, _chain(half_m)), Arm("right", slice(7, 13), 13, _chain(-half_m))),
+        workspace=Box((-0.2, -half_m - _REACH_M, -0.02), (_REACH_M, half_m + _REACH_M, 0.9)),
+    )

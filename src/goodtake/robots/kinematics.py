@@ -1,0 +1,51 @@
+"""Forward kinematics of a serial arm, for one pose or a whole episode at once."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+type Vector = tuple[float, float, float]
+type Floats = NDArray[np.float64]
+
+
+@dataclass(frozen=True)
+class Chain:
+    """Revolute joints whose frames are all parallel at zero. The rig's frame: x forward, y left, z up."""
+
+    offsets_m: tuple[Vector, ...]
+    """Each joint's origin from the one before it; the first from the rig's origin."""
+    axes: tuple[Vector, ...]
+    tool_m: Vector
+    """The point between the fingertips, from the last joint."""
+
+    def frames(self, position_rad: Floats) -> tuple[Floats, Floats]:
+        """For angles [..., n]: each joint's origin and then the tool's [..., n + 1, 3], and each
+        joint's rotation [..., n, 3, 3]."""
+        x, y, z = np.array(self.axes, dtype=float).T
+        zero = np.zeros_like(x)
+        cross = np.array([[zero, -z, y], [z, zero, -x], [-y, x, zero]]).transpose(2, 0, 1)
+        angle = position_rad[..., None, None]
+        turns = np.eye(3) + np.sin(angle) * cross + (1 - np.cos(angle)) * (cross @ cross)
+        for joint in range(1, len(self.axes)):
+            turns[..., joint, :, :] = turns[..., joint - 1, :, :] @ turns[..., joint, :, :]
+        links = np.array([*self.offsets_m[1:], self.tool_m], dtype=float)
+        steps = (turns @ links[..., None])[..., 0]
+        base = np.broadcast_to(np.array(self.offsets_m[0], dtype=float), (*steps.shape[:-2], 1, 3))
+        return np.cumsum(np.concatenate([base, steps], axis=-2), axis=-2), turns
+
+    def points_m(self, position_rad: Floats) -> Floats:
+        """Each joint's origin and then the tool's, [..., n + 1, 3]."""
+        return self.frames(position_rad)[0]
+
+
+@dataclass(frozen=True)
+class Box:
+    """Where the tools may go, in the rig's frame."""
+
+    low_m: Vector
+    high_m: Vector
+
+    def outside_m(self, points_m: Floats) -> Floats:
+        """How far each point [..., 3] lies outside; 0 inside."""
+        return np.asarray(np.linalg.norm(points_m - np.clip(points_m, self.low_m, self.high_m), axis=-1))

@@ -1,0 +1,1 @@
+"""Files that people write by hand or save from a spreadsheet."""

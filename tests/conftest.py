@@ -1,0 +1,56 @@
+import json
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from goodtake.cli.main import main
+
+os.environ.update(HF_HUB_DISABLE_TELEMETRY="1", WANDB_MODE="disabled", OMP_NUM_THREADS="1")
+os.environ["GOODTAKE_TRACEBACK"] = "1"  # An unforeseen error fails its test, instead of exiting with 2.
+os.environ.pop("GOODTAKE_WORKSPACE", None)
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    max_examples=40,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    """Other people's datasets, read in place."""
+    folder = os.environ.get("GOODTAKE_TEST_DATA")
+    if not folder:
+        pytest.skip("set GOODTAKE_TEST_DATA to the folder of real datasets")
+    return Path(folder)
+
+
+@dataclass
+class Outcome:
+    status: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        return json.loads(self.out)
+
+
+@pytest.fixture
+def goodtake(capsys):
+    """Run the command line in this process: goodtake("check", path, "--json").json"""
+
+    def run(*arguments):
+        capsys.readouterr()
+        with pytest.raises(SystemExit) as stop:
+            main([str(argument) for argument in arguments])
+        return Outcome(stop.value.code, *capsys.readouterr())
+
+    return run

@@ -1,0 +1,64 @@
+"""A real Chromium, and `goodtake review --web` as a process of its own."""
+
+import re
+import shutil
+import subprocess
+import sys
+from contextlib import contextmanager
+
+import numpy as np
+from playwright.sync_api import sync_playwright
+
+from tests.support.episodes import number_in
+
+_QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
+_SETTLED = """() => [...document.querySelectorAll("article:not([hidden]) video")]
+    .every((video) => video.paused && !video.seeking && video.readyState >= 2)"""
+_PIXELS = """() => [...document.querySelectorAll("article:not([hidden]) video")].map((video) => {
+    const context = new OffscreenCanvas(16, 20).getContext("2d");
+    context.drawImage(video, 0, 0, 16, 20);
+    return [...context.getImageData(0, 0, 16, 20).data];
+})"""
+
+
+@contextmanager
+def chromium():
+    """The one on PATH, or else Playwright's own."""
+    found = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=found, args=_QUIET)
+
+
+@contextmanager
+def review_server(workspace, reviewer, port):
+    """Gives the process and the link that it printed."""
+    command = [sys.executable, "-m", "goodtake", "review", "--web", "--reviewer", reviewer]
+    command += ["--port", str(port), "--workspace", str(workspace.root)]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            yield process, re.search(r"http://\S+", process.stdout.readline())[0]
+        finally:
+            process.terminate()
+
+
+def wait(page, condition):
+    """Playwright's own way needs `eval`, which the page's security policy forbids."""
+    for _ in range(3000):
+        if page.evaluate(condition):
+            return
+        page.wait_for_timeout(20)
+    raise AssertionError(f"Never came true: {condition}")
+
+
+def shown(page):
+    """The id of the episode on screen once the page is at rest; None if nothing waits."""
+    wait(page, "document.body.ariaBusy === 'false'")
+    return page.evaluate("document.querySelector('article:not([hidden])')?.dataset.id")
+
+
+def numbers_on_screen(page):
+    """Read from the pixels of each camera's video."""
+    wait(page, _SETTLED)
+    return [
+        number_in(np.array(rgba, np.uint8).reshape(20, 16, 4)[..., :3]) for rgba in page.evaluate(_PIXELS)
+    ]
