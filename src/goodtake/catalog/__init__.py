@@ -1,0 +1,1 @@
+"""The workspace and its catalogue. The only package with SQL."""

@@ -1,0 +1,105 @@
+"""The rows of campaigns and their cells."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any
+
+import sqlalchemy as sa
+
+from goodtake.catalog.database import Transaction
+from goodtake.catalog.leases import live_leases
+from goodtake.catalog.names import name_key, unknown_name
+from goodtake.catalog.tables import campaigns, cells
+
+
+@dataclass(frozen=True)
+class CampaignRow:
+    id: int
+    name: str
+    spec: dict[str, Any]
+    created_at: datetime
+
+
+@dataclass(frozen=True)
+class CellRow:
+    """A cell, and what has become of the takes in it."""
+
+    id: int
+    number: int
+    values: dict[str, str]
+    quota: int
+    held_out: bool
+    forgiven: int
+    """The failures that a lead has already seen."""
+    accepted: int
+    pending: int
+    failures: int
+    """Takes rejected, or marked failed."""
+    leased: int
+    """Takes that rigs are about to make."""
+
+
+def insert_campaign(tx: Transaction, name: str, spec: Mapping[str, Any]) -> CampaignRow:
+    now = datetime.now(UTC)
+    tx.execute(campaigns.insert().values(name=name, name_key=name_key(name), spec=spec, created_at=now))
+    return get_campaign_row(tx, name)
+
+
+def list_campaign_rows(tx: Transaction) -> list[CampaignRow]:
+    return [_campaign(row) for row in tx.execute(campaigns.select().order_by(campaigns.c.id))]
+
+
+def find_campaign_row(tx: Transaction, name: str) -> CampaignRow | None:
+    row = tx.execute(campaigns.select().where(campaigns.c.name_key == name_key(name))).first()
+    return None if row is None else _campaign(row)
+
+
+def get_campaign_row(tx: Transaction, name: str) -> CampaignRow:
+    if campaign := find_campaign_row(tx, name):
+        return campaign
+    known = [campaign.name for campaign in list_campaign_rows(tx)]
+    raise unknown_name(name, "campaign", known, "goodtake campaign create FILE")
+
+
+def insert_cells(
+    tx: Transaction, campaign_id: int, planned: Sequence[tuple[Mapping[str, str], int, bool]]
+) -> None:
+    """Each is its axes' values, its quota, and whether it is held out."""
+    rows = [
+        {"number": number, "axis_values": dict(values), "quota": quota, "held_out": held_out}
+        for number, (values, quota, held_out) in enumerate(planned, 1)
+    ]
+    if rows:
+        tx.execute(
+            cells.insert().values(campaign_id=campaign_id, forgiven=0, accepted=0, pending=0, failures=0),
+            rows,
+        )
+
+
+def update_cell(tx: Transaction, cell_id: int, **columns: int) -> None:
+    tx.execute(cells.update().where(cells.c.id == cell_id).values(**columns))
+
+
+def list_cells(tx: Transaction, campaign_id: int) -> list[CellRow]:
+    query = cells.select().where(cells.c.campaign_id == campaign_id).order_by(cells.c.number)
+    leased = live_leases(tx)
+    return [
+        CellRow(
+            row.id,
+            row.number,
+            row.axis_values,
+            row.quota,
+            row.held_out,
+            row.forgiven,
+            row.accepted,
+            row.pending,
+            row.failures,
+            leased[row.id],
+        )
+        for row in tx.execute(query)
+    ]
+
+
+def _campaign(row: sa.Row[Any]) -> CampaignRow:
+    return CampaignRow(row.id, row.name, row.spec, row.created_at)

@@ -1,0 +1,84 @@
+"""Copying one catalogue into another, whichever kind of database each is."""
+
+import sqlalchemy as sa
+
+from goodtake.catalog.database import Transaction
+from goodtake.catalog.tables import campaigns, cells, episodes, leases, operators
+from goodtake.errors import GoodtakeError
+from goodtake.progress import Progress
+
+_ROWS_A_BATCH = 500
+
+
+def copy_catalogue(source: Transaction, target: Transaction, progress: Progress) -> int:
+    """Every row of every table, into an empty catalogue. Returns the number of episodes."""
+    tables, source_tables = _tables(target), {table.name: table for table in _tables(source)}
+    if any(_count(target, table) for table in tables):
+        raise GoodtakeError("The database to copy into already holds a catalogue. Name an empty one.")
+    for done, table in enumerate(tables, 1):
+        theirs = source_tables[table.name]
+        query = theirs.select().order_by(*theirs.primary_key).execution_options(yield_per=_ROWS_A_BATCH)
+        for rows in source.execute(query).mappings().partitions():
+            target.execute(table.insert(), [dict(row) for row in rows])
+        if _count(target, table) != _count(source, theirs):
+            raise GoodtakeError(
+                f"The table {table.name} did not arrive whole, so nothing was copied. Try again."
+            )
+        if target.dialect.name == "postgresql" and (counter := table.autoincrement_column) is not None:
+            sequence = sa.func.pg_get_serial_sequence(table.name, counter.name)
+            target.execute(sa.select(sa.func.setval(sequence, sa.func.max(counter))).select_from(table))
+        progress("Copying the catalogue", done, len(tables))
+    return _count(target, episodes)
+
+
+def mirror_plans(source: Transaction, standby: Transaction, campaign_id: int | None = None) -> None:
+    """Replace a rig's standby catalogue with what it needs to record: people, campaigns, and how full
+    their cells are. With `campaign_id`, a standby that has no takes only has the people and that
+    campaign's cells renewed."""
+    if campaign_id is not None and not _count(standby, episodes):
+        for table in (leases, operators):
+            standby.execute(table.delete())
+        _copy_rows(source, standby, operators, sa.true())
+        known = standby.execute(cells.delete().where(cells.c.campaign_id == campaign_id)).rowcount
+        if known:
+            return _copy_rows(source, standby, cells, cells.c.campaign_id == campaign_id)
+    for table in reversed(_tables(standby)):
+        standby.execute(table.delete())
+    for table in (operators, campaigns, cells):
+        _copy_rows(source, standby, table, sa.true())
+    return None
+
+
+def refuse_writes(tx: Transaction, why: str) -> None:
+    """Make a SQLite catalogue read-only for good, even to connections that are already open."""
+    for table in _tables(tx):
+        for action in ("INSERT", "UPDATE", "DELETE"):
+            tx.exec_driver_sql(
+                f"CREATE TRIGGER moved_{table.name}_{action} BEFORE {action} ON {table.name} "
+                f"BEGIN SELECT RAISE(ABORT, '{why}'); END"
+            )
+
+
+def structural_damage(tx: Transaction) -> list[str]:
+    """What SQLite finds wrong with its own file. A PostgreSQL server looks after its files itself."""
+    if tx.dialect.name != "sqlite":
+        return []
+    return [found for found in tx.exec_driver_sql("PRAGMA integrity_check(5)").scalars() if found != "ok"]
+
+
+def _copy_rows(
+    source: Transaction, target: Transaction, table: sa.Table, which: sa.ColumnElement[bool]
+) -> None:
+    if rows := [dict(row) for row in source.execute(table.select().where(which)).mappings()]:
+        target.execute(table.insert(), rows)
+
+
+def _tables(tx: Transaction) -> list[sa.Table]:
+    """As the migrations made them, each after those that it refers to."""
+    found = sa.MetaData()
+    found.reflect(tx)
+    return [table for table in found.sorted_tables if table.name != "alembic_version"]
+
+
+def _count(tx: Transaction, table: sa.Table) -> int:
+    return tx.execute(sa.select(sa.func.count()).select_from(table)).scalar_one()

@@ -1,0 +1,151 @@
+"""The rows of episodes."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from datetime import datetime
+from enum import StrEnum
+from typing import Any
+
+import sqlalchemy as sa
+
+from goodtake.catalog.database import Transaction, in_batches
+from goodtake.catalog.tables import campaigns, cells, episodes, operators
+from goodtake.catalog.tallies import retallying
+from goodtake.episodes.episode import Ending, Kind
+from goodtake.errors import GoodtakeError
+
+_SHORTEST_PREFIX = 4
+_UUID_LENGTH = 36
+
+
+class Status(StrEnum):
+    PENDING = "pending"
+    ACCEPTED = "accepted"
+    REJECTED = "rejected"
+
+
+@dataclass(frozen=True)
+class EpisodeRow:
+    number: int
+    """Rises in the order of arrival."""
+    id: str
+    campaign_id: int
+    campaign: str
+    operator_id: int | None
+    operator: str | None
+    cell_id: int | None
+    cell: dict[str, str]
+    held_out: bool
+    rig: str | None
+    kind: Kind
+    ending: Ending
+    """As it now stands: a take can be discarded, or restored, after it is sealed."""
+    simulated: bool
+    task: str
+    started_at: datetime
+    duration_s: float
+    work_s: float
+    """The take, and the operator's resetting of the scene before it."""
+    source: str | None
+    source_index: int | None
+    offline: bool
+    """Made or entered without a lease on its cell, which it may therefore overfill."""
+    stored: bool
+    """The shared store has a verified copy."""
+    status: Status | None
+    """None for an episode that is no candidate."""
+    gate1: str | None
+    """The latest verdict; None until judged."""
+    gate2: str | None
+    score: float | None
+
+
+_ROWS = sa.select(
+    episodes,
+    campaigns.c.name.label("campaign"),
+    operators.c.name.label("operator"),
+    cells.c.axis_values.label("cell"),
+    cells.c.held_out,
+).select_from(
+    episodes.join(campaigns).outerjoin(operators).outerjoin(cells, episodes.c.cell_id == cells.c.id)
+)
+
+
+def insert_episode(tx: Transaction, **columns: Any) -> None:
+    with retallying(tx, [columns["id"]]):
+        tx.execute(episodes.insert().values(stored=False, **columns))
+
+
+def list_episodes(
+    tx: Transaction,
+    *,
+    campaign_id: int | None = None,
+    operator_id: int | None = None,
+    rig: str | None = None,
+    status: Status | None = None,
+    candidates: bool = False,
+    last: int | None = None,
+) -> list[EpisodeRow]:
+    """In the order of arrival. `last` keeps only the newest."""
+    query = _ROWS.order_by(episodes.c.number.desc()).limit(last)
+    wanted = {"campaign_id": campaign_id, "operator_id": operator_id, "rig": rig, "status": status}
+    query = query.where(*(episodes.c[name] == value for name, value in wanted.items() if value is not None))
+    if candidates:
+        query = query.where(episodes.c.status.is_not(None))
+    return [_episode(row) for row in tx.execute(query)][::-1]
+
+
+def episodes_by_id(tx: Transaction, ids: Iterable[str]) -> dict[str, EpisodeRow]:
+    queries = (_ROWS.where(episodes.c.id.in_(batch)) for batch in in_batches(list(ids)))
+    return {row.id: _episode(row) for query in queries for row in tx.execute(query)}
+
+
+def episode_ids(tx: Transaction) -> set[str]:
+    return set(tx.scalars(sa.select(episodes.c.id)))
+
+
+def get_episode(tx: Transaction, id_or_prefix: str) -> EpisodeRow:
+    """By its id, or by the start of it, as screens show it."""
+    prefix = id_or_prefix.strip().lower()
+    query = _ROWS.where(episodes.c.id == prefix)
+    if len(prefix) < _UUID_LENGTH:
+        query = _ROWS.where(episodes.c.id.startswith(prefix, autoescape=True)).limit(2)
+    rows = tx.execute(query).all() if len(prefix) >= _SHORTEST_PREFIX else []
+    if not rows:
+        raise GoodtakeError(f"There is no episode '{id_or_prefix}'. `goodtake review list NAME` shows ids.")
+    if len(rows) > 1:
+        raise GoodtakeError(f"Several episodes' ids start with '{id_or_prefix}'. Give more of it.")
+    return _episode(rows[0])
+
+
+def set_statuses(tx: Transaction, statuses: Mapping[str, Status | None]) -> None:
+    """For `qa.status`, which derives them."""
+    if statuses:
+        update = episodes.update().where(episodes.c.id == sa.bindparam("episode_id"))
+        with retallying(tx, list(statuses)):
+            tx.execute(update, [{"episode_id": key, "status": status} for key, status in statuses.items()])
+
+
+def set_ending(tx: Transaction, episode_id: str, ending: Ending) -> None:
+    with retallying(tx, [episode_id]):
+        tx.execute(episodes.update().where(episodes.c.id == episode_id).values(ending=ending))
+
+
+def set_stored(tx: Transaction, episode_id: str) -> None:
+    tx.execute(episodes.update().where(episodes.c.id == episode_id).values(stored=True))
+
+
+def forget_stored(tx: Transaction) -> None:
+    tx.execute(episodes.update().values(stored=False))
+
+
+def _episode(row: sa.Row[Any]) -> EpisodeRow:
+    columns = row._asdict()
+    columns.update(
+        cell=row.cell or {},
+        held_out=bool(row.held_out),
+        kind=Kind(row.kind),
+        ending=Ending(row.ending),
+        status=row.status and Status(row.status),
+    )
+    return EpisodeRow(**columns)

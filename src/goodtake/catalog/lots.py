@@ -1,0 +1,128 @@
+"""Lots with their drawn order, and the draw among automatic rejects. Neither is ever drawn again."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+import sqlalchemy as sa
+
+from goodtake.catalog.database import Transaction, in_batches
+from goodtake.catalog.episodes import Status
+from goodtake.catalog.tables import UtcTime, episodes, metadata
+
+lots = sa.Table(
+    "lots",
+    metadata,
+    sa.Column("id", sa.Integer, primary_key=True),
+    sa.Column("campaign_id", sa.ForeignKey("campaigns.id"), nullable=False),
+    sa.Column("number", sa.Integer, nullable=False),
+    sa.Column("seed", sa.Text, nullable=False),
+    sa.Column("drawn", sa.Integer, nullable=False),
+    sa.Column("extended_to", sa.Integer, nullable=False),
+    sa.Column("closed_at", UtcTime, nullable=False),
+    sa.UniqueConstraint("campaign_id", "number", name="one_lot_a_number"),
+)
+
+lot_members = sa.Table(
+    "lot_members",
+    metadata,
+    sa.Column("episode_id", sa.ForeignKey("episodes.id"), primary_key=True),
+    sa.Column("lot_id", sa.ForeignKey("lots.id"), nullable=False),
+    sa.Column("place", sa.Integer, nullable=False),
+    sa.UniqueConstraint("lot_id", "place", name="one_member_a_place"),
+)
+
+audits = sa.Table(
+    "audits",
+    metadata,
+    sa.Column("episode_id", sa.ForeignKey("episodes.id"), primary_key=True),
+    sa.Column("seed", sa.Text, nullable=False),
+    sa.Column("drawn", sa.Boolean, nullable=False),
+)
+
+
+@dataclass(frozen=True)
+class Lot:
+    id: int
+    campaign_id: int
+    number: int
+    seed: str
+    drawn: int
+    """The size of the first sample."""
+    extended_to: int
+    """The sample that a lead asked for, to tighten the bound; 0 if nobody has."""
+    closed_at: datetime
+
+
+def insert_lot(tx: Transaction, campaign_id: int, seed: str, drawn: int, order: Sequence[str]) -> None:
+    before = tx.scalar(sa.select(sa.func.max(lots.c.number)).where(lots.c.campaign_id == campaign_id))
+    lot = {"campaign_id": campaign_id, "number": (before or 0) + 1, "seed": seed, "drawn": drawn}
+    insert = lots.insert().values(**lot, extended_to=0, closed_at=datetime.now(UTC))
+    lot_id = tx.scalar(insert.returning(lots.c.id))
+    members = [{"episode_id": episode_id, "place": place} for place, episode_id in enumerate(order)]
+    tx.execute(lot_members.insert().values(lot_id=lot_id), members)
+
+
+def extend_lot(tx: Transaction, lot_id: int, sample: int) -> None:
+    tx.execute(lots.update().where(lots.c.id == lot_id).values(extended_to=sample))
+
+
+def list_lots(tx: Transaction, campaign_id: int) -> list[Lot]:
+    query = lots.select().where(lots.c.campaign_id == campaign_id).order_by(lots.c.number)
+    return [Lot(*row) for row in tx.execute(query)]
+
+
+def lots_holding(tx: Transaction, episode_ids: Iterable[str]) -> set[Lot]:
+    query = lots.select().join(lot_members).distinct()
+    batches = (query.where(lot_members.c.episode_id.in_(batch)) for batch in in_batches(list(episode_ids)))
+    return {Lot(*row) for batch in batches for row in tx.execute(batch)}
+
+
+def lot_of(tx: Transaction, episode_id: str) -> Lot | None:
+    return next(iter(lots_holding(tx, [episode_id])), None)
+
+
+def lot_order(tx: Transaction, lot_id: int) -> list[str]:
+    query = sa.select(lot_members.c.episode_id).where(lot_members.c.lot_id == lot_id)
+    return list(tx.scalars(query.order_by(lot_members.c.place)))
+
+
+def open_lot(tx: Transaction, campaign_id: int) -> list[str]:
+    """The passed episodes that no lot and no review speaks for yet, oldest first."""
+    query = sa.select(episodes.c.id, episodes.c.number).where(
+        episodes.c.campaign_id == campaign_id,
+        episodes.c.status == Status.PENDING,
+        episodes.c.gate1 == "pass",
+        episodes.c.gate2 == "pass",
+        ~sa.exists().where(lot_members.c.episode_id == episodes.c.id),
+    )
+    return [row.id for row in sorted(tx.execute(query), key=lambda row: row.number)]
+
+
+def unaudited_rejects(tx: Transaction, campaign_id: int) -> list[str]:
+    """The automatic rejects that have not yet had their chance of an audit."""
+    query = sa.select(episodes.c.id).where(
+        episodes.c.campaign_id == campaign_id,
+        episodes.c.status == Status.REJECTED,
+        (episodes.c.gate1 == "reject") | (episodes.c.gate2 == "reject"),
+        ~sa.exists().where(audits.c.episode_id == episodes.c.id),
+    )
+    return list(tx.scalars(query))
+
+
+def insert_audits(tx: Transaction, seed: str, drawn: Mapping[str, bool]) -> None:
+    rows = [{"episode_id": episode_id, "drawn": is_drawn} for episode_id, is_drawn in drawn.items()]
+    tx.execute(audits.insert().values(seed=seed), rows)
+
+
+def audit_counts(tx: Transaction, campaign_id: int) -> tuple[int, int]:
+    """How many rejects were drawn, and from how many."""
+    query = sa.select(sa.func.count().filter(audits.c.drawn), sa.func.count()).join_from(audits, episodes)
+    drawn, considered = tx.execute(query.where(episodes.c.campaign_id == campaign_id)).one()
+    return drawn, considered
+
+
+def drawn_for_audit(tx: Transaction, episode_ids: Iterable[str]) -> set[str]:
+    query = sa.select(audits.c.episode_id).where(audits.c.drawn)
+    batches = (query.where(audits.c.episode_id.in_(batch)) for batch in in_batches(list(episode_ids)))
+    return {episode_id for batch in batches for episode_id in tx.scalars(batch)}

@@ -1,0 +1,41 @@
+"""What each gate measured of an episode. Only a cache: whatever is missing is measured again."""
+
+from collections.abc import Iterable, Mapping
+
+import sqlalchemy as sa
+
+from goodtake.catalog.database import Transaction, in_batches
+from goodtake.catalog.tables import metadata
+
+measurements = sa.Table(
+    "measurements",
+    metadata,
+    sa.Column("episode_id", sa.Text, sa.ForeignKey("episodes.id"), primary_key=True),
+    sa.Column("gate", sa.Integer, primary_key=True),
+    sa.Column("version", sa.Text, nullable=False),
+    sa.Column("content", sa.LargeBinary, nullable=False),
+)
+
+
+def read_measurements(tx: Transaction, gate: int, episode_ids: Iterable[str]) -> dict[str, tuple[str, bytes]]:
+    """The version and the content, for the episodes that have them."""
+    query = measurements.select().where(measurements.c.gate == gate)
+    return {
+        row.episode_id: (row.version, row.content)
+        for batch in in_batches(list(episode_ids))
+        for row in tx.execute(query.where(measurements.c.episode_id.in_(batch)))
+    }
+
+
+def keep_measurements(tx: Transaction, gate: int, version: str, contents: Mapping[str, bytes]) -> None:
+    if contents:
+        forget_measurements(tx, contents, gate)
+        rows = [{"episode_id": key, "content": content} for key, content in contents.items()]
+        tx.execute(measurements.insert().values(gate=gate, version=version), rows)
+
+
+def forget_measurements(tx: Transaction, episode_ids: Iterable[str], gate: int = 1) -> None:
+    """Gate 1's hold a small picture from each camera, which a purge must not leave behind."""
+    for batch in in_batches(list(episode_ids)):
+        chosen = measurements.c.episode_id.in_(batch), measurements.c.gate == gate
+        tx.execute(measurements.delete().where(*chosen))

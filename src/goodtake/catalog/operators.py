@@ -1,0 +1,58 @@
+"""The roster's rows."""
+
+from dataclasses import dataclass
+from datetime import date
+from enum import StrEnum
+from typing import Any
+
+import sqlalchemy as sa
+
+from goodtake.catalog.database import Transaction
+from goodtake.catalog.names import name_key, unknown_name
+from goodtake.catalog.tables import operators
+
+
+class Tier(StrEnum):
+    JUNIOR = "junior"
+    SENIOR = "senior"
+    LEAD = "lead"
+
+
+@dataclass(frozen=True)
+class Operator:
+    id: int
+    name: str
+    tier: Tier
+    started_on: date
+    hourly_rate: float | None
+    simulated_skill: float | None
+    """Set only for the demo's scripted operators."""
+
+
+def insert_operator(tx: Transaction, name: str, **columns: Any) -> Operator:
+    tx.execute(operators.insert().values(name=name, name_key=name_key(name), **columns))
+    return get_operator(tx, name)
+
+
+def update_operator(tx: Transaction, operator_id: int, **columns: Any) -> None:
+    tx.execute(operators.update().where(operators.c.id == operator_id).values(**columns))
+
+
+def list_operators(tx: Transaction) -> list[Operator]:
+    return [_operator(row) for row in tx.execute(operators.select().order_by(operators.c.name_key))]
+
+
+def find_operator(tx: Transaction, name: str) -> Operator | None:
+    row = tx.execute(operators.select().where(operators.c.name_key == name_key(name))).first()
+    return None if row is None else _operator(row)
+
+
+def get_operator(tx: Transaction, name: str) -> Operator:
+    if operator := find_operator(tx, name):
+        return operator
+    known = [operator.name for operator in list_operators(tx)]
+    raise unknown_name(name, "operator", known, "goodtake operator add NAME --tier junior")
+
+
+def _operator(row: sa.Row[Any]) -> Operator:
+    return Operator(row.id, row.name, Tier(row.tier), row.started_on, row.hourly_rate, row.simulated_skill)

@@ -1,0 +1,130 @@
+"""What waits for a review, and who is looking at what. The queue follows from the logs, and is kept here so
+that reading it costs the same in a workspace of any size."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+import sqlalchemy as sa
+
+from goodtake.catalog.database import Transaction, in_batches
+from goodtake.catalog.reviews import IN_FORCE, Action, reviews
+from goodtake.catalog.tables import UtcTime, campaigns, episodes, metadata, operators
+
+review_queue = sa.Table(
+    "review_queue",
+    metadata,
+    sa.Column("episode_id", sa.ForeignKey("episodes.id"), primary_key=True),
+    sa.Column("why", sa.Text, nullable=False),
+)
+
+claims = sa.Table(
+    "claims",
+    metadata,
+    sa.Column("episode_id", sa.ForeignKey("episodes.id"), primary_key=True),
+    sa.Column("reviewer_id", sa.ForeignKey("operators.id"), nullable=False),
+    sa.Column("place", sa.Integer, nullable=False),
+    sa.Column("expires_at", UtcTime, nullable=False),
+)
+
+
+@dataclass(frozen=True)
+class QueueRow:
+    id: str
+    campaign: str
+    why: str
+
+
+@dataclass(frozen=True)
+class Scope:
+    campaign_id: int | None = None
+    not_recorded_by: int | None = None
+
+    def holds(self, episode_id: sa.ColumnElement[str]) -> sa.ColumnElement[bool]:
+        """As a look-up for each row, so that the database never starts from all of a campaign's episodes."""
+        own = episodes.alias()
+        conditions = [own.c.id == episode_id]
+        if self.campaign_id is not None:
+            conditions.append(own.c.campaign_id == self.campaign_id)
+        if self.not_recorded_by is not None:
+            conditions.append(own.c.operator_id.is_distinct_from(self.not_recorded_by))
+        return sa.select(own.c.id).where(*conditions).scalar_subquery().is_not(None)
+
+
+@dataclass(frozen=True)
+class Claim:
+    episode_id: str
+    reviewer: str
+
+
+def set_queued(tx: Transaction, episode_ids: Iterable[str], waiting: Mapping[str, str]) -> None:
+    """Of these episodes, just those in `waiting` are now in the queue, each for its reason."""
+    for batch in in_batches(list(episode_ids)):
+        tx.execute(review_queue.delete().where(review_queue.c.episode_id.in_(batch)))
+    if waiting:
+        tx.execute(review_queue.insert(), [{"episode_id": key, "why": why} for key, why in waiting.items()])
+
+
+def list_queue(tx: Transaction, scope: Scope) -> list[QueueRow]:
+    """In the order of the episodes' ids, which are random and so give nothing away."""
+    waiting = review_queue.c.episode_id
+    names = sa.select(campaigns.c.name).join_from(episodes, campaigns)
+    campaign = names.where(episodes.c.id == waiting).scalar_subquery()
+    query = sa.select(waiting, campaign, review_queue.c.why).where(scope.holds(waiting)).order_by(waiting)
+    return [QueueRow(*row) for row in tx.execute(query)]
+
+
+def count_queue(tx: Transaction, scope: Scope) -> int:
+    query = sa.select(sa.func.count()).select_from(review_queue)
+    return tx.execute(query.where(scope.holds(review_queue.c.episode_id))).scalar_one()
+
+
+def next_for(
+    tx: Transaction, reviewer_id: int, scope: Scope, count: int, now: datetime, *, second_opinion: bool
+) -> list[str]:
+    """What this reviewer holds, in the order that they got it, and then what nobody holds."""
+    pool = (
+        _decided_by_others(reviewer_id) if second_opinion else sa.select(review_queue.c.episode_id)
+    ).subquery()
+    offered = sa.select(pool.c.episode_id).where(scope.holds(pool.c.episode_id))
+    claimed = sa.select(claims.c.episode_id).where(claims.c.expires_at > now)
+    held = list(tx.scalars(claimed.where(claims.c.reviewer_id == reviewer_id).order_by(claims.c.place)))
+    still_offered = set(tx.scalars(offered.where(pool.c.episode_id.in_(held))))
+    free = offered.where(pool.c.episode_id.not_in(claimed)).order_by(pool.c.episode_id).limit(count)
+    return [*(key for key in held if key in still_offered), *tx.scalars(free)]
+
+
+def queued_why(tx: Transaction, episode_id: str) -> str | None:
+    why: str | None = tx.scalar(sa.select(review_queue.c.why).where(review_queue.c.episode_id == episode_id))
+    return why
+
+
+def _decided_by_others(reviewer_id: int) -> sa.Select[tuple[str]]:
+    """Episodes on which another lead has decided, and this one has said nothing."""
+    said = sa.select(reviews.c.episode_id).where(IN_FORCE).correlate(None)
+    return sa.select(episodes.c.id.label("episode_id")).where(
+        episodes.c.status.is_not(None),
+        episodes.c.id.in_(said.where(reviews.c.action != Action.OPINION)),
+        episodes.c.id.not_in(said.where(reviews.c.reviewer_id == reviewer_id)),
+    )
+
+
+def list_claims(tx: Transaction, now: datetime) -> list[Claim]:
+    """Those that have not lapsed; each reviewer's in the order in which they are to be shown."""
+    query = sa.select(claims.c.episode_id, operators.c.name).join_from(claims, operators)
+    return [
+        Claim(*row) for row in tx.execute(query.where(claims.c.expires_at > now).order_by(claims.c.place))
+    ]
+
+
+def set_claims(tx: Transaction, reviewer_id: int, episode_ids: Sequence[str], expires_at: datetime) -> None:
+    """This reviewer now holds these episodes and no others."""
+    tx.execute(
+        claims.delete().where((claims.c.reviewer_id == reviewer_id) | claims.c.episode_id.in_(episode_ids))
+    )
+    if rows := [{"episode_id": episode_id, "place": place} for place, episode_id in enumerate(episode_ids)]:
+        tx.execute(claims.insert().values(reviewer_id=reviewer_id, expires_at=expires_at), rows)
+
+
+def drop_claim(tx: Transaction, reviewer_id: int, episode_id: str) -> None:
+    tx.execute(claims.delete().where(claims.c.reviewer_id == reviewer_id, claims.c.episode_id == episode_id))

@@ -1,0 +1,167 @@
+"""The append-only log of reviews. An entry is taken back by a later one that names it."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from enum import StrEnum
+from typing import Any
+
+import sqlalchemy as sa
+
+from goodtake.catalog.database import Transaction, in_batches
+from goodtake.catalog.names import name_key
+from goodtake.catalog.tables import UtcTime, episodes, metadata, operators
+
+reviews = sa.Table(
+    "reviews",
+    metadata,
+    sa.Column("id", sa.Integer, primary_key=True),
+    sa.Column("episode_id", sa.ForeignKey("episodes.id"), nullable=False),
+    sa.Column("reviewer_id", sa.ForeignKey("operators.id"), nullable=False),
+    sa.Column("action", sa.Text, nullable=False),
+    sa.Column("accepted", sa.Boolean, nullable=False),
+    sa.Column("reason", sa.Text),
+    sa.Column("note", sa.Text, nullable=False),
+    sa.Column("trim_start_s", sa.Float),
+    sa.Column("trim_end_s", sa.Float),
+    sa.Column("why", sa.Text),
+    sa.Column("blind", sa.Boolean, nullable=False),
+    sa.Column("simulated", sa.Boolean, nullable=False),
+    sa.Column("undoes", sa.ForeignKey("reviews.id"), unique=True),
+    sa.Column("logged_at", UtcTime, nullable=False),
+    sa.Index("reviews_by_episode", "episode_id"),
+    sa.Index("reviews_by_reviewer", "reviewer_id"),
+)
+
+
+class Action(StrEnum):
+    DECIDE = "decide"
+    OVERRULE = "overrule"
+    OPINION = "opinion"
+    """A second lead's view, which changes nothing."""
+    UNDO = "undo"
+    PURGE = "purge"
+
+
+@dataclass(frozen=True)
+class Trim:
+    """The span to keep."""
+
+    start_s: float
+    end_s: float
+
+
+@dataclass(frozen=True)
+class Review:
+    id: int
+    episode_id: str
+    reviewer: str
+    action: Action
+    accepted: bool
+    reason: str | None
+    note: str
+    trim: Trim | None
+    why: str | None
+    """Why it was in the queue; None if the lead chose it."""
+    blind: bool
+    simulated: bool
+    undoes: int | None
+    at: datetime
+
+
+_undos = reviews.alias("undos")
+IN_FORCE = reviews.c.action.not_in((Action.UNDO, Action.PURGE)) & ~sa.exists().where(
+    _undos.c.undoes == reviews.c.id
+)
+_ENTRIES = (
+    sa.select(reviews, operators.c.name)
+    .join_from(reviews, operators, reviews.c.reviewer_id == operators.c.id)
+    .join(episodes, reviews.c.episode_id == episodes.c.id)
+    .order_by(reviews.c.id)
+)
+
+
+def append_review(
+    tx: Transaction,
+    episode_id: str,
+    reviewer_id: int,
+    action: Action,
+    *,
+    trim: Trim | None = None,
+    **columns: Any,
+) -> None:
+    span = {"trim_start_s": trim.start_s, "trim_end_s": trim.end_s} if trim else {}
+    entry = {"accepted": False, "note": "", "blind": False, "simulated": False, **span, **columns}
+    who = {"episode_id": episode_id, "reviewer_id": reviewer_id, "action": action}
+    tx.execute(reviews.insert().values(**who, **entry, logged_at=datetime.now(UTC)))
+
+
+def entries_of(tx: Transaction, episode_ids: Iterable[str]) -> list[Review]:
+    """The whole log of these episodes; each one's entries are in order."""
+    queries = (_ENTRIES.where(reviews.c.episode_id.in_(batch)) for batch in in_batches(list(episode_ids)))
+    return [_review(row) for query in queries for row in tx.execute(query)]
+
+
+def list_entries(
+    tx: Transaction, *, operator: str | None = None, campaign_id: int | None = None
+) -> list[Review]:
+    """The log, oldest first. `operator` is who recorded the episodes."""
+    query = _ENTRIES
+    if operator is not None:
+        named = operators.alias()
+        operator_id = sa.select(named.c.id).where(named.c.name_key == name_key(operator))
+        query = query.where(episodes.c.operator_id == operator_id.scalar_subquery())
+    if campaign_id is not None:
+        query = query.where(episodes.c.campaign_id == campaign_id)
+    return [_review(row) for row in tx.execute(query)]
+
+
+def latest_by(tx: Transaction, reviewer_id: int, episode_id: str | None = None) -> Review | None:
+    """This reviewer's newest entry that is still in force."""
+    query = _ENTRIES.where(reviews.c.reviewer_id == reviewer_id, IN_FORCE, episodes.c.status.is_not(None))
+    if episode_id is not None:
+        query = query.where(reviews.c.episode_id == episode_id)
+    row = tx.execute(query.order_by(None).order_by(reviews.c.id.desc()).limit(1)).first()
+    return None if row is None else _review(row)
+
+
+def in_force(entries: list[Review]) -> list[Review]:
+    """The decisions and opinions that have not been undone."""
+    undone = {entry.undoes for entry in entries}
+    return [
+        entry
+        for entry in entries
+        if entry.id not in undone and entry.action not in (Action.UNDO, Action.PURGE)
+    ]
+
+
+def standing(entries: list[Review]) -> dict[str, Review]:
+    """By episode, the decision that counts: the newest in force."""
+    return {entry.episode_id: entry for entry in in_force(entries) if entry.action is not Action.OPINION}
+
+
+def standing_reviews(
+    tx: Transaction, *, operator: str | None = None, campaign_id: int | None = None
+) -> list[Review]:
+    return list(standing(list_entries(tx, operator=operator, campaign_id=campaign_id)).values())
+
+
+def purged_ids(tx: Transaction) -> set[str]:
+    """The episodes whose files a lead has deleted."""
+    return set(tx.scalars(sa.select(reviews.c.episode_id).where(reviews.c.action == Action.PURGE)))
+
+
+def _review(row: sa.Row[Any]) -> Review:
+    trim = None if row.trim_start_s is None else Trim(row.trim_start_s, row.trim_end_s)
+    decision = (Action(row.action), row.accepted, row.reason, row.note, trim)
+    return Review(
+        row.id,
+        row.episode_id,
+        row.name,
+        *decision,
+        row.why,
+        row.blind,
+        row.simulated,
+        row.undoes,
+        row.logged_at,
+    )

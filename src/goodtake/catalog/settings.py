@@ -1,0 +1,52 @@
+"""`goodtake.toml`. Each package defines the table that it reads; these say where things are kept."""
+
+from typing import Any
+
+from pydantic import BaseModel, Field
+
+from goodtake.typed_files.toml_file import Section
+
+SETTINGS = "goodtake.toml"
+FORMAT_VERSION = 1
+NEW_SETTINGS = f"""\
+# Settings of this goodtake workspace. Each has a default; docs/reference.md lists them all.
+format_version = {FORMAT_VERSION}
+
+[costs]
+# currency = "USD"
+# operator_per_hour = 30  # for an operator without a rate of their own
+# rig_per_hour = 10
+
+[promotion]
+# senior_after_months = 1
+# lead_after_months = 3
+
+[review]
+# sample_share = 0.1
+# allow_own_takes = false  # true lets a one-person lab review its own takes; the datasheet says so
+"""
+
+
+class CatalogSection(Section):
+    url: str | None = None
+    """Of a PostgreSQL database. Default: a SQLite file in the workspace."""
+    lease_s: float = Field(600, gt=0)
+    """How long a cell waits for a rig that has gone quiet."""
+    retry_s: float = Field(20, ge=0)
+    """How long a rig works alone before it tries an unreachable catalogue again."""
+
+
+class StoreSection(Section):
+    url: str | None = None
+    """A folder, or any fsspec URL such as s3://bucket/prefix."""
+    options: dict[str, Any] = Field({})
+    """Passed to fsspec, such as `endpoint_url`."""
+
+
+class WorkersSection(Section):
+    ray: str | None = None
+    """HOST:PORT of a Ray cluster's head, for QA and export. Default: this machine's cores."""
+
+
+class Header(BaseModel):
+    format_version: int = FORMAT_VERSION

@@ -1,0 +1,103 @@
+"""Running totals by cell and by day, so that no everyday question has to count a campaign's episodes."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import date
+from typing import Any
+
+import sqlalchemy as sa
+
+from goodtake.catalog.database import Transaction, in_batches
+from goodtake.catalog.tables import cells, day_tallies, episodes, operators
+from goodtake.episodes.episode import Ending, Kind
+
+_OF_CELLS = ("accepted", "pending", "failures")
+_OF_DAYS = ("accepted", "pending", "rejected", "work_ms")
+
+
+@dataclass(frozen=True)
+class Work:
+    """One operator's share of a campaign, or its imports. Practice and trials are left out."""
+
+    hourly_rate: float | None
+    first_day: date
+    accepted: int
+    pending: int
+    rejected: int
+    recent: int
+    """Takes not rejected."""
+    work_s: float
+
+
+def work_by_operator(tx: Transaction, campaign_id: int, recent_from: date) -> list[Work]:
+    day = day_tallies.c
+    query = (
+        sa.select(
+            sa.func.max(operators.c.hourly_rate),
+            sa.func.min(day.day),
+            *(sa.func.sum(column) for column in (day.accepted, day.pending, day.rejected)),
+            sa.func.sum(sa.case((day.day >= recent_from, day.accepted + day.pending), else_=0)),
+            sa.func.sum(sa.cast(day.work_ms, sa.Float)) / 1000,
+        )
+        .outerjoin_from(day_tallies, operators, day.operator_id == operators.c.id)
+        .where(day.campaign_id == campaign_id)
+        .group_by(day.operator_id)
+    )
+    rows: Iterable[Sequence[Any]] = tx.execute(query)
+    return [Work(*row) for row in rows]
+
+
+@contextmanager
+def retallying(tx: Transaction, episode_ids: list[str]) -> Iterator[None]:
+    """Wrap every change to these episodes' rows."""
+    queries = [episodes.select().where(episodes.c.id.in_(batch)) for batch in in_batches(episode_ids)]
+    change = _Change()
+    change.count((row for query in queries for row in tx.execute(query)), -1)
+    yield
+    change.count((row for query in queries for row in tx.execute(query)), 1)
+    change.apply(tx)
+
+
+def recount(tx: Transaction, *, repair: bool) -> bool:
+    """Whether the totals differ from a fresh count."""
+    change = _Change()
+    change.count(tx.execute(episodes.select()), 1)
+    for row in tx.execute(cells.select()).mappings():
+        change.cells[row["id"]].subtract({name: row[name] for name in _OF_CELLS})
+    for row in tx.execute(day_tallies.select()).mappings():
+        change.days[row["campaign_id"], row["operator_id"], row["day"]].subtract(
+            {name: row[name] for name in _OF_DAYS}
+        )
+    if repair:
+        change.apply(tx)
+    return any(any(sums.values()) for sums in (*change.cells.values(), *change.days.values()))
+
+
+class _Change:
+    def __init__(self) -> None:
+        self.cells = defaultdict[int, Counter[str]](Counter)
+        self.days = defaultdict[tuple[int, int, date], Counter[str]](Counter)
+
+    def count(self, rows: Iterable[sa.Row[Any]], sign: int) -> None:
+        for row in rows:
+            if row.kind not in (Kind.DEMONSTRATION, Kind.CORRECTION):
+                continue
+            day = self.days[row.campaign_id, row.operator_id or 0, row.started_at.date()]
+            day["work_ms"] += sign * round(row.work_s * 1000)
+            if row.status:
+                day[row.status] += sign
+            outcome = "failures" if row.status == "rejected" or row.ending == Ending.FAILED else row.status
+            if row.cell_id and outcome:
+                self.cells[row.cell_id][outcome] += sign
+
+    def apply(self, tx: Transaction) -> None:
+        for cell_id, sums in self.cells.items():
+            if added := {name: cells.c[name] + count for name, count in sums.items() if count}:
+                tx.execute(cells.update().where(cells.c.id == cell_id).values(added))
+        for key, sums in self.days.items():
+            if added := {name: day_tallies.c[name] + count for name, count in sums.items() if count}:
+                where = dict(zip(("campaign_id", "operator_id", "day"), key, strict=True))
+                if not tx.execute(day_tallies.update().filter_by(**where).values(added)).rowcount:
+                    tx.execute(day_tallies.insert().values(where | {name: sums[name] for name in _OF_DAYS}))

@@ -1,0 +1,147 @@
+"""Evaluations and their trials. A trial's row is made when it is planned, and scored once."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field
+from datetime import UTC, datetime
+from typing import Any
+
+import sqlalchemy as sa
+
+from goodtake.catalog.database import Transaction
+from goodtake.catalog.names import clean_name, name_key, unknown_name
+from goodtake.catalog.tables import UtcTime, campaigns, metadata
+from goodtake.errors import GoodtakeError
+
+evaluations = sa.Table(
+    "evaluations",
+    metadata,
+    sa.Column("id", sa.Integer, primary_key=True),
+    sa.Column("name", sa.Text, nullable=False),
+    sa.Column("name_key", sa.Text, nullable=False, unique=True),
+    sa.Column("campaign_id", sa.ForeignKey("campaigns.id"), nullable=False),
+    sa.Column("rig", sa.Text),
+    sa.Column("simulated", sa.Boolean, nullable=False),
+    sa.Column("policies", sa.JSON, nullable=False),
+    sa.Column("baseline_id", sa.ForeignKey("evaluations.id")),
+    sa.Column("twin_of_id", sa.ForeignKey("evaluations.id")),
+    sa.Column("created_at", UtcTime, nullable=False),
+)
+
+trials = sa.Table(
+    "trials",
+    metadata,
+    sa.Column("evaluation_id", sa.ForeignKey("evaluations.id"), primary_key=True),
+    sa.Column("number", sa.Integer, primary_key=True, autoincrement=False),
+    sa.Column("batch", sa.Integer, nullable=False),
+    sa.Column("start", sa.Integer, nullable=False),
+    sa.Column("policy", sa.Text, nullable=False),
+    sa.Column("condition", sa.Text, nullable=False),
+    sa.Column("cell", sa.JSON, nullable=False),
+    sa.Column("success", sa.Boolean),
+    sa.Column("failure", sa.Text),
+    sa.Column("excluded", sa.Text),
+    sa.Column("note", sa.Text, nullable=False),
+    sa.Column("operator", sa.Text),
+    sa.Column("episode_id", sa.ForeignKey("episodes.id")),
+    sa.Column("correction_id", sa.ForeignKey("episodes.id")),
+)
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    id: int
+    name: str
+    campaign: str
+    rig: str | None
+    """None for trials logged elsewhere."""
+    simulated: bool
+    policies: dict[str, str]
+    """Each policy as it was named, and the checksum of its files; empty where it has none."""
+    baseline_id: int | None
+    """The evaluation that this is a regression run against."""
+    twin_of_id: int | None
+    """The evaluation whose starts this repeats in simulation."""
+    created_at: datetime
+
+
+@dataclass(frozen=True)
+class Trial:
+    number: int
+    batch: int = 1
+    """0 for a warm-up, which never counts."""
+    start: int = 0
+    """Trials with the same start have the same scene. It also seeds the simulator's."""
+    policy: str = ""
+    condition: str = ""
+    cell: dict[str, str] = field(default_factory=dict)
+    success: bool | None = None
+    failure: str | None = None
+    excluded: str | None = None
+    """Why it does not count."""
+    note: str = ""
+    operator: str | None = None
+    episode_id: str | None = None
+    correction_id: str | None = None
+
+    @property
+    def waiting(self) -> bool:
+        return self.success is None and self.excluded is None
+
+    @property
+    def counts(self) -> bool:
+        return self.batch > 0 and self.success is not None and self.excluded is None
+
+
+_EVALUATIONS = (
+    sa.select(evaluations, campaigns.c.name.label("campaign")).join(campaigns).order_by(evaluations.c.id)
+)
+
+
+def insert_evaluation(tx: Transaction, name: str, planned: Sequence[Trial], **columns: Any) -> Evaluation:
+    name = clean_name(name, "evaluation")
+    if tx.scalar(sa.select(evaluations.c.id).where(evaluations.c.name_key == name_key(name))):
+        raise GoodtakeError(f"There is already an evaluation named '{name}'. Give this one another name.")
+    tx.execute(
+        evaluations.insert().values(
+            name=name, name_key=name_key(name), created_at=datetime.now(UTC), **columns
+        )
+    )
+    evaluation = get_evaluation(tx, name)
+    add_trials(tx, evaluation.id, planned)
+    return evaluation
+
+
+def list_evaluations(tx: Transaction) -> list[Evaluation]:
+    """Oldest first."""
+    rows = tx.execute(_EVALUATIONS).mappings()
+    return [Evaluation(**{name: row[name] for name in Evaluation.__dataclass_fields__}) for row in rows]
+
+
+def get_evaluation(tx: Transaction, name: str) -> Evaluation:
+    known = {name_key(evaluation.name): evaluation for evaluation in list_evaluations(tx)}
+    if name_key(name) not in known:
+        raise unknown_name(name, "evaluation", [each.name for each in known.values()], "goodtake eval plan")
+    return known[name_key(name)]
+
+
+def add_trials(tx: Transaction, evaluation_id: int, planned: Sequence[Trial]) -> None:
+    tx.execute(trials.insert().values(evaluation_id=evaluation_id), [asdict(trial) for trial in planned])
+
+
+def list_trials(tx: Transaction, evaluation_id: int) -> list[Trial]:
+    query = trials.select().where(trials.c.evaluation_id == evaluation_id).order_by(trials.c.number)
+    return [Trial(*row[1:]) for row in tx.execute(query)]
+
+
+def count_waiting(tx: Transaction) -> dict[int, int]:
+    """By the id of each evaluation that has trials still to run."""
+    query = (
+        sa.select(trials.c.evaluation_id, sa.func.count())
+        .where(trials.c.success.is_(None), trials.c.excluded.is_(None))
+        .group_by(trials.c.evaluation_id)
+    )
+    return dict(tx.execute(query).all())
+
+
+def update_trial(tx: Transaction, evaluation_id: int, number: int, columns: Mapping[str, Any]) -> None:
+    tx.execute(trials.update().filter_by(evaluation_id=evaluation_id, number=number).values(columns))

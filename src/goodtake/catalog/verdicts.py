@@ -1,0 +1,40 @@
+"""The append-only log of what gates 1 and 2 said."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import UTC, datetime
+from typing import Any
+
+import sqlalchemy as sa
+
+from goodtake.catalog.database import Transaction, in_batches
+from goodtake.catalog.tables import episodes, verdicts
+
+
+def append_verdicts(tx: Transaction, rows: Sequence[Mapping[str, Any]]) -> None:
+    """Each row has `episode_id`, `gate`, `verdict`, `score`, `findings`, `not_run` and `versions`."""
+    if not rows:
+        return
+    tx.execute(verdicts.insert().values(logged_at=datetime.now(UTC)), rows)
+    update = episodes.update().where(episodes.c.id == sa.bindparam("episode_id"))
+    for gate, cached in ((1, {"gate1": "verdict"}), (2, {"gate2": "verdict", "score": "score"})):
+        latest = [
+            {"episode_id": row["episode_id"], **{column: row[key] for column, key in cached.items()}}
+            for row in rows
+            if row["gate"] == gate
+        ]
+        if latest:
+            tx.execute(update, latest)
+
+
+def latest_verdicts(tx: Transaction, episode_ids: Iterable[str]) -> list[dict[str, Any]]:
+    """The newest row of each gate for each episode, gate 1 first."""
+    found: list[dict[str, Any]] = []
+    for batch in in_batches(list(episode_ids)):
+        newest = (
+            sa.select(sa.func.max(verdicts.c.id))
+            .where(verdicts.c.episode_id.in_(batch))
+            .group_by(verdicts.c.episode_id, verdicts.c.gate)
+        )
+        query = verdicts.select().where(verdicts.c.id.in_(newest)).order_by(verdicts.c.gate)
+        found += (row._asdict() for row in tx.execute(query))
+    return found

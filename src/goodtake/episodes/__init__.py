@@ -1,0 +1,1 @@
+"""What an episode is: its streams, its clocks and its files on disk."""

@@ -1,0 +1,80 @@
+"""An episode in memory, the same whether it was recorded here or read from someone's dataset."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from goodtake.episodes.capture import Capture
+from goodtake.episodes.video import Video
+from goodtake.robots.embodiment import Embodiment
+
+STATE = "observation.state"
+ACTION = "action"
+
+
+class Kind(StrEnum):
+    DEMONSTRATION = "demonstration"
+    CORRECTION = "correction"
+    PRACTICE = "practice"
+    TRIAL = "trial"
+
+
+class Ending(StrEnum):
+    COMPLETE = "complete"
+    FAILED = "failed"
+    DISCARDED = "discarded"
+    INTERRUPTED = "interrupted"
+
+
+def is_candidate(kind: Kind, ending: Ending) -> bool:
+    """Whether an episode may be trained on. The rest are kept and never counted."""
+    return ending is Ending.COMPLETE and kind in (Kind.DEMONSTRATION, Kind.CORRECTION)
+
+
+@dataclass(frozen=True)
+class Column:
+    values: NDArray[Any]
+    """[rows] or [rows, ...] in the source's own type. A null among floats reads as NaN."""
+    names: tuple[str, ...] | None = None
+
+
+@dataclass(frozen=True)
+class Subtask:
+    text: str
+    start_row: int
+    stop_row: int
+
+
+@dataclass(frozen=True)
+class Episode:
+    """Rows at one rate. Columns have LeRobot's keys, and the units that a dataset of this robot has:
+    imported values as they came, recorded ones through `Embodiment.to_lerobot`."""
+
+    index: int
+    """The source's own episode index; 0 for one recorded here."""
+    task: str
+    fps: float
+    time_s: NDArray[np.float64]
+    """Each row's time since the first, as the source has it, gaps and all."""
+    columns: Mapping[str, Column]
+    """STATE, ACTION and any others, without bookkeeping such as `frame_index`."""
+    cameras: Mapping[str, Video] = field(default_factory=dict)
+    """By short name: `head`, not `observation.images.head`."""
+    robot_type: str | None = None
+    embodiment: Embodiment | None = None
+    """None for an unknown robot. Otherwise STATE and ACTION are exactly its joints."""
+    subtasks: tuple[Subtask, ...] = ()
+    simulated: bool = False
+    capture: Capture | None = None
+
+    @property
+    def rows(self) -> int:
+        return len(self.time_s)
+
+    @property
+    def duration_s(self) -> float:
+        return self.rows / self.fps

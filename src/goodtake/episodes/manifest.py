@@ -1,0 +1,115 @@
+"""`episode.json`: what a sealed episode is, and the checksum of each of its files."""
+
+import hashlib
+import json
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from goodtake.episodes.episode import Ending, Kind, Subtask
+from goodtake.errors import DamagedError, require_version
+from goodtake.staging import publish, sha256_of
+
+FORMAT_VERSION = 1
+MANIFEST = "episode.json"
+
+
+class Provenance(BaseModel):
+    """Who recorded a take and what for: enough to rebuild its catalogue entry."""
+
+    model_config = ConfigDict(frozen=True)
+
+    campaign: str
+    task: str
+    steps: tuple[str, ...] = ()
+    kind: Kind = Kind.DEMONSTRATION
+    operator: str | None = None
+    cell: dict[str, str] = {}
+    source: str | None = None
+    """For an import: the dataset's path."""
+    source_index: int | None = None
+    randomised: dict[str, float | tuple[float, ...]] = {}
+    """The simulator's settings that were drawn for this take."""
+
+
+class Manifest(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    format_version: int = FORMAT_VERSION
+    id: str
+    provenance: Provenance
+    ending: Ending = Ending.COMPLETE
+    started_at: datetime
+    rig: str | None = None
+    simulated: bool = False
+    robot_type: str | None = None
+    embodiment: str | None = None
+    fps: float
+    rows: int
+    subtasks: tuple[Subtask, ...] = ()
+    calibration: dict[str, Any] | None = None
+    timing: dict[str, Any] | None = None
+    """Skew, drops and jitter, for a recorded episode."""
+    layout: dict[str, Any] = {}
+    """What the reader of its files needs to know."""
+    sha256: dict[str, str] = {}
+
+
+def seal(folder: Path, manifest: Manifest, destination: Path) -> Manifest:
+    """Checksum, sync and rename a finished folder. Nothing changes it afterwards."""
+    sealed = write_manifest(folder, manifest)
+    publish(folder, destination)
+    return sealed
+
+
+def write_manifest(folder: Path, manifest: Manifest) -> Manifest:
+    """Add the manifest, with the checksum of everything else in the folder."""
+    files = sorted(path for path in folder.rglob("*") if path.is_file() and path != folder / MANIFEST)
+    sums = {path.relative_to(folder).as_posix(): sha256_of(path) for path in files}
+    sealed = manifest.model_copy(update={"sha256": sums})
+    content = json.loads(sealed.model_dump_json())
+    (folder / MANIFEST).write_text(json.dumps({**content, "manifest_sha256": _sum_of(content)}, indent=1))
+    return sealed
+
+
+def read_manifest(folder: Path) -> Manifest:
+    path = folder / MANIFEST
+    try:
+        return parse_manifest(path.read_bytes(), str(path))
+    except OSError as error:
+        raise DamagedError(f"{path} cannot be read: {error.strerror}. Run `goodtake doctor`.") from error
+
+
+def parse_manifest(text: bytes, origin: str) -> Manifest:
+    try:
+        content = json.loads(text)
+        require_version(content["format_version"], FORMAT_VERSION, origin)
+        own_sum = content.pop("manifest_sha256")
+        manifest = Manifest.model_validate(content)
+    except (ValidationError, ValueError, KeyError, TypeError) as error:
+        raise DamagedError(f"{origin} is not an episode's manifest. Restore it from a backup.") from error
+    outside = any(Path(name).is_absolute() or ".." in Path(name).parts for name in manifest.sha256)
+    if outside or own_sum != _sum_of(content):
+        raise DamagedError(f"{origin} has changed since it was sealed. Restore it from a backup.")
+    return manifest
+
+
+def _sum_of(content: dict[str, Any]) -> str:
+    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
+
+
+def damaged_files(folder: Path) -> list[str]:
+    """A sentence for each file of a sealed episode that is missing or has changed."""
+    try:
+        sums = read_manifest(folder).sha256
+    except DamagedError as error:
+        return [str(error)]
+    damage = []
+    for name, expected in sums.items():
+        if not (path := folder / name).is_file():
+            damage.append(f"{path} is missing.")
+        elif sha256_of(path) != expected:
+            damage.append(f"{path} has changed since it was sealed.")
+    return damage

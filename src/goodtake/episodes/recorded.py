@@ -1,0 +1,109 @@
+"""Reading an episode that was recorded here: streams at their own times become rows on the frame grid."""
+
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from goodtake.episodes.capture import Capture, FrameLog, JointLog, Nanoseconds, RigEvent
+from goodtake.episodes.episode import ACTION, STATE, Column, Episode
+from goodtake.episodes.manifest import Manifest
+from goodtake.episodes.take_files import (
+    FRAME_RECORD,
+    FRESH,
+    JOINT_SIGNALS,
+    JOINTS,
+    Records,
+    Stream,
+    TakeLayout,
+    grid_mono_ns,
+    read_records,
+    streams_of,
+    tick_record,
+)
+from goodtake.episodes.video import VideoClip
+from goodtake.errors import DamagedError
+from goodtake.robots.description import from_description
+
+
+def read_recorded(folder: Path, manifest: Manifest) -> Episode:
+    """A row has the state interpolated to its time and the command then in force. Nothing is filtered."""
+    layout = TakeLayout.model_validate(manifest.layout)
+    embodiment = from_description(layout.embodiment)
+    streams = streams_of(layout.cameras, folder)
+    row_mono_ns = grid_mono_ns(layout.start_mono_ns, manifest.fps, manifest.rows)
+    joints = _joint_log(folder / JOINTS, len(embodiment.joints), row_mono_ns)
+    in_force = np.maximum(np.searchsorted(joints.tick_mono_ns, row_mono_ns, side="right") - 1, 0)
+    columns = {STATE: _state_rad(joints, row_mono_ns), ACTION: joints.commanded_rad[in_force]}
+    return Episode(
+        index=0,
+        task=manifest.provenance.task,
+        fps=manifest.fps,
+        time_s=np.arange(manifest.rows) / manifest.fps,
+        columns={
+            key: Column(embodiment.to_lerobot(values_rad).astype(np.float32), embodiment.lerobot_names)
+            for key, values_rad in columns.items()
+        },
+        cameras={stream.name: _clip(stream, manifest) for stream in streams},
+        robot_type=manifest.robot_type,
+        embodiment=embodiment,
+        subtasks=manifest.subtasks,
+        simulated=manifest.simulated,
+        capture=Capture(
+            control_rate_hz=layout.control_rate_hz,
+            row_mono_ns=row_mono_ns,
+            unix_minus_mono_ns=layout.unix_minus_mono_ns,
+            joints=joints,
+            frames={stream.name: _frame_log(stream.frame_log, manifest.rows) for stream in streams},
+            events=tuple(RigEvent(**event) for event in (manifest.timing or {}).get("events", ())),
+        ),
+    )
+
+
+def _read(path: Path, record: np.dtype[np.void]) -> Records:
+    try:
+        return read_records(path, record)
+    except OSError as error:
+        raise DamagedError(f"{path} cannot be read: {error.strerror}. Restore it from a backup.") from error
+
+
+def _cut_short(path: Path) -> DamagedError:
+    return DamagedError(f"{path} is shorter than when it was sealed. Restore it from a backup.")
+
+
+def _joint_log(path: Path, joints: int, row_mono_ns: Nanoseconds) -> JointLog:
+    ticks = _read(path, tick_record(joints))
+    if len(row_mono_ns) and (not len(ticks) or ticks["tick_mono_ns"][-1] < row_mono_ns[-1]):
+        raise _cut_short(path)
+    names = ("tick_mono_ns", "measured_mono_ns", *JOINT_SIGNALS)
+    return JointLog(**{name: np.ascontiguousarray(ticks[name]) for name in names})
+
+
+def _frame_log(path: Path, rows: int) -> FrameLog:
+    if len(log := _read(path, FRAME_RECORD)[:rows]) < rows:
+        raise _cut_short(path)
+    return FrameLog(log["captured_mono_ns"], log["device_ns"], log["counter"], log["origin"] != FRESH)
+
+
+def _state_rad(joints: JointLog, row_mono_ns: Nanoseconds) -> NDArray[np.float64]:
+    """Each joint by its own motor's times, since buses answer apart and a lost reply repeats the last."""
+    state = np.zeros((len(row_mono_ns), joints.position_rad.shape[1]))
+    for joint in range(state.shape[1] if len(row_mono_ns) else 0):
+        times_ns, firsts = np.unique(joints.measured_mono_ns[:, joint] - row_mono_ns[0], return_index=True)
+        state[:, joint] = np.interp(
+            row_mono_ns - row_mono_ns[0], times_ns, joints.position_rad[firsts, joint]
+        )
+    return state
+
+
+def _clip(stream: Stream, manifest: Manifest) -> VideoClip:
+    """A recovered video can run on past the last row, and has no summary."""
+    return VideoClip(
+        stream.video,
+        stream.camera.width,
+        stream.camera.height,
+        manifest.fps,
+        end_s=manifest.rows / manifest.fps,
+        is_depth=stream.is_depth,
+        summary_file=stream.summary if stream.summary.exists() else None,
+    )

@@ -1,0 +1,146 @@
+"""The files of a recorded episode. Each is only ever appended to, so a kill costs no more than its tail."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+from urllib.parse import quote
+
+import numpy as np
+from numpy.lib.recfunctions import repack_fields
+from numpy.typing import NDArray
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from goodtake.episodes.capture import Nanoseconds
+
+HEADER = "take.json"
+"""The manifest as it stood when the take began."""
+JOINTS = "joints.bin"
+JOURNAL = "journal.jsonl"
+
+FRESH, CAMERA_LATE, ENCODER_BEHIND = range(3)
+"""Where a row's picture came from: a new frame, or the one before for one of two reasons."""
+
+FRAME_RECORD = np.dtype(
+    [
+        ("captured_mono_ns", "<i8"),
+        ("arrived_mono_ns", "<i8"),
+        ("device_ns", "<i8"),
+        ("counter", "<i8"),
+        ("origin", "u1"),
+    ]
+)
+"""One a row. `device_ns` and `counter` are -1 where the camera has none."""
+
+TICK_TIMING = ("tick_mono_ns", "due_mono_ns", "leader_mono_ns", "lost_replies")
+JOINT_SIGNALS = ("leader_rad", "commanded_rad", "position_rad", "velocity_rad_s", "torque_nm")
+_RECORDS_A_READ = 1024
+
+type Records = NDArray[np.void]
+
+
+def tick_record(joints: int) -> np.dtype[np.void]:
+    """One a control tick."""
+    times = [(name, "<i8") for name in TICK_TIMING]
+    signals = [(name, "<f4", (joints,)) for name in JOINT_SIGNALS]
+    return np.dtype([*times, ("measured_mono_ns", "<i8", (joints,)), *signals])
+
+
+class CameraLayout(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    name: str
+    width: int
+    height: int
+    fps: float
+    latency_ns: int
+    depth: bool
+
+
+@dataclass(frozen=True)
+class Stream:
+    """A camera's colour or its depth. Each has its own encoder, and so its own drops."""
+
+    camera: CameraLayout
+    is_depth: bool
+    folder: Path
+
+    @property
+    def name(self) -> str:
+        return f"{self.camera.name}_depth" if self.is_depth else self.camera.name
+
+    @property
+    def video(self) -> Path:
+        return self._file("depth.mp4" if self.is_depth else "rgb.mp4")
+
+    @property
+    def summary(self) -> Path:
+        return self.video.with_suffix(".npz")
+
+    @property
+    def frame_log(self) -> Path:
+        return self._file("depth.frames.bin" if self.is_depth else "frames.bin")
+
+    def _file(self, ending: str) -> Path:
+        return self.folder / f"{quote(self.camera.name, safe='').replace('.', '%2E')}.{ending}"
+
+
+def streams_of(cameras: Sequence[CameraLayout], folder: Path) -> list[Stream]:
+    return [
+        Stream(camera, is_depth, folder) for camera in cameras for is_depth in sorted({False, camera.depth})
+    ]
+
+
+class TakeLayout(BaseModel):
+    """A recorded episode's `Manifest.layout`."""
+
+    model_config = ConfigDict(frozen=True)
+
+    kind: Literal["recorded"] = "recorded"
+    embodiment: dict[str, Any]
+    control_rate_hz: float
+    start_mono_ns: int
+    unix_minus_mono_ns: int
+    cameras: tuple[CameraLayout, ...]
+
+
+class Entry(BaseModel):
+    """A line of the journal."""
+
+    mono_ns: int
+    kind: Literal["step", "hold", "fault", "resume", "disk_full", "stop"]
+    text: str = ""
+    """A sentence for a person, or for `stop` the ending."""
+
+    def append_to(self, path: Path) -> None:
+        # The line break comes first, so that a line which was cut short spoils only itself.
+        with path.open("a", encoding="utf-8") as journal:
+            journal.write(f"\n{self.model_dump_json()}" if journal.tell() else self.model_dump_json())
+
+
+def read_journal(path: Path) -> list[Entry]:
+    entries = []
+    for line in path.read_bytes().split(b"\n") if path.exists() else ():
+        with suppress(ValidationError):
+            entries.append(Entry.model_validate_json(line))
+    return entries
+
+
+def grid_mono_ns(start_mono_ns: int, fps: float, rows: int) -> Nanoseconds:
+    return start_mono_ns + np.round(np.arange(rows) * 1e9 / fps).astype(np.int64)
+
+
+def read_records(path: Path, record: np.dtype[np.void], fields: Sequence[str] | None = None) -> Records:
+    """Those that are whole, or only some of their fields, which takes less memory."""
+    wanted = list(fields or record.names or ())
+    parts: list[Records] = [repack_fields(np.zeros(0, record)[wanted])]
+    with path.open("rb") as file:
+        while content := file.read(_RECORDS_A_READ * record.itemsize):
+            parts.append(
+                repack_fields(np.frombuffer(content, record, len(content) // record.itemsize)[wanted])
+            )
+    records: Records = np.concatenate(parts)
+    # A power cut can leave zeros where the last ones were to be.
+    written = np.flatnonzero(records.view(np.uint8).reshape(-1, records.itemsize).any(axis=1))
+    return records[: written[-1] + 1 if len(written) else 0]
