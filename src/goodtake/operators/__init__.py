@@ -1,0 +1,1 @@
+"""The roster, tiers, eligibility and scorecards."""

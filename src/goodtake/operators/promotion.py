@@ -1,0 +1,111 @@
+"""The product proposes a promotion, and a lead confirms it."""
+
+from dataclasses import dataclass
+from datetime import date
+
+from dateutil.relativedelta import relativedelta
+from pydantic import Field
+
+from goodtake.catalog.database import Transaction
+from goodtake.catalog.events import log_event
+from goodtake.catalog.operators import Operator, Tier, get_operator, list_operators, update_operator
+from goodtake.catalog.workspace import Workspace
+from goodtake.errors import RefusedError
+from goodtake.operators.scorecard import Scorecard, scorecard
+from goodtake.operators.tiers import require_lead
+from goodtake.typed_files.toml_file import Section
+
+_NEXT = {Tier.JUNIOR: Tier.SENIOR, Tier.SENIOR: Tier.LEAD}
+
+
+class PromotionRules(Section):
+    """Tenure counts from the day an operator started. The accept rate is the low end of its interval."""
+
+    senior_after_months: int = Field(1, ge=0, le=1200)
+    senior_reviewed: int = Field(10, ge=0)
+    senior_accept_rate: float = Field(0.70, ge=0, le=1)
+    lead_after_months: int = Field(3, ge=0, le=1200)
+    lead_reviewed: int = Field(30, ge=0)
+    lead_accept_rate: float = Field(0.80, ge=0, le=1)
+
+
+@dataclass(frozen=True)
+class Standing:
+    """An operator's scorecard, and what stands between them and the next tier."""
+
+    card: Scorecard
+    next_tier: Tier | None
+    unmet: list[str]
+
+    @property
+    def proposed(self) -> bool:
+        return self.next_tier is not None and not self.unmet
+
+    def sentence(self) -> str:
+        if self.next_tier is None:
+            return "At the highest tier."
+        if self.proposed:
+            return f"Proposed for {self.next_tier}: a lead can confirm it."
+        return f"For {self.next_tier}, still needs {'; '.join(self.unmet)}."
+
+
+def standing(workspace: Workspace, name: str) -> Standing:
+    rules = workspace.settings("promotion", PromotionRules)
+    with workspace.reading() as tx:
+        return _standing(tx, get_operator(tx, name), rules)
+
+
+def team(workspace: Workspace) -> list[Standing]:
+    rules = workspace.settings("promotion", PromotionRules)
+    with workspace.reading() as tx:
+        return [_standing(tx, operator, rules) for operator in list_operators(tx)]
+
+
+def change_tier(
+    workspace: Workspace, name: str, lead_name: str, *, tier: Tier | None = None, override: str | None = None
+) -> Operator:
+    """Confirm a proposed promotion. Any other change is an override, and needs its reason."""
+    rules = workspace.settings("promotion", PromotionRules)
+    with workspace.writing() as tx:
+        lead, operator = get_operator(tx, lead_name), get_operator(tx, name)
+        require_lead(lead, "change a tier")
+        now = _standing(tx, operator, rules)
+        tier = tier or now.next_tier or operator.tier
+        if tier is operator.tier:
+            raise RefusedError(f"{operator.name} is already a {tier}.")
+        if operator == lead:
+            raise RefusedError("A lead cannot change their own tier. Ask another lead.")
+        as_proposed = now.proposed and tier is now.next_tier
+        if not as_proposed and not (override or "").strip():
+            raise RefusedError(
+                f"{operator.name} is not proposed for {tier}. {now.sentence()} "
+                "To change the tier anyway, give a reason for the override; it is logged."
+            )
+        update_operator(tx, operator.id, tier=tier)
+        detail = {
+            "was": operator.tier,
+            "tier": tier,
+            "unmet": now.unmet,
+            "override": None if as_proposed else override,
+        }
+        log_event(tx, lead.name, "tier changed", f"operator:{operator.id}", **detail)
+        return get_operator(tx, name)
+
+
+def _standing(tx: Transaction, operator: Operator, rules: PromotionRules) -> Standing:
+    card = scorecard(tx, operator)
+    if (tier := _NEXT.get(operator.tier)) is None:
+        return Standing(card, None, [])
+    months, reviewed, rate = (
+        (rules.senior_after_months, rules.senior_reviewed, rules.senior_accept_rate)
+        if tier is Tier.SENIOR
+        else (rules.lead_after_months, rules.lead_reviewed, rules.lead_accept_rate)
+    )
+    unmet = []
+    if date.today() < (earliest := operator.started_on + relativedelta(months=months)):
+        unmet.append(f"tenure, until {earliest}")
+    if card.reviewed < reviewed:
+        unmet.append(f"{reviewed - card.reviewed} more reviewed takes")
+    if (low := card.accept_interval[0]) < rate:
+        unmet.append(f"an accept rate surely above {rate:.0%} (so far, above {low:.0%})")
+    return Standing(card, tier, unmet)

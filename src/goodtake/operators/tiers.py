@@ -1,0 +1,39 @@
+"""What each tier may do. Every way of recording or reviewing asks here."""
+
+from enum import StrEnum
+
+from goodtake.catalog.operators import Operator, Tier
+from goodtake.episodes.episode import Kind
+from goodtake.errors import RefusedError
+
+
+class Level(StrEnum):
+    L1 = "L1"
+    L2 = "L2"
+    L3 = "L3"
+
+
+_LEVELS = {Tier.JUNIOR: (Level.L1,), Tier.SENIOR: (Level.L1, Level.L2), Tier.LEAD: tuple(Level)}
+
+
+def refusal(operator: Operator, level: Level, kind: Kind = Kind.DEMONSTRATION) -> str | None:
+    """Why this operator may not record such a take, or None if they may. Anyone may practise."""
+    if kind is Kind.PRACTICE or level in _LEVELS[operator.tier]:
+        return None
+    needed = next(tier for tier in Tier if level in _LEVELS[tier])
+    allowed = " and ".join(_LEVELS[operator.tier])
+    return (
+        f"{operator.name} is a {operator.tier} and records {allowed} only; this is an {level} task, "
+        f"which needs a {needed}. Practice takes are allowed, and never count."
+    )
+
+
+def require_eligible(operator: Operator, level: Level, kind: Kind = Kind.DEMONSTRATION) -> None:
+    if reason := refusal(operator, level, kind):
+        raise RefusedError(reason)
+
+
+def require_lead(operator: Operator, action: str) -> None:
+    """`action` ends the sentence "Only a lead may ..."."""
+    if operator.tier is not Tier.LEAD:
+        raise RefusedError(f"Only a lead may {action}, and {operator.name} is a {operator.tier}.")
