@@ -1,0 +1,1 @@
+"""Campaigns and their grids, rigs, cameras, the control loop and the recorder."""

@@ -1,0 +1,1 @@
+"""Camera drivers, and the fit of their clocks to ours."""

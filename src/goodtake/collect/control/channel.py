@@ -1,0 +1,67 @@
+"""Messages between a station and its control process, over a local socket that never blocks either."""
+
+import hashlib
+import json
+import socket
+import struct
+from typing import Any
+
+from goodtake.collect.rigs.interface import RigInfo
+
+PROTOCOL = 1
+
+_HEAD = struct.Struct("<I?")
+"""The payload's length, and whether it is JSON. If not, it is tick records; an empty one is a heartbeat."""
+
+type Message = dict[str, Any] | bytes
+
+
+def fingerprint(info: RigInfo) -> str:
+    """Equal only where a station and a control process mean the same by every message."""
+    return hashlib.sha256(repr((PROTOCOL, info)).encode()).hexdigest()
+
+
+def with_tuples(sent: dict[str, Any]) -> dict[str, Any]:
+    """A frozen dataclass's fields, as they were before JSON."""
+    return {key: tuple(item) if isinstance(item, list) else item for key, item in sent.items()}
+
+
+class Channel:
+    """Both methods raise ConnectionError once the other end has gone."""
+
+    def __init__(self, connected: socket.socket) -> None:
+        connected.setblocking(False)
+        self.socket = connected
+        self._unsent, self._unread = bytearray(), bytearray()
+
+    @property
+    def unsent_bytes(self) -> int:
+        return len(self._unsent)
+
+    def send(self, *messages: Message) -> None:
+        """What the socket has no room for goes with the next."""
+        for message in messages:
+            payload = message if isinstance(message, bytes) else json.dumps(message).encode()
+            self._unsent += _HEAD.pack(len(payload), payload is not message) + payload
+        try:
+            del self._unsent[: self.socket.send(self._unsent)]
+        except BlockingIOError:
+            return
+
+    def receive(self) -> list[Message]:
+        try:
+            received = self.socket.recv(1 << 16)
+        except BlockingIOError:
+            return []
+        if not received:
+            raise ConnectionResetError
+        self._unread += received
+        messages: list[Message] = []
+        while len(self._unread) >= _HEAD.size:
+            length, is_json = _HEAD.unpack_from(self._unread)
+            if len(self._unread) < (end := _HEAD.size + length):
+                break
+            payload = bytes(self._unread[_HEAD.size : end])
+            del self._unread[:end]
+            messages.append(json.loads(payload) if is_json else payload)
+        return messages

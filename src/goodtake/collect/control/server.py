@@ -1,0 +1,140 @@
+"""The control loop in real time. It touches no disk, database or screen, and outlives its station."""
+
+import os
+import socket
+import time
+from contextlib import suppress
+from typing import Any
+
+from goodtake.collect.control.channel import Channel, Message, fingerprint, with_tuples
+from goodtake.collect.control.loop import ControlLoop, Request
+from goodtake.collect.control.steering import Target
+from goodtake.collect.rigs.interface import RigInfo
+from goodtake.collect.status import ArmState
+from goodtake.errors import GoodtakeError
+from goodtake.robots.kinematics import Box
+
+STATION_SILENT_NS = 170_000_000
+_BATCH_NS = 20_000_000
+_STATUS_NS = 100_000_000
+_FIRST_STATION_NS = 10_000_000_000
+_NOTHING_TO_HOLD_S = 10.0
+_MOST_UNSENT_BYTES = 8_000_000
+
+
+class Server:
+    def __init__(self, info: RigInfo, loop: ControlLoop, listener: socket.socket) -> None:
+        self.asked_to_end = False
+        """Set by a signal handler."""
+        self._info, self._loop, self._listener = info, loop, listener
+        self._fingerprint = fingerprint(info)
+        self._station: Channel | None = None
+        self._station_pid = None
+        self._ending = False
+        self._records: list[bytes] = []
+        self._told = loop.state
+        self._heard_mono_ns = self._sent_mono_ns = self._told_mono_ns = time.monotonic_ns()
+        self._stay_until_mono_ns = self._heard_mono_ns + _FIRST_STATION_NS
+
+    def run(self) -> None:
+        """Returns once nobody needs it: the arms are off, or none of their motors answers any more."""
+        period_ns = round(1e9 / self._info.control_rate_hz)
+        due = time.monotonic_ns()
+        while True:
+            self._listen()
+            self._records.append(self._loop.tick(due))
+            now = time.monotonic_ns()
+            if self._loop.state is not self._told or now - self._sent_mono_ns >= _BATCH_NS - period_ns / 2:
+                self._report(now)
+                self._admit()
+                if self._needless(now):
+                    return
+            # Ticks that were missed are skipped, not hurried through, and show as such in the log.
+            now = time.monotonic_ns()
+            due += max(1, (now - due) // period_ns + 1) * period_ns
+            time.sleep((due - now) / 1e9)
+
+    def _listen(self) -> None:
+        if self.asked_to_end:
+            self.asked_to_end, self._ending = False, True
+            with suppress(GoodtakeError):  # Arms with a fault cannot be trusted to move, so they hold.
+                self._loop.request(Request.PARK)
+        if self._station is None:
+            return
+        try:
+            messages = self._station.receive()
+        except ConnectionError:
+            self._drop_station()
+            return
+        if not messages and time.monotonic_ns() - self._heard_mono_ns > STATION_SILENT_NS:
+            self._hold("The station stopped answering.")
+        for message in messages:
+            if isinstance(message, dict):
+                self._obey(message)
+            self._heard_mono_ns = time.monotonic_ns()
+
+    def _obey(self, message: dict[str, Any]) -> None:
+        if "pid" in message:
+            self._station_pid = message["pid"]
+            return
+        error = None
+        try:
+            request = Request(message["request"])
+            kind = Box if request is Request.BOUND else Target
+            self._loop.request(request, message["detail"] and kind(**with_tuples(message["detail"])))
+            self._ending &= request is not Request.ENGAGE
+        except GoodtakeError as refusal:
+            error = str(refusal)
+        except Exception as failure:
+            self._loop.fault(error := f"The arms' driver failed: {failure!r}.")
+        self._send(self._status(), {"answer": message["number"], "error": error})
+
+    def _report(self, now_mono_ns: int) -> None:
+        records, self._records, self._sent_mono_ns = b"".join(self._records), [], now_mono_ns
+        if self._station is None or self._station.unsent_bytes > _MOST_UNSENT_BYTES:
+            self._told = self._loop.state
+            self._send()
+        elif self._loop.state is not self._told or now_mono_ns - self._told_mono_ns >= _STATUS_NS:
+            self._send(records, self._status())
+        else:
+            self._send(records)
+
+    def _status(self) -> dict[str, Any]:
+        self._told, self._told_mono_ns = self._loop.state, time.monotonic_ns()
+        return {"arms": vars(self._loop.status())}
+
+    def _admit(self) -> None:
+        try:
+            caller = Channel(self._listener.accept()[0])
+        except OSError:
+            return
+        greeting = {"pid": os.getpid(), "fingerprint": self._fingerprint}
+        if self._station is not None:
+            with suppress(ConnectionError), caller.socket:
+                caller.send({**greeting, "taken_by": self._station_pid})
+            return
+        self._station, self._heard_mono_ns, self._stay_until_mono_ns = caller, time.monotonic_ns(), 0
+        self._send({**greeting, **self._status()})
+
+    def _send(self, *messages: Message) -> None:
+        try:
+            if self._station is not None:
+                self._station.send(*messages)
+        except ConnectionError:
+            self._drop_station()
+
+    def _drop_station(self) -> None:
+        if self._station is not None:
+            self._station.socket.close()
+        self._station = self._station_pid = None
+        self._hold("The station closed or was killed.")
+        self._loop.request(Request.BOUND, None)
+
+    def _hold(self, reason: str) -> None:
+        if not self._ending:
+            self._loop.hold(reason)
+        self._loop.request(Request.STEER, None)
+
+    def _needless(self, now_mono_ns: int) -> bool:
+        unwanted = self._ending or (self._station is None and now_mono_ns > self._stay_until_mono_ns)
+        return unwanted and (self._loop.state is ArmState.OFF or self._loop.silent_for_s > _NOTHING_TO_HOLD_S)

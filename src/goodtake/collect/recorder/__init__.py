@@ -1,0 +1,1 @@
+"""Takes: streams appended as they come, then sealed."""

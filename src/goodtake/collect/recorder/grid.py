@@ -1,0 +1,64 @@
+"""Which frame goes with which row of the grid that all cameras share."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+_REACH = 0.6
+"""How far a frame may lie from its row, in periods. More than a half, so that a camera whose frames
+fall midway between rows does not repeat one and lose one with each tremor of its clock."""
+
+
+@dataclass(frozen=True)
+class Grid:
+    start_mono_ns: int
+    fps: float
+
+    @classmethod
+    def fitted(cls, now_mono_ns: int, fps: float, captured_mono_ns: Sequence[int]) -> "Grid":
+        """Starts within a period after now, as near in phase to all the cameras' frames as it can be."""
+        period = 1e9 / fps
+        phases = sorted((time - now_mono_ns) % period for time in captured_mono_ns) or [0.0]
+        nexts = [*phases[1:], phases[0] + period]
+        gap, after_gap = max((later - phase, later) for phase, later in zip(phases, nexts, strict=True))
+        return cls(now_mono_ns + round((after_gap + (period - gap) / 2) % period), fps)
+
+    def mono_ns(self, row: int) -> int:
+        return self.start_mono_ns + round(row * 1e9 / self.fps)
+
+    def row_at(self, mono_ns: int) -> int:
+        """The nearest row, which is also the number of rows in a take that ends then."""
+        return max(0, round((mono_ns - self.start_mono_ns) * self.fps / 1e9))
+
+    def rows_until(self, mono_ns: int) -> int:
+        """How many rows lie at or before then."""
+        nearest = self.row_at(mono_ns)
+        return nearest + (self.mono_ns(nearest) <= mono_ns)
+
+
+class RowPicker:
+    """Decides each row for one camera as its frames come, without waiting for the frame after."""
+
+    def __init__(self, grid: Grid, camera_fps: float) -> None:
+        self.rows = 0
+        """How many are decided."""
+        self.limit: int | None = None
+        self._grid = grid
+        self._late_ns = _REACH * 1e9 / grid.fps
+        self._early_ns = _REACH * 1e9 / max(grid.fps, camera_fps)
+
+    @property
+    def full(self) -> bool:
+        return self.limit is not None and self.rows >= self.limit
+
+    def give_up_before(self, captured_mono_ns: int) -> int:
+        """Pass the rows that no frame captured from then on can serve. Gives their number."""
+        first = self.rows
+        while not self.full and self._grid.mono_ns(self.rows) < captured_mono_ns - self._late_ns:
+            self.rows += 1
+        return self.rows - first
+
+    def takes(self, captured_mono_ns: int) -> bool:
+        """Whether this frame is the next row's. Call `give_up_before` first."""
+        taken = not self.full and self._grid.mono_ns(self.rows) - captured_mono_ns <= self._early_ns
+        self.rows += taken
+        return taken

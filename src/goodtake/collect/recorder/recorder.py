@@ -1,0 +1,140 @@
+"""Everything that a rig produces comes here, and goes on to the open take if there is one."""
+
+import time
+from collections import deque
+from collections.abc import Callable
+from datetime import UTC, datetime
+from pathlib import Path
+from threading import Lock
+
+import numpy as np
+
+from goodtake.collect.recorder import disk
+from goodtake.collect.recorder.feed import Feed, Shot
+from goodtake.collect.recorder.grid import Grid
+from goodtake.collect.recorder.sealing import OPEN, OpenFolder
+from goodtake.collect.recorder.take import Take
+from goodtake.collect.rigs.interface import Rig
+from goodtake.collect.status import ArmsStatus
+from goodtake.episodes.manifest import Manifest, Provenance
+from goodtake.episodes.take_files import CameraLayout, TakeLayout, streams_of, tick_record
+from goodtake.errors import GoodtakeError, RefusedError
+from goodtake.robots.description import describe
+
+_BATCHES_KEPT = 50
+
+
+class Recorder:
+    """`live`: time passes by itself, so writing is left to threads."""
+
+    def __init__(self, rig: Rig, root: Path, *, live: bool) -> None:
+        self.feeds = [Feed(camera) for camera in rig.cameras()]
+        self._cameras = tuple(
+            CameraLayout.model_validate(feed.info, from_attributes=True) for feed in self.feeds
+        )
+        names = [stream.name for stream in streams_of(self._cameras, root)]
+        if twice := next((name for name in names if names.count(name) > 1), None):
+            raise GoodtakeError(
+                f"Two streams of the rig {rig.info.name} are called {twice}. Rename a camera."
+            )
+        self.take: Take | None = None
+        self._info, self._root, self._live = rig.info, root, live
+        self._record = tick_record(len(rig.info.embodiment.joints))
+        self._lately: deque[tuple[bytes, int]] = deque(maxlen=_BATCHES_KEPT)
+        self._shots_while_starting: list[tuple[str, Shot]] | None = None
+        self._lock = Lock()
+
+    def add_ticks(self, records: bytes) -> None:
+        batch = records, int(np.frombuffer(records, self._record)["tick_mono_ns"][-1])
+        with self._lock:
+            self._lately.append(batch)
+            if (take := self.take) is not None:
+                take.add_ticks(*batch)
+
+    def poll(self, feed: Feed, timeout_s: float) -> bool:
+        """Whether a frame came."""
+        if (shot := feed.poll(timeout_s)) is not None:
+            with self._lock:
+                if (take := self.take) is not None:
+                    take.add_shot(feed.info.name, shot)
+                elif (shots := self._shots_while_starting) is not None:
+                    shots.append((feed.info.name, shot))
+        return shot is not None
+
+    def note_arms(self, arms: ArmsStatus) -> None:
+        if (take := self.take) is not None:
+            take.note_arms(arms)
+
+    def keep_up(self, now_mono_ns: int) -> None:
+        if (take := self.take) is not None:
+            take.keep_up(now_mono_ns)
+
+    def fail(self, reason: str, now_mono_ns: int) -> None:
+        if (take := self.take) is not None:
+            take.fail(reason, now_mono_ns)
+
+    def start(self, provenance: Provenance, clock: Callable[[], int]) -> str:
+        if problems := [problem for feed in self.feeds if (problem := feed.status(clock()).problem)]:
+            raise RefusedError(" ".join(problems))
+        # Making a take's files can outlast several frames, and the first rows want them.
+        self._shots_while_starting = []
+        try:
+            return self._start(provenance, clock, self._shots_while_starting)
+        finally:
+            self._shots_while_starting = None
+
+    def _start(
+        self, provenance: Provenance, clock: Callable[[], int], meanwhile: list[tuple[str, Shot]]
+    ) -> str:
+        try:
+            disk.require_room(self._root / OPEN)
+            folder = OpenFolder.create(self._root)
+            try:
+                disk.make_reserve(folder.path)
+                before, now = self.latest_shots(), clock()
+                grid = Grid.fitted(now, self._info.fps, [shot.captured_mono_ns for shot in before.values()])
+                draft = self._draft(folder.path.name, provenance, grid, time.time_ns() - now)
+                take = Take(folder, draft, before, live=self._live)
+            except BaseException:
+                folder.discard()
+                raise
+        except OSError as error:
+            raise GoodtakeError(
+                f"A take cannot be started in {self._root / OPEN}: {error.strerror or error}. "
+                "Check the folder, its free space and its permissions."
+            ) from error
+        with self._lock:
+            # The first row needs the tick before it, and perhaps a frame that has just gone by.
+            for records, last_mono_ns in self._lately:
+                if last_mono_ns >= now - 2e9 / self._info.control_rate_hz:
+                    take.add_ticks(records, last_mono_ns)
+            for name, shot in (*before.items(), *meanwhile):
+                take.add_shot(name, shot)
+            self.take = take
+        return draft.id
+
+    def latest_shots(self) -> dict[str, Shot]:
+        return {feed.info.name: shot for feed in self.feeds if (shot := feed.latest) is not None}
+
+    def _draft(self, take_id: str, provenance: Provenance, grid: Grid, unix_minus_mono_ns: int) -> Manifest:
+        info = self._info
+        layout = TakeLayout(
+            embodiment=describe(info.embodiment),
+            control_rate_hz=info.control_rate_hz,
+            start_mono_ns=grid.start_mono_ns,
+            unix_minus_mono_ns=unix_minus_mono_ns,
+            cameras=self._cameras,
+        )
+        return Manifest(
+            id=take_id,
+            provenance=provenance,
+            started_at=datetime.fromtimestamp((grid.start_mono_ns + unix_minus_mono_ns) / 1e9, UTC),
+            rig=info.name,
+            simulated=info.simulated,
+            robot_type=info.embodiment.lerobot_type,
+            embodiment=info.embodiment.name,
+            fps=info.fps,
+            rows=0,
+            calibration=None if info.calibration is None else dict(info.calibration),
+            layout=layout.model_dump(mode="json"),
+        )

@@ -1,0 +1,172 @@
+"""An open take. Its methods may be called from any thread, and only `seal` waits for the disk."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from threading import Lock
+
+from goodtake.collect.recorder import disk
+from goodtake.collect.recorder.feed import Shot
+from goodtake.collect.recorder.grid import Grid
+from goodtake.collect.recorder.lane import Lane
+from goodtake.collect.recorder.sealing import OpenFolder
+from goodtake.collect.recorder.track import Track
+from goodtake.collect.status import ArmsStatus, ArmState, TakeStatus
+from goodtake.episodes.episode import Ending
+from goodtake.episodes.manifest import Manifest
+from goodtake.episodes.take_files import JOINTS, JOURNAL, Entry, TakeLayout, streams_of
+from goodtake.errors import GoodtakeError
+from goodtake.staging import sync
+
+_FEWEST_ROWS = 2
+_SYNC_EVERY_NS = 400_000_000
+_WAIT_FOR_TICKS_NS = 500_000_000
+
+
+class Take:
+    def __init__(
+        self, folder: OpenFolder, draft: Manifest, before: Mapping[str, Shot], *, live: bool
+    ) -> None:
+        layout = TakeLayout.model_validate(draft.layout)
+        self._folder, self._draft, self._live = folder, draft, live
+        self._grid = grid = Grid(layout.start_mono_ns, draft.fps)
+        self._tick_ns = round(1e9 / layout.control_rate_hz)
+        folder.begin(draft)
+        self._joints = (folder.path / JOINTS).open("ab")
+        self._logs, self._syncs = Lane("joints", threaded=live), Lane("disk", threaded=live)
+        self._tracks = [
+            Track(stream, grid, before[stream.camera.name], threaded=live)
+            for stream in streams_of(layout.cameras, folder.path)
+        ]
+        self._lanes = [self._logs, self._syncs, *(track.lane for track in self._tracks)]
+        self._lock = Lock()
+        self._appending = True
+        self._failure: Entry | None = None
+        self._arms = ArmState.FOLLOW
+        self._step = 0
+        self._rows: int | None = None
+        self._ticked_mono_ns = self._synced_mono_ns = grid.start_mono_ns
+
+    def add_ticks(self, records: bytes, last_mono_ns: int) -> None:
+        with self._lock:
+            if self._appending:
+                self._ticked_mono_ns = last_mono_ns
+                self._logs.put(partial(self._write_ticks, records))
+
+    def add_shot(self, camera: str, shot: Shot) -> None:
+        with self._lock:
+            for track in self._tracks:
+                if self._appending and track.camera.name == camera:
+                    track.add(shot)
+
+    def note_arms(self, arms: ArmsStatus) -> None:
+        """Aligning and ramping belong to the hold that they end."""
+        with self._lock:
+            if not self._marking or arms.state in (self._arms, ArmState.ALIGN, ArmState.RAMP):
+                return
+            self._arms = arms.state
+            if arms.state is ArmState.FOLLOW:
+                self._note(Entry(mono_ns=arms.since_mono_ns, kind="resume"))
+            elif arms.state is ArmState.FAULT:
+                self._note(Entry(mono_ns=arms.since_mono_ns, kind="fault", text=arms.reason))
+            else:
+                self._note(Entry(mono_ns=arms.since_mono_ns, kind="hold", text=arms.reason))
+
+    def mark_step(self, now_mono_ns: int) -> None:
+        with self._lock:
+            if self._marking and self._step + 1 < len(self._draft.provenance.steps):
+                self._step += 1
+                self._note(Entry(mono_ns=now_mono_ns, kind="step"))
+
+    def keep_up(self, now_mono_ns: int) -> None:
+        """Call it many times a second."""
+        with self._lock:
+            if not self._appending:
+                return
+            for track in self._tracks:
+                track.keep_up(now_mono_ns)
+            if now_mono_ns - self._synced_mono_ns >= _SYNC_EVERY_NS and self._syncs.idle:
+                self._synced_mono_ns = now_mono_ns
+                self._syncs.put(self._sync)
+            self._notice_errors(now_mono_ns)
+
+    def fail(self, reason: str, now_mono_ns: int) -> None:
+        with self._lock:
+            self._cease(Entry(mono_ns=now_mono_ns, kind="fault", text=reason))
+
+    def status(self, now_mono_ns: int) -> TakeStatus:
+        failure = self._failure
+        elapsed_ns = (failure.mono_ns if failure else now_mono_ns) - self._grid.start_mono_ns
+        repeated = sum(track.repeated for track in self._tracks)
+        return TakeStatus(
+            self._draft.id, max(0, elapsed_ns) / 1e9, self._step, repeated, failure.text if failure else None
+        )
+
+    def stop(self, now_mono_ns: int) -> None:
+        """Fix the number of rows. Frames and ticks for the last of them may still be on their way."""
+        with self._lock:
+            if self._rows is not None:
+                return
+            decided = (track.picker.rows for track in self._tracks)
+            self._rows = max(_FEWEST_ROWS, self._grid.row_at(now_mono_ns), *decided)
+            for track in self._tracks:
+                track.picker.limit = self._rows
+
+    def has_all_rows(self, now_mono_ns: int) -> bool:
+        if not self._appending or self._rows is None:
+            return not self._appending
+        # A tick reports what the motors answered to the tick before.
+        needed_mono_ns = self._grid.mono_ns(self._rows - 1) + 2 * self._tick_ns
+        ticks = self._ticked_mono_ns >= needed_mono_ns or now_mono_ns - needed_mono_ns > _WAIT_FOR_TICKS_NS
+        return ticks and all(track.picker.full for track in self._tracks)
+
+    def seal(self, ending: Ending) -> Path:
+        with self._lock:
+            self._appending = False
+        for track in self._tracks:
+            track.end()
+        if stuck := [lane.name for lane in self._lanes if not lane.finish()]:
+            raise GoodtakeError(
+                f"Writing {stuck[0]} to {self._folder.path} hangs. Check the disk, then start goodtake "
+                "again: it will recover the take."
+            )
+        end_mono_ns = self._grid.mono_ns(self._rows or 0)
+        self._notice_errors(end_mono_ns)
+        for track in self._tracks:
+            track.abandon()
+        with suppress(OSError):  # Only what has already failed to be written can be left in its buffer.
+            self._joints.close()
+        return self._folder.seal(self._failure or Entry(mono_ns=end_mono_ns, kind="stop", text=ending))
+
+    @property
+    def _marking(self) -> bool:
+        return self._appending and self._rows is None
+
+    def _notice_errors(self, now_mono_ns: int) -> None:
+        for lane in self._lanes:
+            if disk.is_full(lane.error):
+                text = "The disk is full, so the take stopped. Free some space."
+                self._cease(Entry(mono_ns=now_mono_ns, kind="disk_full", text=text))
+            elif lane.error is not None:
+                text = f"Writing {lane.name} failed, so the take stopped: {lane.error}"
+                self._cease(Entry(mono_ns=now_mono_ns, kind="fault", text=text))
+
+    def _cease(self, failure: Entry) -> None:
+        self._appending, self._failure = False, self._failure or failure
+
+    def _note(self, entry: Entry) -> None:
+        self._logs.put(partial(entry.append_to, self._folder.path / JOURNAL))
+
+    def _write_ticks(self, records: bytes) -> None:
+        self._joints.write(records)
+        self._joints.flush()
+
+    def _sync(self) -> None:
+        """Bounds what a power cut can take, and leaves sealing little to wait for."""
+        path = self._folder.path
+        disk.check_room(path)
+        if self._live:
+            for file in (*path.iterdir(), path, path.parent):
+                with suppress(FileNotFoundError):  # A summary is staged under another name first.
+                    sync(file)

@@ -1,0 +1,58 @@
+"""Entering sealed episodes in the catalogue."""
+
+from datetime import timedelta
+
+from goodtake.catalog.campaigns import get_campaign_row, list_cells
+from goodtake.catalog.database import Transaction
+from goodtake.catalog.episodes import (
+    EpisodeRow,
+    Status,
+    episodes_by_id,
+    get_episode,
+    insert_episode,
+    list_episodes,
+)
+from goodtake.catalog.operators import get_operator
+from goodtake.episodes.episode import is_candidate
+from goodtake.episodes.manifest import Manifest
+
+_LONGEST_RESET_S = 300.0
+"""A longer gap between two takes is a break, and is not counted as work."""
+
+
+def register(tx: Transaction, manifest: Manifest, *, offline: bool = False) -> EpisodeRow:
+    """Entering an episode twice changes nothing."""
+    if known := episodes_by_id(tx, [manifest.id]):
+        return known[manifest.id]
+    origin = manifest.provenance
+    campaign = get_campaign_row(tx, origin.campaign)
+    operator_id = cell_id = None
+    duration_s, reset_s = manifest.rows / manifest.fps, 0.0
+    if origin.operator is not None:
+        operator_id = get_operator(tx, origin.operator).id
+        cell_id = next((cell.id for cell in list_cells(tx, campaign.id) if cell.values == origin.cell), None)
+        for before in list_episodes(tx, operator_id=operator_id, last=1):
+            gap_s = (
+                manifest.started_at - before.started_at - timedelta(seconds=before.duration_s)
+            ).total_seconds()
+            reset_s = gap_s if 0 < gap_s <= _LONGEST_RESET_S else 0.0
+    insert_episode(
+        tx,
+        id=manifest.id,
+        campaign_id=campaign.id,
+        operator_id=operator_id,
+        cell_id=cell_id,
+        rig=manifest.rig,
+        kind=origin.kind,
+        ending=manifest.ending,
+        simulated=manifest.simulated,
+        task=origin.task,
+        started_at=manifest.started_at,
+        duration_s=duration_s,
+        work_s=0.0 if operator_id is None else duration_s + reset_s,
+        source=origin.source,
+        source_index=origin.source_index,
+        offline=offline,
+        status=Status.PENDING if is_candidate(origin.kind, manifest.ending) else None,
+    )
+    return get_episode(tx, manifest.id)

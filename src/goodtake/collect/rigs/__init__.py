@@ -1,0 +1,1 @@
+"""Leader and follower arms, real and simulated, behind one interface."""

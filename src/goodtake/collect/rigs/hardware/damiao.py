@@ -1,0 +1,173 @@
+"""The Damiao motors' CAN protocol: frames to numbers and back, with no I/O."""
+
+import struct
+from dataclasses import dataclass
+from enum import IntEnum
+from math import isfinite
+from typing import NamedTuple
+
+REPLY_ID_OFFSET = 0x10
+"""On both rigs a motor answers on its own id plus this, its "master id"."""
+TIMEOUT_COUNT_S = 50e-6
+MAX_KP, MAX_KD = 500.0, 5.0
+
+_REGISTER_CAN_ID = 0x7FF
+_READ, _WRITE, _SAVE, _REFRESH = 0x33, 0x55, 0xAA, 0xCC
+_ORDER_PREFIX = b"\xff" * 7
+_FAULTS = {
+    0x8: "overvoltage",
+    0x9: "undervoltage",
+    0xA: "overcurrent",
+    0xB: "its driver is too hot",
+    0xC: "its coil is too hot",
+    0xD: "it heard no command for too long",
+    0xE: "overload",
+}
+
+
+class CanFrame(NamedTuple):
+    can_id: int
+    data: bytes
+
+
+class Mode(IntEnum):
+    MIT = 1
+    POS_VEL = 2
+    VEL = 3
+    POS_FORCE = 4
+
+
+class Order(IntEnum):
+    """There is also one that sets the zero. It is never sent: zeros are kept in the calibration."""
+
+    CLEAR_FAULT = 0xFB
+    ENABLE = 0xFC
+    DISABLE = 0xFD
+
+
+class Register(IntEnum):
+    ACCELERATION = 4
+    DECELERATION = 5
+    TIMEOUT = 9
+    MODE = 10
+    POSITION_SCALE = 21
+    VELOCITY_SCALE = 22
+    TORQUE_SCALE = 23
+    POSITION_P = 27
+    POSITION_I = 28
+
+
+class Scales(NamedTuple):
+    """The values at the ends of a frame's fields. They can be rewritten, so each motor is asked."""
+
+    position_rad: float
+    velocity_rad_s: float
+    torque_nm: float
+
+
+@dataclass(frozen=True, slots=True)
+class State:
+    status: int
+    position_rad: float
+    velocity_rad_s: float
+    torque_nm: float
+    temperature_c: float
+
+    @property
+    def enabled(self) -> bool:
+        return self.status == 1
+
+    @property
+    def fault(self) -> str | None:
+        return None if self.status < 2 else _FAULTS.get(self.status, f"unknown status {self.status:X}")
+
+
+def mit(
+    motor: int,
+    scales: Scales,
+    position_rad: float,
+    velocity_rad_s: float,
+    kp: float,
+    kd: float,
+    torque_nm: float,
+) -> CanFrame:
+    _require_finite(position_rad, velocity_rad_s, kp, kd, torque_nm)
+    # One step short of full scale, or a saturated frame would read as an order such as "set zero".
+    bits = min(_code(position_rad, -scales.position_rad, scales.position_rad, 16), 0xFFFE)
+    bits = bits << 12 | _code(velocity_rad_s, -scales.velocity_rad_s, scales.velocity_rad_s, 12)
+    bits = bits << 12 | _code(kp, 0, MAX_KP, 12)
+    bits = bits << 12 | _code(kd, 0, MAX_KD, 12)
+    bits = bits << 12 | _code(torque_nm, -scales.torque_nm, scales.torque_nm, 12)
+    return CanFrame(motor, bits.to_bytes(8))
+
+
+def position_velocity(motor: int, position_rad: float, most_rad_s: float) -> CanFrame:
+    _require_finite(position_rad, most_rad_s)
+    return CanFrame(0x100 + motor, struct.pack("<ff", position_rad, most_rad_s))
+
+
+def velocity(motor: int, velocity_rad_s: float) -> CanFrame:
+    _require_finite(velocity_rad_s)
+    return CanFrame(0x200 + motor, struct.pack("<f4x", velocity_rad_s))
+
+
+def position_force(motor: int, position_rad: float, most_rad_s: float, current_share: float) -> CanFrame:
+    _require_finite(position_rad, most_rad_s, current_share)
+    speed, current = (
+        min(max(round(field), 0), 10_000) for field in (most_rad_s * 100, current_share * 10_000)
+    )
+    return CanFrame(0x300 + motor, struct.pack("<fHH", position_rad, speed, current))
+
+
+def order(motor: int, what: Order) -> CanFrame:
+    return CanFrame(motor, _ORDER_PREFIX + bytes([what]))
+
+
+def refresh(motor: int) -> CanFrame:
+    """Asks for the state, and changes nothing."""
+    return CanFrame(_REGISTER_CAN_ID, struct.pack("<HB5x", motor, _REFRESH))
+
+
+def read_register(motor: int, register: Register) -> CanFrame:
+    return CanFrame(_REGISTER_CAN_ID, struct.pack("<HBB4x", motor, _READ, register))
+
+
+def write_register(motor: int, register: Register, value: float) -> CanFrame:
+    """The value lasts until the power goes: nothing here saves to flash."""
+    layout = _layout(register)
+    number = round(value) if layout == "I" else value
+    return CanFrame(_REGISTER_CAN_ID, struct.pack(f"<HBB{layout}", motor, _WRITE, register, number))
+
+
+def is_register_reply(motor: int, data: bytes) -> bool:
+    """Byte 2 alone does not tell, being part of a state's position. With bytes 0 and 1, the only state
+    that could be mistaken is that of a limp motor two whole turns from its zero."""
+    return data[0] == motor and data[1] == 0 and data[2] in (_READ, _WRITE, _SAVE)
+
+
+def register_value(data: bytes) -> float:
+    return float(struct.unpack_from(f"<{_layout(data[3])}", data, 4)[0])
+
+
+def state(scales: Scales, data: bytes) -> State:
+    bits = int.from_bytes(data[1:6])
+    return State(
+        status=data[0] >> 4,
+        position_rad=((bits >> 24) / 0xFFFF * 2 - 1) * scales.position_rad,
+        velocity_rad_s=((bits >> 12 & 0xFFF) / 0xFFF * 2 - 1) * scales.velocity_rad_s,
+        torque_nm=((bits & 0xFFF) / 0xFFF * 2 - 1) * scales.torque_nm,
+        temperature_c=max(data[6], data[7]),
+    )
+
+
+def _layout(register: int) -> str:
+    return "I" if register in (Register.TIMEOUT, Register.MODE) else "f"
+
+
+def _code(value: float, low: float, high: float, bits: int) -> int:
+    return int((min(max(value, low), high) - low) / (high - low) * ((1 << bits) - 1))
+
+
+def _require_finite(*values: float) -> None:
+    if not all(map(isfinite, values)):
+        raise ValueError(f"A motor must never be sent {values}.")

@@ -1,0 +1,157 @@
+"""One arm of Damiao motors, in its joints' angles. What a robot's motors are sent is up to its drive."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from typing import Protocol
+
+import numpy as np
+
+from goodtake.collect.rigs.hardware import damiao, zero
+from goodtake.collect.rigs.hardware.damiao import CanFrame, Order, Register
+from goodtake.collect.rigs.hardware.links import Link
+from goodtake.collect.rigs.hardware.motor_bus import Motor, MotorBus
+from goodtake.collect.rigs.interface import FollowerSample
+from goodtake.errors import GoodtakeError
+from goodtake.robots.embodiment import Joint
+from goodtake.robots.kinematics import Floats
+
+
+class Drive(Protocol):
+    @property
+    def signs(self) -> Sequence[float]:
+        """-1 for a motor that turns against its joint, else 1."""
+
+    @property
+    def settings(self) -> Sequence[Mapping[Register, float]]:
+        """For each motor, its mode and whatever else it needs before it is switched on."""
+
+    def frames(self, motors: Sequence[Motor], motor_rad: Floats, joint_rad: Floats) -> list[CanFrame]:
+        """The commands for one target, which is given both as motors' and as joints' angles."""
+
+
+class DamiaoArm:
+    def __init__(
+        self,
+        link: Link,
+        label: str,
+        joints: Sequence[Joint],
+        drive: Drive,
+        zero_rad: Floats,
+        timeout_s: float,
+    ) -> None:
+        self.bus = MotorBus(link, label, [zero.short_name(joint) for joint in joints])
+        self.joints = joints
+        self._drive = drive
+        self._signs = np.array(drive.signs, dtype=float)
+        self._zero_rad = np.array(zero_rad, dtype=float)
+        self._timeout_counts = round(timeout_s / damiao.TIMEOUT_COUNT_S)
+        self._target_rad: Floats | None = None
+        """None until the arm is switched on."""
+
+    def connect(self) -> None:
+        self.bus.connect()
+        self._zero_rad += zero.whole_turns_rad(self.joints, self.position_rad())
+
+    def position_rad(self) -> Floats:
+        readings_rad = self._signs * [motor.state.position_rad for motor in self.bus.motors]
+        return np.asarray(readings_rad - self._zero_rad)
+
+    def read(self) -> FollowerSample:
+        self.bus.poll()
+        motors = self.bus.motors
+        return FollowerSample(
+            captured_mono_ns=np.array([motor.state_mono_ns for motor in motors], dtype=np.int64),
+            position_rad=self.position_rad(),
+            velocity_rad_s=self._signs * [motor.state.velocity_rad_s for motor in motors],
+            torque_nm=self._signs * [motor.state.torque_nm for motor in motors],
+            temperature_c=np.array([motor.state.temperature_c for motor in motors], dtype=float),
+            faults={index: fault for index, motor in enumerate(motors) if (fault := self._fault(motor))},
+            lost_replies=sum(motor.lost_replies for motor in motors),
+        )
+
+    def prepare(self) -> list[Motor]:
+        """Refuse an arm that is not fit to be switched on. Returns the motors that are off."""
+        self.bus.refresh()
+        motors = self.bus.motors
+        off = np.array([not motor.state.enabled for motor in motors])
+        self._zero_rad += off * zero.whole_turns_rad(self.joints, self.position_rad())
+        if tripped := next((motor for motor in motors if motor.state.fault), None):
+            raise GoodtakeError(
+                f"{self.bus.name(tripped)} has tripped: {tripped.state.fault}. Mend the cause, "
+                "then clear the fault or switch the arm's power off and on."
+            )
+        if wrong := zero.implausible(self.joints, position_rad := self.position_rad()):
+            reading = zero.wrong_zero(self.bus.label, self.joints[wrong[0]], position_rad[wrong[0]])
+            raise GoodtakeError(f"{reading} Its zero is wrong: run `goodtake rig calibrate`.")
+        for motor, settings, mode in zip(
+            motors, self._drive.settings, self.bus.read(Register.MODE), strict=True
+        ):
+            if motor.state.enabled and mode != settings[Register.MODE]:
+                raise GoodtakeError(
+                    f"{self.bus.name(motor)} was left on by another program, in another control mode. "
+                    "Support the arm, and switch its power off and on."
+                )
+        return [motor for motor in motors if not motor.state.enabled]
+
+    def configure(self, motor: Motor, settings: Mapping[Register, float]) -> None:
+        for register, value in settings.items():
+            self.bus.write(motor, register, value)
+
+    def enable(self, off: Sequence[Motor]) -> None:
+        """After `prepare`. Motors that are on stay on, so a raised arm does not sag."""
+        for motor in off:
+            self.configure(motor, self._drive.settings[motor.id - 1])
+        self.bus.refresh()
+        held_rad = self.position_rad()
+        if self._target_rad is not None:
+            held_rad = np.where([motor in off for motor in self.bus.motors], held_rad, self._target_rad)
+            self._target_rad = held_rad
+        # A motor wakes to the last target that it was sent, so that has to be where it is.
+        self._send(held_rad)
+        for motor in self.bus.motors:
+            self.bus.write(motor, Register.TIMEOUT, self._timeout_counts)
+        self.bus.switch(off, on=True)
+        self._target_rad = held_rad
+        self._send(held_rad)
+
+    def undo_enable(self, off: Sequence[Motor]) -> None:
+        if len(off) == len(self.joints):
+            self._target_rad = None
+        with suppress(GoodtakeError):
+            self.bus.switch(off, on=False)
+
+    def command(self, position_rad: Floats) -> None:
+        if self._target_rad is not None:
+            self._target_rad = np.where(np.isfinite(position_rad), position_rad, self._target_rad)
+            self.hold()
+
+    def hold(self) -> None:
+        if self._target_rad is not None:
+            self._send(self._target_rad)
+
+    def disable(self) -> None:
+        self._target_rad = None
+        self.bus.switch(self.bus.motors, on=False)
+
+    def clear_faults(self) -> None:
+        """A motor that has tripped stays off until the next `enable`."""
+        with suppress(GoodtakeError):
+            self.bus.refresh()
+            for motor in self.bus.motors:
+                if motor.state.fault:
+                    self.bus.send(motor, damiao.order(motor.id, Order.CLEAR_FAULT))
+            self.bus.refresh()
+
+    def _send(self, joint_rad: Floats) -> None:
+        frames = self._drive.frames(self.bus.motors, (joint_rad + self._zero_rad) * self._signs, joint_rad)
+        for motor, frame in zip(self.bus.motors, frames, strict=True):
+            self.bus.send(motor, frame)
+
+    def _fault(self, motor: Motor) -> str | None:
+        if self.bus.failure:
+            return f"its {self.bus.failure}"
+        if motor.state.fault:
+            return f"the motor has tripped: {motor.state.fault}"
+        if self._target_rad is not None and not motor.state.enabled:
+            return "the motor has switched itself off, as after a loss of power"
+        return None

@@ -1,0 +1,1 @@
+"""Discovering, calibrating and checking a rig."""

@@ -1,0 +1,1 @@
+"""Two OpenArm followers in MuJoCo, their cameras, and a scripted operator on the leaders."""

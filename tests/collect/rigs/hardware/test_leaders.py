@@ -1,0 +1,129 @@
+import time
+
+import numpy as np
+import pytest
+
+from goodtake.collect.rigs.rig_file import load_rig
+from goodtake.errors import GoodtakeError
+from tests.support.driving import age_s, driven, near, tick_until
+from tests.support.workstation import Workstation
+
+LEADERS = [("dk1", False), ("openarm-v2", False), ("openarm-v2", True)]
+
+
+@pytest.fixture(params=LEADERS, ids=["dk1", "openarm", "ker"])
+def rig(request, tmp_path):
+    with driven(request.param[0], tmp_path, ker=request.param[1]) as bench_and_arms:
+        yield bench_and_arms
+
+
+def follows(pose_rad):
+    return lambda _, leaders: near(leaders.position_rad, pose_rad) and not leaders.problem
+
+
+@pytest.mark.parametrize(("robot", "ker"), [*LEADERS, ("openarm-v1", True)])
+def test_every_joint_is_read_through_split_frames(tmp_path, robot, ker):
+    with driven(robot, tmp_path, ker=ker) as (bench, arms):
+        bench.split_frames = True
+        for pose in np.random.default_rng(0).uniform(
+            bench.embodiment.lower_rad, bench.embodiment.upper_rad, (3, len(bench.motors))
+        ):
+            bench.move_leaders(pose)
+            tick_until(bench, arms, follows(pose))
+
+
+def test_hazard_a_silent_leader_expires_and_comes_back(rig):
+    bench, arms = rig
+    bench.leaders_silent = True
+    _, leaders = tick_until(bench, arms, lambda _, leaders: age_s(leaders.captured_mono_ns) > 0.15)
+    assert "gave no answer" in leaders.problem or "stopped sending" in leaders.problem
+    bench.leaders_silent = False
+    tick_until(bench, arms, follows(bench.start_rad))
+
+
+@pytest.mark.parametrize("robot", ["dk1", "openarm-v2"])
+def test_a_replugged_leader_is_found_again_and_its_lost_turns_are_counted(tmp_path, robot):
+    with driven(robot, tmp_path) as (bench, arms):
+        bench.unplug("right", "leader")
+        tick_until(bench, arms, lambda _, leaders: "right leader" in (leaders.problem or ""))
+        bench.leader_offset_rad[-4] = -2 * np.pi
+        bench.move_leaders(pose := bench.start_rad + 0.05)
+        bench.plug("right", "leader")
+        tick_until(bench, arms, follows(pose))
+
+
+@pytest.mark.realtime
+def test_reading_silent_arms_takes_less_than_a_control_period(rig):
+    bench, arms = rig
+    for part in (*bench.motors, *bench.leader_parts):
+        part.silent = True
+    durations_s = []
+    for _ in range(60):
+        started_s = time.perf_counter()
+        arms.read_leaders(), arms.read_followers()
+        durations_s.append(time.perf_counter() - started_s)
+        time.sleep(0.005)
+    assert np.quantile(durations_s, 0.85) < 0.005
+
+
+def test_hazard_a_leader_is_never_zeroed_or_switched_on(tmp_path):
+    with driven("openarm-v2", tmp_path) as (bench, arms):
+        arms.enable()
+        assert near(arms.read_leaders().position_rad, bench.start_rad)
+    assert not any(motor.heard or motor.targets for motor in bench.leader_parts)
+
+
+def test_the_dk1_trigger_is_sprung_on_enabling_and_not_before(tmp_path):
+    with driven("dk1", tmp_path) as (bench, arms):
+        assert not any(servo.writes for servo in bench.leader_parts)
+        arms.enable()
+        *joints, trigger = bench.wires["right-leader"].servos.values()
+        assert dict(trigger.writes) == {11: 5, 38: 100, 64: 1, 116: 2280}
+        assert not any(servo.writes for servo in joints)
+
+
+def test_everything_that_is_missing_is_named_at_once(tmp_path):
+    with Workstation("dk1", tmp_path) as bench:
+        bench.wires["left-leader"].servos[4].silent = True
+        bench.unplug("right")
+        with pytest.raises(GoodtakeError) as refusal:
+            load_rig(bench.rig_file).arms().connect()
+    follower, leader = str(refusal.value).splitlines()
+    assert "right-follower is not there" in follower
+    assert "left leader's joint_4 (id 4)" in leader
+
+
+def test_a_second_program_cannot_share_a_port(tmp_path):
+    with (
+        driven("dk1", tmp_path) as (bench, _),
+        pytest.raises(GoodtakeError, match="in use by another program"),
+    ):
+        load_rig(bench.rig_file).arms().connect()
+
+
+class TestKer:
+    @pytest.fixture
+    def rig(self, tmp_path):
+        with driven("openarm-v2", tmp_path, ker=True) as bench_and_arms:
+            yield bench_and_arms
+
+    def test_it_stays_fresh_through_the_wrap_of_its_clock(self, rig):
+        bench, arms = rig
+        bench.wait_until(lambda: bench.ker.frames > 30)
+        bench.move_leaders(pose := bench.start_rad * 1.1)
+        tick_until(bench, arms, follows(pose))
+        assert not bench.ker.zeroed
+
+    def test_a_failed_encoder_is_named_and_its_angle_is_not_used(self, rig):
+        bench, arms = rig
+        bench.ker.errors[2] = True
+        tick_until(bench, arms, lambda _, leaders: "right joint_3" in (leaders.problem or ""))
+        bench.move_leaders(bench.start_rad + 0.5)
+        _, leaders = tick_until(bench, arms, lambda _, leaders: age_s(leaders.captured_mono_ns) > 0.1)
+        assert near(leaders.position_rad, bench.start_rad)
+
+    def test_a_stream_stopped_by_a_jump_is_reported_before_it_is_restarted(self, rig):
+        bench, arms = rig
+        bench.ker.streaming = False
+        tick_until(bench, arms, lambda _, leaders: "stopped sending" in (leaders.problem or ""))
+        tick_until(bench, arms, follows(bench.start_rad))

@@ -1,0 +1,75 @@
+"""The adapter, with lerobot's own bimanual OpenArm follower and leader on the emulated motors."""
+
+import numpy as np
+import pytest
+
+from goodtake.collect.rigs.rig_file import load_rig, template
+from goodtake.collect.rigs.setup.watching import connected
+from goodtake.errors import GoodtakeError
+from tests.support.driving import near, tick_until
+from tests.support.workstation import Workstation
+
+pytest.importorskip("lerobot")
+
+
+def as_lerobot(bench, folder):
+    lines = ['robot = "lerobot"']
+    for role in ("follower", "leader"):
+        lines += [f"[{role}]", f'type = "bi_openarm_{role}"', f'calibration_dir = "{folder}"']
+        for side in ("left", "right"):
+            lines += [f"[{role}.{side}_arm_config]", f'port = "{bench.wires[f"{side}-{role}"].path}"']
+            lines += ['can_interface = "emulated"', f'side = "{side}"' if role == "follower" else ""]
+    lines.append("[joints]")
+    for joint in bench.embodiment.joints:
+        limits = np.degrees([joint.lower_rad, joint.upper_rad]).round().tolist()
+        lines.append(f'{joint.name} = {{ unit = "degrees", range = {limits}, max_speed = 180 }}')
+    (path := folder / "theirs.toml").write_text("\n".join(lines))
+    return path
+
+
+def test_a_lerobot_robot_and_teleoperator_make_a_rig(tmp_path):
+    with Workstation("openarm-v1", tmp_path) as bench:
+        rig = load_rig(as_lerobot(bench, tmp_path))
+        assert rig.info.embodiment.lerobot_type == "bi_openarm_follower"
+        assert len(rig.info.devices) == 4
+        with connected(rig.arms()) as arms:
+            arms.enable()
+            bench.move_leaders(pose := bench.start_rad * 0.7)
+            _, leaders = tick_until(bench, arms, lambda _, leaders: near(leaders.position_rad, pose))
+            target = np.where(np.arange(16) == 2, np.nan, leaders.position_rad)
+            tick_until(bench, arms, lambda followers, _: near(followers.position_rad, pose, 0.05), target)
+            assert near(bench.position_rad, pose, 0.1)
+
+            arms.disable()
+            assert not bench.enabled.any()
+            bench.unplug("left")
+            followers, _ = tick_until(bench, arms, lambda followers, _: followers.faults)
+            assert "Network is down" in followers.faults[0]
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong", "words"),
+    [
+        (
+            '"bi_openarm_follower"',
+            '"bi_openarm_folower"',
+            "LeRobot has no 'bi_openarm_folower'. It has .*koch",
+        ),
+        ("can_interface", "can_interfase", r"\[follower\].*cannot use these settings"),
+        ("left_joint_1 =", "shoulder =", "List the same joints"),
+        ("left-follower", "nowhere", "follower does not connect"),
+    ],
+)
+def test_what_lerobot_cannot_use_is_named(tmp_path, right, wrong, words):
+    with Workstation("openarm-v1", tmp_path) as bench:
+        path = as_lerobot(bench, tmp_path)
+        path.write_text(path.read_text().replace(right, wrong, 1))
+        with pytest.raises(GoodtakeError, match=words):
+            load_rig(path).arms().connect()
+
+
+def test_a_unit_that_is_no_angle_goes_back_to_lerobot_unchanged(tmp_path):
+    (path := tmp_path / "so101.toml").write_text(template("lerobot"))
+    embodiment = load_rig(path).info.embodiment
+    assert embodiment.to_lerobot(embodiment.upper_rad) == pytest.approx([110, 105, 100, 100, 160, 100])
+    assert [joint.is_gripper for joint in embodiment.joints] == [False] * 5 + [True]

@@ -1,0 +1,57 @@
+import pytest
+
+from goodtake.collect import pedals as module
+from goodtake.collect.pedals import Pedals, PedalsSection, Press
+from goodtake.errors import GoodtakeError
+from tests.support.pedals import EmulatedPedals
+
+
+@pytest.fixture
+def feet(tmp_path):
+    return EmulatedPedals(tmp_path)
+
+
+@pytest.fixture
+def pedals(feet):
+    with Pedals(PedalsSection(device=str(feet.path))) as opened:
+        yield opened
+
+
+def test_presses_come_in_order_and_long_ones_are_told_apart(feet, pedals):
+    assert pedals.read(0) == []
+    feet.press("right")
+    feet.press("left", long=True)
+    feet.press(2)
+    assert pedals.read(5) == [Press("right"), Press("left", long=True)]
+
+
+def test_a_bouncing_contact_and_key_repeat_make_one_press(feet, pedals):
+    for value, after_s in ((1, 1), (2, 0.25), (2, 0.03), (0, 0.1), (1, 0.004), (0, 0.004)):
+        feet.event("middle", value, after_s)
+    assert pedals.read(5) == [Press("middle")]
+
+
+def test_a_held_pedal_acts_before_it_is_lifted_and_only_once(feet, pedals, monkeypatch):
+    monkeypatch.setattr(module, "LONG_PRESS_S", 0.05)
+    feet.event("left", 1)
+    assert pedals.read(20) == [Press("left", long=True)]
+    feet.event("left", 0, after_s=2)
+    assert pedals.read(0.01) == []
+
+
+def test_keys_can_be_named_in_any_of_the_usual_ways(feet):
+    with Pedals(PedalsSection(device=str(feet.path), left="KEY_C", middle=57, right="a")) as pedals:
+        for key in (46, 57, 30):
+            feet.press(key)
+        assert [press.pedal for press in pedals.read(5)] == ["left", "middle", "right"]
+
+
+def test_hazard_missing_or_unplugged_pedals_do_not_fail_silently(feet, pedals, tmp_path):
+    feet.unplug()
+    with pytest.raises(GoodtakeError, match="were unplugged"):
+        pedals.read(5)
+    with (
+        pytest.raises(GoodtakeError, match="Plug them in"),
+        Pedals(PedalsSection(device=str(tmp_path / "none"))),
+    ):
+        pass
