@@ -1,0 +1,1 @@
+"""The three gates. They judge any episode and know no file format."""

@@ -1,0 +1,130 @@
+"""A workspace's models: `v1/`, `v2/`, ... never change, and `in-use.json` says which one judges."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+
+from filelock import FileLock
+from pydantic import BaseModel, ValidationError
+
+from goodtake.errors import DamagedError, GoodtakeError, require_version
+from goodtake.qa.classifier.card import FORMAT_VERSION, Card
+from goodtake.qa.classifier.features import FEATURES_VERSION
+from goodtake.qa.classifier.model import Classifier
+from goodtake.staging import staged_folder, write_atomically
+
+NO_MODEL = 0
+_WAY_OUT = "Train again with `goodtake qa train`, or go back with `goodtake qa rollback`."
+
+
+@dataclass(frozen=True)
+class Model:
+    card: Card
+    classifier: Classifier
+    folder: Path
+
+
+class _Versioned(BaseModel):
+    format_version: int = FORMAT_VERSION
+
+
+class _InUse(_Versioned):
+    history: list[int] = []
+    """The versions that were put to use, the current one last."""
+
+
+class ModelStore:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self._in_use_file = folder / "in-use.json"
+
+    def cards(self) -> list[Card]:
+        return [_read(self.folder / f"v{version}" / "card.json", Card) for version in self._versions()]
+
+    def version_in_use(self) -> int:
+        return [NO_MODEL, *self._history()][-1]
+
+    def current(self) -> Model | None:
+        """None while takes are scored without labels."""
+        version = self.version_in_use()
+        return None if version == NO_MODEL else self._open(version)
+
+    def add(self, card: Card, classifier: Classifier) -> Card:
+        """Keep a model under the next version, without putting it to use."""
+        import skops.io
+
+        with self._lock():
+            card = card.model_copy(update={"version": max(self._versions(), default=0) + 1})
+            with staged_folder(self.folder / card.name) as staged:
+                skops.io.dump(vars(classifier), staged / "model.skops")
+                (staged / "card.json").write_text(card.model_dump_json(indent=1), encoding="utf-8")
+                (staged / "README.md").write_text("\n".join([*card.lines(), ""]), encoding="utf-8")
+        return card
+
+    def use(self, name: str) -> int:
+        """Put a model to use: `v2`, or `none` to score without labels."""
+        choices = {"none": NO_MODEL} | {str(number): number for number in self._versions()}
+        if (version := choices.get(name.lower().removeprefix("v"))) is None:
+            known = ", ".join([*(f"v{number}" for number in self._versions()), "none"])
+            raise GoodtakeError(f"{self.folder} has no model '{name}'. Choose from: {known}.")
+        if version != NO_MODEL:
+            self._open(version)
+        with self._lock():
+            try:
+                history = self._history()
+            except DamagedError:
+                history = []
+            self._write(history if history[-1:] == [version] else [*history, version])
+        return version
+
+    def roll_back(self) -> int:
+        """Return to the version that was in use before the current one."""
+        with self._lock():
+            if not (history := self._history()):
+                raise GoodtakeError("No trained model is in use, so there is nothing to roll back.")
+            self._write(history[:-1])
+        return self.version_in_use()
+
+    def _open(self, version: int) -> Model:
+        folder = self.folder / f"v{version}"
+        return _load(folder, (folder / "card.json").exists() and (folder / "card.json").stat().st_mtime_ns)
+
+    def _versions(self) -> list[int]:
+        return sorted(int(path.name[1:]) for path in self.folder.glob("v*") if path.name[1:].isdecimal())
+
+    def _history(self) -> list[int]:
+        return _read(self._in_use_file, _InUse).history if self._in_use_file.exists() else []
+
+    def _write(self, history: list[int]) -> None:
+        write_atomically(self._in_use_file, _InUse(history=history).model_dump_json())
+
+    def _lock(self) -> FileLock:
+        self.folder.mkdir(parents=True, exist_ok=True)
+        return FileLock(self.folder / ".lock")
+
+
+def _read[M: BaseModel](path: Path, kind: type[M]) -> M:
+    try:
+        content = path.read_bytes()
+        require_version(_Versioned.model_validate_json(content).format_version, FORMAT_VERSION, path)
+        return kind.model_validate_json(content)
+    except (OSError, ValidationError) as error:
+        raise DamagedError(
+            f"{path} is missing or damaged. `goodtake qa use none` judges without it."
+        ) from error
+
+
+@lru_cache(maxsize=4)
+def _load(folder: Path, modified_ns: int) -> Model:
+    import skops.io
+
+    card = _read(folder / "card.json", Card)
+    if card.features_version != FEATURES_VERSION:
+        raise GoodtakeError(f"{folder} was trained on features that this goodtake no longer has. {_WAY_OUT}")
+    try:
+        # With nothing declared trusted, skops builds only plain scikit-learn and NumPy objects.
+        return Model(card, Classifier(**skops.io.load(folder / "model.skops")), folder)
+    except Exception as error:
+        raise DamagedError(
+            f"{folder / 'model.skops'} is not a model that goodtake wrote. {_WAY_OUT}"
+        ) from error

@@ -1,0 +1,157 @@
+"""From labelled takes to a stored model."""
+
+import re
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import UTC, date, datetime
+from importlib.metadata import version
+
+import numpy as np
+
+from goodtake.catalog.episodes import EpisodeRow
+from goodtake.errors import GoodtakeError
+from goodtake.progress import Progress, no_progress
+from goodtake.qa.classifier.card import Card, Sight
+from goodtake.qa.classifier.comparison import Take, compare
+from goodtake.qa.classifier.features import FEATURES_VERSION
+from goodtake.qa.classifier.model import Codes, Examples, fit
+from goodtake.qa.classifier.store import ModelStore
+from goodtake.qa.classifier.validation import validate
+from goodtake.qa.classifier.visual import look
+from goodtake.robots.kinematics import Floats
+
+FEWEST_OF_EACH = 8
+REQUIRED_PRECISION = 0.9
+_NOT_FINISHED = re.compile("fail|unfinished|incomplete", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Example:
+    """What a person said of a take, and what validation must keep apart."""
+
+    good: bool
+    finished: bool
+    operator: str | None
+    day: date | None
+    chance: float = 1.0
+    """That the take would be reviewed at all."""
+    simulated: bool = False
+
+
+def example_of(
+    episode: EpisodeRow,
+    *,
+    good: bool,
+    reason: str | None,
+    chance: float,
+    simulated: bool,
+    operator: str | None = None,
+    day: date | None = None,
+) -> Example:
+    """An import knows neither its operator nor the day it was recorded, so those may be given."""
+    operator = episode.operator or operator
+    if episode.source is None:
+        day = episode.started_at.astimezone().date()
+    return Example(
+        good=good,
+        finished=good or (reason is not None and not _NOT_FINISHED.search(reason)),
+        operator=operator and operator.casefold(),
+        day=day,
+        chance=chance,
+        simulated=simulated,
+    )
+
+
+def train(
+    takes: Sequence[Take],
+    labels: Mapping[str, Example],
+    store: ModelStore,
+    *,
+    backbone: str | None = None,
+    required_precision: float = REQUIRED_PRECISION,
+    progress: Progress = no_progress,
+) -> Card:
+    """Fit, validate and keep a model, and put it to use unless a baseline does better.
+
+    `labels` go by the takes' ids. Takes without one still say what is usual."""
+    durations_s = defaultdict(list)
+    for take in takes:
+        if take.features:
+            durations_s[take.task].append(take.features["duration_s"])
+    usual_s = {task: np.median(each) for task, each in durations_s.items()}
+
+    progress("Comparing takes", 0, 1)
+    rows = [
+        (take, standing)
+        for take, standing in zip(takes, compare(takes), strict=True)
+        if standing and take.id in labels
+    ]
+    progress("Comparing takes", 1, 1)
+    _require_enough([labels[take.id] for take, _ in rows], len(labels))
+
+    sight = None
+    pictures: Floats = np.empty((len(rows), 0))
+    if backbone:
+        sight, seen = Sight(backbone=backbone, cameras=_colour_cameras(rows[-1][0])), []
+        for done, (take, _) in enumerate(rows, 1):
+            seen.append(look(take, sight, store.folder))
+            progress("Looking at endings", done, len(rows))
+        rows = [row for row, features in zip(rows, seen, strict=True) if features is not None]
+        pictures = np.array([features for features in seen if features is not None])
+        _require_enough([labels[take.id] for take, _ in rows], len(labels))
+
+    said = [labels[take.id] for take, _ in rows]
+    examples = Examples(
+        excess=np.array([standing.excess for _, standing in rows]),
+        pictures=pictures,
+        good=np.array([label.good for label in said]),
+        finished=np.array([label.finished for label in said]),
+        weights=np.array([1 / label.chance for label in said]),
+        operators=_codes([label.operator or "" for label in said]),
+        days=_codes([str(label.day) for label in said]),
+        duration=np.array([take.features["duration_s"] / usual_s[take.task] for take, _ in rows]),
+    )
+    if sight and not (~examples.finished).sum() >= 3:
+        raise GoodtakeError("Pictures need at least 3 takes labelled as failed or unfinished to learn from.")
+    card = Card(
+        trained_at=datetime.now(UTC),
+        features_version=FEATURES_VERSION,
+        scikit_learn=version("scikit-learn"),
+        tasks=tuple(sorted({take.task for take, _ in rows})),
+        good=int(examples.good.sum()),
+        bad=int((~examples.good).sum()),
+        simulated_labels=sum(label.simulated for label in said),
+        operators=len({label.operator for label in said} - {None}),
+        days=len({label.day for label in said} - {None}),
+        sight=sight,
+        required_precision=required_precision,
+        validation=validate(examples, progress),
+    )
+    card = store.add(card, fit(examples))
+    if card.beats_the_baselines:
+        store.use(card.name)
+    return card
+
+
+def _require_enough(usable: Sequence[Example], given: int) -> None:
+    good = sum(label.good for label in usable)
+    if min(good, len(usable) - good) < FEWEST_OF_EACH:
+        unusable = (
+            f" ({given - len(usable)} more cannot be measured or compared)" if given > len(usable) else ""
+        )
+        raise GoodtakeError(
+            f"Training needs at least {FEWEST_OF_EACH} good and {FEWEST_OF_EACH} bad takes, and there are "
+            f"{good} good and {len(usable) - good} bad{unusable}. Review more, or give labels with --labels."
+        )
+
+
+def _colour_cameras(take: Take) -> tuple[str, ...]:
+    cameras = take.open().cameras if take.open else {}
+    if names := tuple(sorted(name for name, video in cameras.items() if not video.is_depth)):
+        return names
+    raise GoodtakeError(f"The take {take.id} has no colour camera to look at. Train without --visual.")
+
+
+def _codes(names: Sequence[str]) -> Codes:
+    return np.unique(names, return_inverse=True)[1]

@@ -1,0 +1,112 @@
+"""How a classifier does on operators and days that it never saw."""
+
+from typing import Literal
+
+import numpy as np
+from pydantic import BaseModel
+
+from goodtake.progress import Progress
+from goodtake.qa.classifier import label_free
+from goodtake.qa.classifier.model import Bools, Codes, Examples, can_fit, dealt_folds, fit, regression
+from goodtake.robots.kinematics import Floats
+
+REJECT_BELOW = 0.1
+"""The chance of being good under which a trusted model rejects."""
+_FOLDS = 3
+_LENGTH_BANDS = 20
+
+type HeldOut = Literal["operators and days", "operators", "days", "takes"]
+
+
+class Validation(BaseModel):
+    held_out: HeldOut
+    auroc: float
+    auroc_equal_length: float | None
+    """Counting only pairs of takes from the same twentieth of lengths."""
+    duration_auroc: float
+    duration_auroc_equal_length: float | None
+    label_free_auroc: float
+    brier: float
+    calibration_error: float
+    would_reject: int
+    precision: float | None
+    precision_at_least: float
+    """With 95% confidence."""
+    recall: float
+
+
+def validate(examples: Examples, progress: Progress) -> Validation:
+    good, weights = examples.good, examples.weights
+    held_out, splits = _splits(examples)
+    chance, by_duration = np.zeros(len(good)), np.zeros(len(good))
+    length = np.log(examples.duration)
+    lengths = np.stack([length.clip(min=0), length.clip(max=0)], axis=1)  # both too long and too short
+    for done, (train, test) in enumerate(splits):
+        progress("Validating", done, len(splits))
+        chance[test] = fit(examples[train]).chance_good(examples.excess[test], examples.pictures[test])
+        baseline = regression(lengths[train], good[train], weights[train], freedom=100)
+        by_duration[test] = baseline.predict_proba(lengths[test])[:, 1]
+    progress("Validating", len(splits), len(splits))
+
+    rejected = chance < REJECT_BELOW
+    bins = (chance * 10).astype(int).clip(max=9)
+    return Validation(
+        held_out=held_out,
+        auroc=auroc(good, chance, weights),
+        auroc_equal_length=auroc_at_equal_length(good, chance, weights, length),
+        duration_auroc=auroc(good, by_duration, weights),
+        duration_auroc_equal_length=auroc_at_equal_length(good, by_duration, weights, length),
+        label_free_auroc=auroc(good, label_free.score(examples.excess), weights),
+        brier=float(np.average((chance - good) ** 2, weights=weights)),
+        calibration_error=float(np.abs(np.bincount(bins, weights * (chance - good))).sum() / weights.sum()),
+        would_reject=int(rejected.sum()),
+        precision=float(np.average(~good[rejected], weights=weights[rejected])) if rejected.any() else None,
+        precision_at_least=share_at_least(~good[rejected], weights[rejected]),
+        recall=float(np.average(rejected[~good], weights=weights[~good])),
+    )
+
+
+def auroc(good: Bools, score: Floats, weights: Floats) -> float:
+    from sklearn.metrics import roc_auc_score
+
+    return float(roc_auc_score(good, score, sample_weight=weights))
+
+
+def auroc_at_equal_length(good: Bools, score: Floats, weights: Floats, length: Floats) -> float | None:
+    """None if no good take is about as long as a bad one."""
+    bands = np.digitize(length, np.quantile(length, np.linspace(0, 1, _LENGTH_BANDS + 1)[1:-1]))
+    areas, pairs = [], []
+    for inside in (bands == band for band in np.unique(bands)):
+        if count := weights[inside & good].sum() * weights[inside & ~good].sum():
+            areas.append(auroc(good[inside], score[inside], weights[inside]))
+            pairs.append(count)
+    return float(np.average(areas, weights=pairs)) if areas else None
+
+
+def share_at_least(hits: Bools, weights: Floats) -> float:
+    """The one-sided 95% Clopper-Pearson bound, on the number of equal weights that these are worth."""
+    from scipy.stats import beta
+
+    if not hits.any():
+        return 0.0
+    count = weights.sum() ** 2 / np.sum(weights**2)
+    successes = count * np.average(hits, weights=weights)
+    return float(beta.ppf(0.05, successes, count - successes + 1))
+
+
+def _splits(examples: Examples) -> tuple[HeldOut, list[tuple[Bools, Bools]]]:
+    """The strictest split that leaves enough to train on. Every take is tested once, by a model that
+    saw nothing of its operator and nothing of its day."""
+    operators, days = examples.operators % _FOLDS, examples.days % _FOLDS
+    choices: tuple[tuple[HeldOut, list[Codes]], ...] = (
+        ("operators and days", [operators, days]),
+        ("operators", [operators]),
+        ("days", [days]),
+        ("takes", [dealt_folds(examples.good, _FOLDS)]),
+    )
+    for held_out, axes in choices:
+        folds = np.stack(axes, axis=1)
+        splits = [((folds != block).all(1), (folds == block).all(1)) for block in np.unique(folds, axis=0)]
+        if all(can_fit(examples.good[train]) for train, _ in splits):
+            return held_out, splits
+    raise ValueError("too few good or bad examples")

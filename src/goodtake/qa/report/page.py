@@ -1,0 +1,96 @@
+"""The report of `goodtake check`: one HTML file that needs no other, worst episodes first."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+from markupsafe import Markup
+
+from goodtake.episodes.dataset import Dataset
+from goodtake.errors import DamagedError
+from goodtake.pages.plots import bars
+from goodtake.pages.render import render
+from goodtake.progress import Progress, no_progress
+from goodtake.qa.findings import Finding, GateResult, Verdict
+from goodtake.qa.report.joints import joint_plot
+from goodtake.qa.report.thumbnails import Thumbnail, thumbnails
+from goodtake.staging import write_atomically
+
+_MOST_DRAWN = 100
+_FEWEST_DRAWN = 3
+_LANES = 8
+_SEVERITY = {Verdict.REJECT: 0, Verdict.FLAG: 1, Verdict.PASS: 2}
+
+
+class Judged(Protocol):
+    @property
+    def index(self) -> int: ...
+    @property
+    def gates(self) -> Sequence[GateResult]: ...
+    @property
+    def verdict(self) -> Verdict: ...
+    @property
+    def score(self) -> float: ...
+    @property
+    def findings(self) -> Sequence[Finding]: ...
+
+
+@dataclass(frozen=True)
+class _Drawing:
+    about: str
+    plot: Markup
+    thumbnails: list[Thumbnail]
+
+
+def write_report(
+    path: Path,
+    dataset: Dataset,
+    episodes: Sequence[Judged],
+    dataset_findings: Sequence[Finding],
+    progress: Progress = no_progress,
+) -> None:
+    entries = sorted(episodes, key=lambda entry: (_SEVERITY[entry.verdict], entry.score, entry.index))
+    verdicts = Counter(entry.verdict.value for entry in entries)
+    drawn = entries[: min(max(len(entries) - verdicts["pass"], _FEWEST_DRAWN), _MOST_DRAWN)]
+    drawings = {}
+    for done, entry in enumerate(drawn, 1):
+        drawings[entry.index] = _draw(dataset, entry)
+        progress("Drawing the report", done, len(drawn))
+
+    faults = Counter(
+        check
+        for entry in entries
+        for check in dict.fromkeys(one.check for one in entry.findings if one.verdict is not Verdict.PASS)
+    )
+    not_run: dict[tuple[str, int], list[str]] = defaultdict(list)
+    results = [gate for entry in entries for gate in entry.gates]
+    for (check, why), count in Counter(item for gate in results for item in gate.not_run.items()).items():
+        not_run[why, count].append(check)
+    page = render(
+        "goodtake.qa.report",
+        "report.html",
+        name=dataset.path.resolve().name,
+        format=dataset.format,
+        entries=entries,
+        verdicts=verdicts,
+        drawings=drawings,
+        dataset_findings=sorted(dataset_findings, key=lambda finding: _SEVERITY[finding.verdict]),
+        faults=bars(dict(faults.most_common())) if faults else None,
+        not_run=not_run,
+        versions={name: version for gate in results for name, version in gate.versions.items()},
+    )
+    write_atomically(path, page.encode(errors="replace"))
+
+
+def _draw(dataset: Dataset, entry: Judged) -> _Drawing | None:
+    try:
+        episode = dataset.episode(entry.index)
+    except DamagedError:
+        return None
+    return _Drawing(
+        f"{episode.duration_s:.1f} s · {episode.task or 'no task text'}",
+        joint_plot(episode, entry.findings, _LANES),
+        thumbnails(episode, entry.findings),
+    )

@@ -1,0 +1,66 @@
+"""Small pictures of the moments that findings speak of."""
+
+import base64
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from goodtake.episodes.episode import Episode
+from goodtake.errors import DamagedError
+from goodtake.qa.findings import Finding
+from goodtake.qa.report.joints import row_at
+
+_MOST = 4
+_SAME_MOMENT_S = 0.25
+_WIDTH = 320
+
+
+@dataclass(frozen=True)
+class Thumbnail:
+    caption: str
+    url: str
+
+
+def thumbnails(episode: Episode, findings: Sequence[Finding]) -> list[Thumbnail]:
+    """The middle of each finding, and then how the episode starts and ends, to compare it with."""
+    cameras = [name for name, video in episode.cameras.items() if not video.is_depth]
+    if not cameras or not episode.rows:
+        return []
+    overview = min(cameras, key=lambda name: "wrist" in name)
+    moments: dict[tuple[int, str], str] = {}
+    for number, finding in enumerate(findings, 1):
+        camera = (finding.stream or "").removeprefix("observation.images.")
+        if finding.start_s is not None or camera in cameras:
+            start_s = finding.start_s or 0.0
+            row = row_at(episode, (start_s + (finding.end_s or start_s)) / 2)
+            camera = camera if camera in cameras else overview
+            near = [
+                key
+                for key in moments
+                if key[1] == camera and abs(key[0] - row) < _SAME_MOMENT_S * episode.fps
+            ]
+            if near:
+                moments[near[0]] += f", {number}"
+            else:
+                moments[row, camera] = f"Finding {number}"
+    moments.setdefault((episode.rows - 1, overview), "End")
+    moments.setdefault((0, overview), "Start")
+    return [
+        Thumbnail(f"{what} · {camera} · {row / episode.fps:.1f} s", url)
+        for (row, camera), what in sorted(list(moments.items())[:_MOST])
+        if (url := _data_url(episode, camera, row))
+    ]
+
+
+def _data_url(episode: Episode, camera: str, row: int) -> str | None:
+    import cv2
+
+    try:
+        image = next(episode.cameras[camera].images(row, row + 1), None)
+    except DamagedError:
+        return None
+    if image is None:
+        return None
+    height = max(1, _WIDTH * image.shape[0] // image.shape[1])
+    small = cv2.resize(image, (_WIDTH, height), interpolation=cv2.INTER_AREA)
+    _, jpeg = cv2.imencode(".jpg", small[..., ::-1], [cv2.IMWRITE_JPEG_QUALITY, 70])
+    return f"data:image/jpeg;base64,{base64.b64encode(jpeg.tobytes()).decode()}"

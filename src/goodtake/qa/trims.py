@@ -1,0 +1,20 @@
+"""The trim that gate 1 suggests for an episode that begins or ends standing still."""
+
+from collections.abc import Iterable
+
+from goodtake.catalog.reviews import Trim
+from goodtake.qa.findings import GateResult
+
+_IDLE_ENDS = "idle_ends"
+
+
+def suggested_trim(gates: Iterable[GateResult], duration_s: float) -> Trim | None:
+    start_s, end_s = 0.0, duration_s
+    for finding in (finding for gate in gates for finding in gate.findings if finding.check == _IDLE_ENDS):
+        if finding.start_s is None or finding.end_s is None:
+            continue
+        if finding.start_s <= duration_s - finding.end_s:
+            start_s = finding.end_s
+        else:
+            end_s = finding.start_s
+    return Trim(start_s, end_s) if 0 < end_s - start_s < duration_s else None

@@ -1,0 +1,42 @@
+"""Gate results, to and from the catalogue."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict
+from typing import Any
+
+from goodtake.catalog.database import Transaction
+from goodtake.catalog.verdicts import append_verdicts, latest_verdicts
+from goodtake.qa.findings import Finding, GateResult, Verdict
+
+
+def log_results(tx: Transaction, results: Mapping[str, Sequence[GateResult]]) -> None:
+    """Append each episode's results. The caller refreshes the episodes' status."""
+    rows = [
+        {"episode_id": episode_id, **asdict(result, dict_factory=_json_safe)}
+        for episode_id, of_episode in results.items()
+        for result in of_episode
+    ]
+    append_verdicts(tx, rows)
+
+
+def latest_results(tx: Transaction, episode_ids: Iterable[str]) -> dict[str, list[GateResult]]:
+    """Each episode's standing results, gate 1 first; an empty list for one not yet judged."""
+    results: dict[str, list[GateResult]] = defaultdict(list)
+    for row in latest_verdicts(tx, episode_ids):
+        findings = tuple(Finding(**{**seen, "verdict": Verdict(seen["verdict"])}) for seen in row["findings"])
+        results[row["episode_id"]].append(
+            GateResult(
+                row["gate"], Verdict(row["verdict"]), row["score"], findings, row["not_run"], row["versions"]
+            )
+        )
+    return results
+
+
+def _json_safe(fields: list[tuple[str, Any]]) -> dict[str, Any]:
+    """JSON has no NaN and no infinity."""
+    return {
+        name: None if isinstance(value, float) and not math.isfinite(value) else value
+        for name, value in fields
+    }
