@@ -1,0 +1,1 @@
+"""Dataset formats, deliveries and their verification."""

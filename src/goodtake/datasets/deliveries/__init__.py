@@ -1,0 +1,1 @@
+"""Deliveries: choosing episodes, writing them with a manifest and a datasheet, and checking them again."""

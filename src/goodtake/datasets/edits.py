@@ -1,0 +1,96 @@
+"""Trims, rates, sizes and choices of camera. Each gives a new Episode and touches no file."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from goodtake.episodes.episode import Column, Episode, Subtask
+from goodtake.episodes.video import Image, PickedFrames, Video
+from goodtake.errors import RefusedError
+
+
+def trim(episode: Episode, start_row: int, stop_row: int) -> Episode:
+    if not 0 <= start_row < stop_row <= episode.rows:
+        raise RefusedError(
+            f"Rows {start_row} to {stop_row} are not within an episode of {episode.rows} rows."
+        )
+    if stop_row - start_row == episode.rows:
+        return episode
+    return _of_rows(episode, np.arange(start_row, stop_row))
+
+
+def at_rate(episode: Episode, fps: float) -> Episode:
+    """The rows nearest to a slower grid. Nothing is interpolated, so each row keeps its own pictures."""
+    if fps == episode.fps:
+        return episode
+    if not 0 < fps < episode.fps:
+        raise RefusedError(
+            f"A rate of {fps:g} Hz cannot be made from {episode.fps:g} Hz. Choose a lower one."
+        )
+    stride = episode.fps / fps
+    rows = np.floor(np.arange(int((episode.rows - 1) / stride + 1e-9) + 1) * stride + 0.5).astype(np.int64)
+    return replace(_of_rows(episode, rows), fps=fps, time_s=np.arange(len(rows)) / fps)
+
+
+def with_cameras(episode: Episode, names: Sequence[str]) -> Episode:
+    if unknown := [name for name in names if name not in episode.cameras]:
+        choices = ", ".join(episode.cameras) or "none"
+        raise RefusedError(f"There is no camera {unknown[0]!r}. The episode's cameras are: {choices}.")
+    return replace(episode, cameras={name: episode.cameras[name] for name in names})
+
+
+def at_size(episode: Episode, sizes: Mapping[str, tuple[int, int]]) -> Episode:
+    """Cameras scaled to a (width, height), with black bars if its shape is another."""
+    cameras = dict(episode.cameras)
+    for name, size in sizes.items():
+        if name in cameras and (cameras[name].width, cameras[name].height) != size:
+            cameras[name] = _Resized(cameras[name], *size)
+    return replace(episode, cameras=cameras)
+
+
+@dataclass(frozen=True)
+class _Resized:
+    source: Video
+    width: int
+    height: int
+
+    @property
+    def is_depth(self) -> bool:
+        return self.source.is_depth
+
+    def images(self, start: int = 0, stop: int | None = None) -> Iterator[Image]:
+        import cv2
+
+        scale = min(self.width / self.source.width, self.height / self.source.height)
+        width, height = (max(round(side * scale), 1) for side in (self.source.width, self.source.height))
+        left, top = (self.width - width) // 2, (self.height - height) // 2
+        bars = top, self.height - height - top, left, self.width - width - left
+        # A blend of two depths is a surface that is not there.
+        method = cv2.INTER_NEAREST if self.is_depth else cv2.INTER_AREA if scale < 1 else cv2.INTER_LINEAR
+        for image in self.source.images(start, stop):
+            yield cv2.copyMakeBorder(
+                cv2.resize(image, (width, height), interpolation=method), *bars, cv2.BORDER_CONSTANT
+            )
+
+
+def _of_rows(episode: Episode, rows: NDArray[np.int64]) -> Episode:
+    steps = (
+        Subtask(step.text, *np.searchsorted(rows, (step.start_row, step.stop_row)).tolist())
+        for step in episode.subtasks
+    )
+    return replace(
+        episode,
+        time_s=episode.time_s[rows] - episode.time_s[rows[0]],
+        columns={key: Column(column.values[rows], column.names) for key, column in episode.columns.items()},
+        cameras={name: _picked(video, rows) for name, video in episode.cameras.items()},
+        subtasks=tuple(step for step in steps if step.start_row < step.stop_row),
+        capture=None,
+    )
+
+
+def _picked(video: Video, rows: NDArray[np.int64]) -> Video:
+    if isinstance(video, PickedFrames):
+        return PickedFrames(video.source, video.picks[rows])
+    return PickedFrames(video, rows)

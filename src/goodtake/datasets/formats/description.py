@@ -1,0 +1,80 @@
+"""What HDF5 and zarr datasets have no place for: rate, task, names. goodtake keeps it in one attribute."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+from pydantic import BaseModel
+
+from goodtake.datasets.formats.source import runs_of
+from goodtake.episodes.dataset import ROW_TASK
+from goodtake.episodes.episode import Column, Episode, Subtask
+from goodtake.errors import DamagedError, require_version
+
+ATTRIBUTE = "goodtake"
+FORMAT_VERSION = 1
+NOTE = f"The format has no place for the rate, tasks or names, so they are in the attribute {ATTRIBUTE!r}"
+
+
+class ColumnDescription(BaseModel):
+    key: str
+    names: tuple[str, ...] | None = None
+
+
+class EpisodeDescription(BaseModel):
+    tasks: tuple[Subtask, ...]
+    """Each run of rows that has one task."""
+    subtasks: tuple[Subtask, ...] = ()
+    simulated: bool = False
+
+    @classmethod
+    def of(cls, episode: Episode) -> "EpisodeDescription":
+        varying = episode.columns.get(ROW_TASK)
+        tasks = runs_of(varying.values) if varying else (Subtask(episode.task, 0, episode.rows),)
+        return cls(tasks=tasks, subtasks=episode.subtasks, simulated=episode.simulated)
+
+    def applied_to(self, episode: Episode) -> Episode:
+        columns = dict(episode.columns)
+        if len(self.tasks) > 1:
+            runs = np.searchsorted(
+                [task.start_row for task in self.tasks[1:]], np.arange(episode.rows), "right"
+            )
+            columns[ROW_TASK] = Column(np.array([task.text for task in self.tasks])[runs])
+        task = self.tasks[0].text if self.tasks else episode.task
+        subtasks = tuple(
+            step for step in self.subtasks if 0 <= step.start_row < step.stop_row <= episode.rows
+        )
+        return replace(episode, task=task, columns=columns, subtasks=subtasks, simulated=self.simulated)
+
+
+class Description(BaseModel):
+    format_version: int = FORMAT_VERSION
+    fps: float
+    robot_type: str | None = None
+    columns: dict[str, ColumnDescription]
+    """By the name that each is stored under."""
+    cameras: dict[str, str]
+    episodes: list[EpisodeDescription]
+
+    def columns_from(self, stored: Mapping[str, Column]) -> dict[str, Column]:
+        """Arrays that are not described were written only for the format's own loader, and are left out."""
+        return {
+            own.key: Column(stored[name].values, own.names)
+            for name, own in self.columns.items()
+            if name in stored
+        }
+
+
+def read_description(text: object, where: object) -> Description | None:
+    """None for a dataset that another tool wrote."""
+    if text is None:
+        return None
+    try:
+        content = json.loads(str(text))
+        require_version(content["format_version"], FORMAT_VERSION, where)
+        return Description.model_validate(content)
+    except (ValueError, KeyError, TypeError) as error:
+        raise DamagedError(
+            f"{where} has an attribute {ATTRIBUTE!r} that cannot be read. Copy it again."
+        ) from error

@@ -1,0 +1,88 @@
+"""A dataset's folder. Every file is reached through it, so that nothing outside is ever read."""
+
+import json
+import os
+from collections.abc import Collection, Iterator
+from pathlib import Path, PureWindowsPath
+from typing import Any
+
+from goodtake.datasets.formats import limits
+from goodtake.errors import DamagedError, RefusedError
+
+
+class Folder:
+    def __init__(self, root: Path, anchor: str | None = None) -> None:
+        """`anchor` is the file that defines the dataset: a tree of links may lead to where it really is."""
+        self.root = root
+        real = root.resolve()
+        self._homes = [real]
+        # The Hugging Face cache keeps a repository's files in `blobs`, and each snapshot links to them.
+        self._homes += [up.parent / "blobs" for up in real.parents if up.name == "snapshots"]
+        if anchor and (target := (root / anchor).resolve()).match(anchor):
+            self._homes.append(target.parents[anchor.count("/")])
+
+    def file(self, name: str | Path) -> Path:
+        """The path of a file that may or may not exist."""
+        spelt = PureWindowsPath(name)  # splits at both kinds of slash
+        if spelt.anchor or ".." in spelt.parts or "\0" in str(name):
+            raise RefusedError(
+                f"{self.root} names the path {str(name)!r}, which is outside it. Correct its metadata."
+            )
+        return self._inside(self.root.joinpath(*spelt.parts))
+
+    def find(self, under: str | Path, suffixes: Collection[str] | None = None) -> list[Path]:
+        """Files at any depth, sorted, without hidden ones such as the `._` copies that macOS leaves."""
+        return sorted(self._walk(self.file(under), suffixes, set()))
+
+    def text(self, name: str) -> str:
+        path = self.file(name)
+        try:
+            limits.require_at_most(limits.METADATA_BYTES, path.stat().st_size, "bytes of metadata", path)
+            return path.read_text(encoding="utf-8-sig")
+        except (OSError, UnicodeError) as error:
+            raise DamagedError(f"{path} cannot be read: {getattr(error, 'strerror', error)}.") from error
+
+    def json_object(self, name: str) -> dict[str, Any]:
+        try:
+            content = json.loads(self.text(name))
+        except (ValueError, RecursionError) as error:
+            raise DamagedError(f"{self.root / name} is not valid JSON: {error}. Copy it again.") from error
+        if not isinstance(content, dict):
+            raise DamagedError(f"{self.root / name} should hold a JSON object. Copy it again.")
+        return content
+
+    def json_lines(self, name: str) -> Iterator[dict[str, Any] | None]:
+        """Each line's object, or None for a line that holds none. Nothing if the file is absent."""
+        if not (path := self.file(name)).is_file():
+            return
+        with path.open("rb") as file:
+            while line := file.readline(limits.METADATA_BYTES):
+                if line.strip():
+                    try:
+                        entry = json.loads(line)
+                    except (ValueError, RecursionError):
+                        entry = None
+                    yield entry if isinstance(entry, dict) else None
+
+    def _inside(self, path: Path) -> Path:
+        real = Path(os.path.realpath(path))
+        if not any(real.is_relative_to(home) for home in self._homes):
+            raise RefusedError(
+                f"{path} is a link to {real}, which is outside the dataset. "
+                "If you trust it, copy the dataset with `cp -rL` and use the copy."
+            )
+        return path
+
+    def _walk(self, folder: Path, suffixes: Collection[str] | None, seen: set[Path]) -> Iterator[Path]:
+        if not folder.is_dir() or (real := folder.resolve()) in seen:
+            return
+        seen.add(real)
+        with os.scandir(folder) as listing:
+            entries = [entry for entry in listing if suffixes is None or not entry.name.startswith(".")]
+        for entry in entries:
+            path = folder / entry.name
+            if entry.is_dir():
+                if not (path / "meta/info.json").exists():  # a dataset of its own, such as a backup
+                    yield from self._walk(self._inside(path), suffixes, seen)
+            elif entry.is_file() and (suffixes is None or path.suffix.lower() in suffixes):
+                yield self._inside(path) if entry.is_symlink() else path

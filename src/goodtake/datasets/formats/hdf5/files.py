@@ -1,0 +1,138 @@
+"""The arrays and pictures in an HDF5 file, and nothing that it links to elsewhere."""
+
+import math
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+from numpy.typing import NDArray
+
+from goodtake.datasets.formats import limits
+from goodtake.datasets.formats.stills import Stills, decode_still, is_picture, layout_of, red_first
+from goodtake.episodes.episode import Column
+from goodtake.episodes.placeholders import why_no_content
+from goodtake.episodes.video import Image, Video
+from goodtake.errors import DamagedError, RefusedError
+
+_DEEPEST = 5
+_SIGNATURES = (b"\xff\xd8\xff", b"\x89PNG")
+
+
+@contextmanager
+def open_hdf5(path: Path) -> Iterator[h5py.File]:
+    """Whatever cannot be read in the block is a DamagedError."""
+    try:
+        with h5py.File(path, "r", locking=False) as file:
+            yield file
+    except (OSError, KeyError, RuntimeError, TypeError, ValueError) as error:
+        cause = "it was cut short" if "truncated" in str(error) else " ".join(str(error).split())
+        raise DamagedError(f"{path} cannot be read as HDF5: {why_no_content(path) or cause}.") from error
+
+
+def member(group: h5py.Group, name: str) -> Any:
+    """A group's own group or array of that name, or None."""
+    link = group.get(name, getlink=True)
+    found = group[name] if isinstance(link, h5py.HardLink) else None
+    if isinstance(link, h5py.ExternalLink) or (
+        isinstance(found, h5py.Dataset) and (found.external or found.is_virtual)
+    ):
+        raise RefusedError(
+            f"{group.file.filename} keeps {name} in another file, which may be outside the dataset. "
+            "If you trust it, copy everything into one file with `h5repack --merge`."
+        )
+    return found
+
+
+def arrays_in(group: h5py.Group, depth: int = _DEEPEST) -> dict[str, h5py.Dataset]:
+    """By path from the group."""
+    arrays = {}
+    for name in group:
+        found = member(group, name)
+        if isinstance(found, h5py.Dataset) and found.shape is not None:
+            arrays[name] = found
+        elif isinstance(found, h5py.Group) and depth:
+            arrays |= {f"{name}/{path}": array for path, array in arrays_in(found, depth - 1).items()}
+    return arrays
+
+
+def text_of(value: object) -> str:
+    """The first text in an attribute or array, if there is one."""
+    if isinstance(value, np.ndarray):
+        value = value.flat[0] if value.size else ""
+    text = value.decode(errors="replace") if isinstance(value, bytes) else value
+    return text.strip() if isinstance(text, str) else ""
+
+
+@dataclass(frozen=True, eq=False)
+class Hdf5Stills(Stills):
+    path: Path
+    name: str
+    swap_red_blue: bool
+
+    def images(self, start: int = 0, stop: int | None = None) -> Iterator[Image]:
+        with open_hdf5(self.path) as file:
+            array = file[self.name]
+            for row in range(len(array))[start:stop]:
+                image = self.layout.image(_picture(array, row), f"{self.path} ({self.name})")
+                yield np.ascontiguousarray(red_first(image)) if self.swap_red_blue else image
+
+
+@dataclass(frozen=True)
+class Contents:
+    columns: dict[str, Column]
+    cameras: dict[str, Video]
+    others: list[str]
+    """What has no value for each row, or none of one shape."""
+
+
+def read_contents(path: Path, arrays: Mapping[str, h5py.Dataset], rows: int, swap_red_blue: bool) -> Contents:
+    limits.require_at_most(limits.EPISODE_ROWS, rows, "rows in an episode", path)
+    contents = Contents({}, {}, [])
+    for name, array in arrays.items():
+        where = f"{path} ({name})"
+        limits.require_at_most(
+            limits.BLOCK_BYTES, math.prod(array.chunks or ()) * array.dtype.itemsize, "bytes a chunk", where
+        )
+        if raw := is_picture(name, array.shape[1:]):
+            limits.require_image_size(max(array.shape[1:]), 0, where)
+        else:
+            limits.require_at_most(limits.ROW_VALUES, math.prod(array.shape[1:]), "values in a row", where)
+        if array.shape and array.size and (raw or _holds_files(array)):
+            if len(array) != rows or not array.id.get_storage_size():
+                found = len(array) if array.id.get_storage_size() else 0
+                raise DamagedError(f"{where} has {found} pictures for the episode's {rows} rows.")
+            contents.cameras[name] = Hdf5Stills(
+                layout_of(_picture(array, 0)), path, array.name, swap_red_blue
+            )
+        elif array.shape[:1] == (rows,) and array.size and (values := _values(array, where)) is not None:
+            contents.columns[name] = Column(values)
+        else:
+            contents.others.append(name)
+    return contents
+
+
+def _values(array: h5py.Dataset, where: str) -> NDArray[Any] | None:
+    limits.require_column_size(array.shape, array.dtype.itemsize, where)
+    if h5py.check_string_dtype(array.dtype):
+        return np.array(array.asstr("utf-8", errors="replace")[()].tolist(), np.str_)
+    if array.dtype.kind not in "biuf" or not array.id.get_storage_size():  # created, but never filled
+        return None
+    return np.asarray(array[()], array.dtype.newbyteorder("="))
+
+
+def _holds_files(array: h5py.Dataset) -> bool:
+    """JPEG or PNG, as padded rows of bytes, rows of their own lengths, or byte strings."""
+    may = (array.ndim == 2 and array.dtype == np.uint8) or (array.ndim == 1 and array.dtype.kind in "OSV")
+    first = array[0] if may else None
+    return isinstance(first, bytes | np.ndarray | np.void) and bytes(first).startswith(_SIGNATURES)
+
+
+def _picture(array: h5py.Dataset, row: int) -> NDArray[Any]:
+    if array.ndim > 2:
+        return np.asarray(array[row])
+    # ALOHA's recorder gives OpenCV red first, so OpenCV gives it back red first.
+    return decode_still(bytes(array[row]), f"{array.file.filename} ({array.name}, row {row})")

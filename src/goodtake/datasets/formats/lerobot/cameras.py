@@ -1,0 +1,166 @@
+"""Finding each declared camera's video files, wherever they really are, and what they really hold."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Collection, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from goodtake.datasets.formats import limits
+from goodtake.datasets.formats.folder import Folder
+from goodtake.datasets.formats.lerobot.info import CAMERA_PREFIX, INFO, Feature, Info
+from goodtake.datasets.formats.source import Source
+from goodtake.episodes.depth import PIXEL_FORMAT
+from goodtake.episodes.packets import Coding
+from goodtake.episodes.video import VideoClip, open_video
+from goodtake.errors import DamagedError
+
+VIDEO_SUFFIXES = (".mp4", ".mkv", ".mov", ".avi", ".webm")
+_MOST_INSPECTED = 3
+_CODEC_OF_ENCODER = {
+    "libsvtav1": "av1",
+    "libaom-av1": "av1",
+    "libx264": "h264",
+    "avc1": "h264",
+    "libx265": "hevc",
+    "h265": "hevc",
+    "mp4v": "mpeg4",
+}
+
+type FileId = tuple[int, ...]
+"""(episode,) in v2; (chunk, file) in v3."""
+
+
+@dataclass(frozen=True)
+class Camera:
+    folder_name: str
+    files: dict[FileId, Path]
+    like: VideoClip
+    """Has the size and coding of all its clips."""
+
+
+def short_names(keys: Collection[str]) -> dict[str, str]:
+    """`head` for `observation.images.head`; the whole key where two would share a name."""
+    names = {key: re.sub(r"^observations?[./](images?[./])?", "", key) or key for key in keys}
+    taken = list(names.values())
+    return {
+        key: name if taken.count(name) == 1 or key.startswith(CAMERA_PREFIX) else key
+        for key, name in names.items()
+    }
+
+
+def file_id(path: Path, with_chunk: bool) -> FileId | None:
+    """The numbers in a file's path. None for a name such as `episode_000003 copy`."""
+    if not (
+        number := re.fullmatch(
+            r"(?:(?:.*[_.-])?(?:episode|file|ep)[_-]?)?(\d{1,9})", path.stem, re.IGNORECASE
+        )
+    ):
+        return None
+    chunk = re.findall(r"chunk[_-]?(\d{1,9})", "/".join(path.parts[-3:-1]))
+    return (int(chunk[-1]) if chunk else 0, int(number[1])) if with_chunk else (int(number[1]),)
+
+
+def find_cameras(
+    source: Source,
+    folder: Folder,
+    info: Info,
+    fps: float,
+    declared_paths: Callable[[str], Mapping[FileId, str]],
+    with_chunk: bool,
+) -> dict[str, Camera]:
+    """By feature key. A camera with no files at all is left out, and noted."""
+    features = {key: feature for key, feature in info.features.items() if feature.dtype == "video"}
+    declared = {
+        key: {id_: path for id_, name in declared_paths(key).items() if (path := folder.file(name)).is_file()}
+        for key in features
+    }
+    found = folder.find("videos", VIDEO_SUFFIXES)
+    if not found and features and not any(declared.values()):
+        found = folder.find(".", VIDEO_SUFFIXES)
+    by_folder: dict[str, dict[FileId, Path]] = defaultdict(dict)
+    used = {path for files in declared.values() for path in files.values()}
+    for path in found:
+        if path not in used and (id_ := file_id(path, with_chunk)):
+            by_folder[_camera_folder(path.relative_to(folder.root))].setdefault(id_, path)
+    without_files = [key for key in features if not declared[key] and key not in by_folder]
+    renamed = pair_up(without_files, [name for name in by_folder if name not in features])
+
+    cameras = {}
+    for key, feature in features.items():
+        name = renamed.get(key, key)
+        wanted = declared_paths(key)
+        elsewhere = {
+            id_: path for id_, path in by_folder[name].items() if id_ in wanted and id_ not in declared[key]
+        }
+        if not (files := elsewhere | declared[key]):
+            source.note(
+                "camera_missing", f"Camera {key} is declared but has no files, so it is dropped.", damage=True
+            )
+            continue
+        if name != key:
+            source.note("paths", f"Camera {key} has no folder of that name, so it is read from {name}.")
+        elif elsewhere:
+            source.note("paths", f"Videos of {key} are not at video_path, but were found by name.")
+        cameras[key] = Camera(name, files, _inspect(source, key, feature, files, fps))
+        used.update(files.values())
+    source.note_strays(path for path in found if path not in used)
+    return cameras
+
+
+def pair_up(declared: list[str], found: list[str]) -> dict[str, str]:
+    """Names that differ only by prefix, case or punctuation; then the last two, if one of each is left."""
+
+    def plain(name: str) -> str:
+        return re.sub(r"^(observations?)?(images?(?=.))?", "", re.sub(r"[\W_]", "", name.lower()))
+
+    pairs = {}
+    for key in declared:
+        if len(alike := [name for name in found if plain(name) == plain(key)]) == 1:
+            pairs[key] = alike[0]
+    keys_left = [key for key in declared if key not in pairs]
+    names_left = [name for name in found if name not in pairs.values()]
+    if len(keys_left) == len(names_left) == 1:
+        pairs[keys_left[0]] = names_left[0]
+    return pairs
+
+
+def _camera_folder(path: Path) -> str:
+    parts = [part for part in path.parts[1:-1] if not re.fullmatch(r"chunk[_-]?\d+", part)]
+    return "/".join(parts) or re.sub(r"[_.-]?(episode|file|ep)?[_-]?\d+$", "", path.stem) or path.parts[0]
+
+
+def _inspect(
+    source: Source, key: str, feature: Feature, files: Mapping[FileId, Path], fps: float
+) -> VideoClip:
+    """A file of the declared size speaks for all. If the first few have another, they are believed."""
+    declared = feature.size or (0, 0)
+    clip = VideoClip(next(iter(files.values())), declared[1], declared[0], fps)
+    opened = []
+    for path in map(files.__getitem__, sorted(files)):
+        with suppress(DamagedError), open_video(path) as (_, stream):
+            limits.require_image_size(stream.height, stream.width, path)
+            opened.append((Coding.of(stream), float(stream.average_rate or fps)))
+            if (stream.height, stream.width) == declared or len(opened) == _MOST_INSPECTED:
+                break
+    if not opened:
+        return clip
+    coding, rate = opened[-1]
+    stated = str(feature.video.get("video.codec") or coding.codec).lower()
+    if _CODEC_OF_ENCODER.get(stated, stated).partition("_")[0] != coding.codec:
+        source.note(
+            "camera_format", f"Camera {key} is declared as {stated}, but its video is {coding.codec}."
+        )
+    if (coding.height, coding.width) != declared:
+        sizes = f"{clip.width}x{clip.height}, but is {coding.width}x{coding.height}"
+        source.note("camera_format", f"Camera {key} is declared as {sizes}.")
+    if abs(rate - fps) > 0.02 * fps:
+        source.note(
+            "camera_format", f"Camera {key} runs at {rate:.4g} frames a second, and the rows at {fps:g}."
+        )
+    clip = replace(clip, width=coding.width, height=coding.height)
+    # Before lerobot stored real depth, the flag was also set on colour renderings of it.
+    if feature.is_depth and coding.pixel_format == PIXEL_FORMAT:
+        return replace(clip, is_depth=True, depth_coding=feature.depth_coding(source.path / INFO))
+    return clip

@@ -1,0 +1,158 @@
+"""`meta/info.json`, read leniently: it is often edited by hand."""
+
+import math
+import re
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
+
+from goodtake.datasets.formats import limits
+from goodtake.datasets.formats.folder import Folder
+from goodtake.episodes.depth import DepthCoding
+from goodtake.errors import DamagedError, GoodtakeError
+
+INFO = "meta/info.json"
+STATS = "meta/stats.json"
+MODALITY = "meta/modality.json"
+V2_EPISODES = "meta/episodes.jsonl"
+V2_EPISODE_STATS = "meta/episodes_stats.jsonl"
+CAMERA_PREFIX = "observation.images."
+BOOKKEEPING = ("timestamp", "frame_index", "episode_index", "index", "task_index")
+LANGUAGE = "language_persistent"
+V2_DATA = "data/chunk-{episode_chunk:03d}/episode_{episode_index:06d}.parquet"
+V2_VIDEO = "videos/chunk-{episode_chunk:03d}/{video_key}/episode_{episode_index:06d}.mp4"
+V3_DATA = "data/chunk-{chunk_index:03d}/file-{file_index:03d}.parquet"
+V3_VIDEO = "videos/{video_key}/chunk-{chunk_index:03d}/file-{file_index:03d}.mp4"
+CHUNK_FILES = 1000
+
+_PLACEHOLDER = re.compile(r"\{(\w+)(?::(0?\d?d))?\}")
+
+
+@dataclass(frozen=True)
+class Feature:
+    dtype: str
+    shape: tuple[int, ...]
+    names: tuple[str, ...] | None
+    video: dict[str, Any]
+
+    @property
+    def is_depth(self) -> bool:
+        return bool(self.video.get("is_depth_map") or self.video.get("video.is_depth_map"))
+
+    @property
+    def size(self) -> tuple[int, int] | None:
+        """A camera's height and width, whether its channels come first or last."""
+        if len(self.shape) not in (2, 3):
+            return None
+        height, width, *_ = self.shape[1:] if len(self.shape) == 3 and self.shape[0] <= 4 else self.shape
+        return height, width
+
+    def depth_coding(self, where: object) -> DepthCoding:
+        usual, stated = DepthCoding(), {key: value for key, value in self.video.items() if value is not None}
+        try:
+            coding = DepthCoding(
+                float(stated.get("video.depth_min", usual.min_m)),
+                float(stated.get("video.depth_max", usual.max_m)),
+                float(stated.get("video.shift", usual.shift_m)),
+                bool(stated.get("video.use_log", usual.logarithmic)),
+            )
+        except (TypeError, ValueError):
+            coding = None
+        if (
+            not coding
+            or coding.max_m <= coding.min_m
+            or (coding.logarithmic and coding.min_m + coding.shift_m <= 0)
+        ):
+            raise DamagedError(f"{where} gives a depth camera a range that cannot be decoded. Correct it.")
+        return coding
+
+
+@dataclass(frozen=True)
+class Info:
+    version: str
+    features: dict[str, Feature]
+    content: dict[str, Any]
+
+    def count(self, key: str) -> int | None:
+        return whole_number(self.content.get(key))
+
+    def splits(self) -> dict[str, range]:
+        """Empty unless they are plain ranges of episodes that do not overlap."""
+        stated = self.content.get("splits")
+        ranges = {}
+        for name, span in stated.items() if isinstance(stated, dict) else ():
+            if not (ends := re.fullmatch(r"(\d{1,9}):(\d{1,9})", str(span))):
+                return {}
+            ranges[name] = range(int(ends[1]), int(ends[2]))
+        ordered = sorted(ranges.values(), key=lambda span: span.start)
+        return ranges if all(a.stop <= b.start for a, b in pairwise(ordered)) else {}
+
+
+def read_info(folder: Folder) -> Info:
+    path = folder.root / INFO
+    content = folder.json_object(INFO)
+    version = str(content.get("codebase_version") or "")
+    number = re.match(r"v?(\d{1,4})(?:\.(\d{1,4}))?", version.lower())
+    if number and not (2, 0) <= (int(number[1]), int(number[2] or 0)) <= (3, 0):
+        advice = "Upgrade goodtake." if int(number[1]) > 2 else "Bring it to v2.0 with lerobot's own script."
+        raise GoodtakeError(f"{path} is LeRobot {version}, and goodtake reads v2.0 to v3.0. {advice}")
+    features = content.get("features")
+    if not isinstance(features, dict):
+        raise DamagedError(f"{path} lists no features, so it is not a LeRobot dataset's. Copy it again.")
+    info = Info(
+        f"v{number[1]}.{number[2] or 0}" if number else "",
+        {
+            key: _feature(entry, f"{path} ({key})")
+            for key, entry in features.items()
+            if isinstance(entry, dict)
+        },
+        content,
+    )
+    limits.require_at_most(limits.EPISODES, info.count("total_episodes") or 0, "episodes", path)
+    limits.require_at_most(limits.FRAMES, info.count("total_frames") or 0, "frames", path)
+    for key in ("data_path", "video_path"):
+        folder.file(str(content.get(key) or ""))
+    return info
+
+
+def whole_number(value: object) -> int | None:
+    try:
+        return int(value)  # type: ignore[call-overload, no-any-return]
+    except (TypeError, ValueError, OverflowError):
+        return None
+
+
+def fill(template: object, **fields: int | str) -> str:
+    """A path template filled in. Unlike str.format, it evaluates nothing and pads to nine digits at most."""
+
+    def value(match: re.Match[str]) -> str:
+        field = fields.get(match[1], match[0])
+        return format(field, match[2] or "") if isinstance(field, int) else field
+
+    return _PLACEHOLDER.sub(value, str(template))
+
+
+def _feature(entry: dict[str, Any], where: str) -> Feature:
+    stated = entry.get("shape")
+    shape = tuple(whole_number(size) or 0 for size in (stated if isinstance(stated, list) else [stated]))
+    video: dict[str, Any] = {}
+    for key in ("video_info", "info"):
+        if isinstance(entry.get(key), dict):
+            video |= entry[key]
+    feature = Feature(str(entry.get("dtype")), shape, _flat_names(entry.get("names")) or None, video)
+    if feature.dtype in ("video", "image"):
+        limits.require_image_size(max(shape, default=0), 0, where)
+    else:
+        limits.require_at_most(limits.ROW_VALUES, math.prod(shape), "values in a row", where)
+    return feature
+
+
+def _flat_names(names: object) -> tuple[str, ...]:
+    """From ["a", "b"], [["a", "b"]], {"motors": ["a", "b"]} or {"a": 0, "b": 1}."""
+    if isinstance(names, dict):
+        if all(isinstance(place, int) for place in names.values()):
+            return tuple(sorted(names, key=names.__getitem__))
+        names = list(names.values())
+    if isinstance(names, list):
+        return tuple(name for part in names for name in _flat_names(part))
+    return () if names is None else (str(names),)

@@ -1,0 +1,126 @@
+"""A camera's entry in info.json, and its statistics."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from av import VideoFrame
+from av.video.reformatter import VideoReformatter
+from numpy.typing import NDArray
+
+from goodtake.datasets.formats import statistics
+from goodtake.episodes.depth import DepthCoding, DepthCounts
+from goodtake.episodes.packets import Coding
+from goodtake.episodes.summary import VideoSummary
+from goodtake.episodes.video import Image, PickedFrames, Video, VideoClip
+from goodtake.episodes.video_files import require_count
+from goodtake.errors import DamagedError
+
+_LATTICE_WIDTH = 80
+
+
+@dataclass(frozen=True)
+class PixelCounts:
+    """How often each level occurs in each channel, over every frame."""
+
+    counts: NDArray[np.int64]
+    frames: int
+
+    def __add__(self, other: "PixelCounts") -> "PixelCounts":
+        return PixelCounts(self.counts + other.counts, self.frames + other.frames)
+
+    def stats(self) -> statistics.Stats:
+        levels = DepthCoding().as_lerobot_reads() if len(self.counts) == 1 else np.arange(256) / 255
+        return statistics.of_histogram(levels, self.counts, self.frames)
+
+
+class _ColourCounts:
+    """The histogram of a video's summary, without the measures that only the checks need."""
+
+    def __init__(self, width: int, height: int) -> None:
+        self.frames = 0
+        self.counts = np.zeros((3, 256), np.int64)
+        self._stride = max(min(width // _LATTICE_WIDTH, height), 1)
+        self._size = width // self._stride, height // self._stride
+        self._reformatter = VideoReformatter()
+
+    def add(self, rgb: Image) -> None:
+        self._count(rgb[self._stride // 2 :: self._stride, self._stride // 2 :: self._stride])
+
+    def add_decoded(self, frame: VideoFrame) -> None:
+        """Picks pixels, since averaging them would make the deviation too small."""
+        self._count(
+            self._reformatter.reformat(frame, *self._size, "rgb24", interpolation="POINT").to_ndarray()
+        )
+
+    def _count(self, lattice: Image) -> None:
+        self.counts += [np.bincount(lattice[..., channel].ravel(), minlength=256) for channel in range(3)]
+        self.frames += 1
+
+
+class PixelCounter:
+    """Counts one episode's pixels as they are encoded, or else looks them up, or else decodes them."""
+
+    def __init__(self, video: Video) -> None:
+        self._counter = DepthCounts() if video.is_depth else _ColourCounts(video.width, video.height)
+        self.add = self._counter.add
+
+    def finish(self, video: Video, rows: int) -> PixelCounts:
+        """Decoding also finds any frame that copying would have passed on damaged."""
+        counter = self._counter
+        if not counter.frames:
+            if (kept := _kept_counts(video)) and kept.frames == rows:
+                return kept
+            if isinstance(counter, _ColourCounts) and (frames := _copied_frames(video)):
+                for frame in frames:
+                    counter.add_decoded(frame)
+            else:
+                for image in video.images():
+                    counter.add(image)
+        require_count(video, counter.frames, rows)
+        return PixelCounts(np.atleast_2d(counter.counts), rows)
+
+
+def _kept_counts(video: Video) -> PixelCounts | None:
+    if isinstance(video, VideoClip) and video.summary_file:
+        with suppress(DamagedError):
+            if video.is_depth:
+                depths = DepthCounts.load(video.summary_file)
+                return PixelCounts(depths.counts[None], depths.frames)
+            summary = VideoSummary.load(video.summary_file)
+            return PixelCounts(summary.rgb_histogram, summary.frames)
+    return None
+
+
+def _copied_frames(video: Video) -> Iterator[VideoFrame] | None:
+    """What is copied is a clip, or consecutive frames of one."""
+    if isinstance(video, PickedFrames) and isinstance(video.source, VideoClip):
+        return video.source.frames(int(video.picks[0]), int(video.picks[-1]) + 1)
+    return video.frames() if isinstance(video, VideoClip) else None
+
+
+def camera_feature(coding: Coding, fps: float, is_depth: bool) -> dict[str, Any]:
+    channels = 1 if is_depth else 3
+    info = {
+        "video.height": coding.height,
+        "video.width": coding.width,
+        "video.codec": coding.codec,
+        "video.pix_fmt": coding.pixel_format,
+        "video.fps": fps,
+        "video.channels": channels,
+        "has_audio": False,
+        "is_depth_map": is_depth,
+    }
+    if is_depth:
+        depth = DepthCoding()
+        info |= {
+            "depth_unit": "mm",
+            "video.depth_min": depth.min_m,
+            "video.depth_max": depth.max_m,
+            "video.shift": depth.shift_m,
+            "video.use_log": depth.logarithmic,
+        }
+    shape = [coding.height, coding.width, channels]
+    return {"dtype": "video", "shape": shape, "names": ["height", "width", "channels"], "info": info}

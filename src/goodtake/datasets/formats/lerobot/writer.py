@@ -1,0 +1,219 @@
+"""What writing LeRobot v2.1 and v3.0 have in common. Video is written at once, and rows at the end."""
+
+import json
+from abc import abstractmethod
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from goodtake.datasets.formats import statistics
+from goodtake.datasets.formats.footage import Need
+from goodtake.datasets.formats.lerobot.info import (
+    BOOKKEEPING,
+    CAMERA_PREFIX,
+    CHUNK_FILES,
+    INFO,
+    LANGUAGE,
+    MODALITY,
+    STATS,
+)
+from goodtake.datasets.formats.lerobot.modality import ANNOTATION, modality
+from goodtake.datasets.formats.lerobot.pictures import PixelCounts, camera_feature
+from goodtake.datasets.formats.source import Conventions, some_of
+from goodtake.datasets.formats.spool import Spool
+from goodtake.datasets.formats.writer import Writer, plain_names
+from goodtake.episodes.dataset import ROW_TASK
+from goodtake.episodes.episode import ACTION, STATE, Column, Episode
+from goodtake.episodes.packets import Coding, Run
+from goodtake.episodes.video import exact_rate
+from goodtake.episodes.video_files import CODECS
+
+LONGEST_VIDEO_S = 1000
+"""lerobot compares times as float32, whose step passes its tolerance of 0.1 ms at 1,024 s."""
+_MOST_AXES = 5
+_MOST_VALUES_WITH_STATS = 4096
+
+
+class LeRobotWriter(Writer):
+    codecs: tuple[str, ...] = CODECS
+    holds_depth = False
+    spare_s = 0.0
+
+    def __init__(self, folder: Path, conventions: Conventions) -> None:
+        super().__init__(folder)
+        self._conventions = conventions
+        self._has_modality = bool(conventions.modality)
+        self._spool = Spool(self.scratch)
+        self._open.callback(self._spool.close)
+        self._listing = self._open.enter_context((self.scratch / "episodes").open("w+", encoding="utf-8"))
+        self._tasks: dict[str, int] = {}
+        self._camera_keys: dict[str, str] = {}
+        self._codings: dict[str, Coding] = {}
+        self._pixels: dict[str, PixelCounts] = {}
+        self._has_subtasks = False
+
+    @abstractmethod
+    def _write_video(self, key: str, run: Run, episode: Episode) -> dict[str, Any]:
+        """Gives what the list of episodes must say of it."""
+
+    @abstractmethod
+    def _write_rows(self, features: dict[str, Any]) -> dict[str, Any]:
+        """Write the data and the lists of episodes and tasks. Gives this version's entries of info.json."""
+
+    def _write(self, episode: Episode) -> None:
+        cameras = self._write_cameras(episode)
+        texts = episode.columns[ROW_TASK].values if ROW_TASK in episode.columns else np.array([episode.task])
+        tasks = list(dict.fromkeys(texts.tolist()))
+        line = {"episode_index": self.episodes, "tasks": tasks, "length": episode.rows, **cameras}
+        rows = np.arange(episode.rows)
+        bookkeeping = {
+            "timestamp": (rows / float(exact_rate(episode.fps))).astype(np.float32),
+            "frame_index": rows,
+            "episode_index": np.full(episode.rows, self.episodes),
+            "index": self.frames + rows,
+            "task_index": np.broadcast_to(self._task_numbers(texts), episode.rows),
+        }
+        self._spool.add(self._columns(episode) | {key: Column(values) for key, values in bookkeeping.items()})
+        line |= {
+            "subtasks": [asdict(subtask) for subtask in episode.subtasks],
+            "simulated": episode.simulated,
+        }
+        self._has_subtasks |= bool(episode.subtasks)
+        self._listing.write(json.dumps(line) + "\n")
+        if episode.duration_s > LONGEST_VIDEO_S:
+            self.remark(f"Past {LONGEST_VIDEO_S} s into an episode, lerobot needs a larger tolerance_s")
+
+    def _write_cameras(self, episode: Episode) -> dict[str, Any]:
+        if not self.episodes:
+            plain = plain_names(
+                name for name, v in episode.cameras.items() if self.holds_depth or not v.is_depth
+            )
+            own = self._conventions.camera_keys
+            self._camera_keys = {
+                name: own[name] if name in own and name == safe else CAMERA_PREFIX + safe
+                for name, safe in plain.items()
+            }
+            self.needs = dict.fromkeys(plain, Need(self.codecs, self.spare_s, counts_pixels=True))
+        for name in episode.cameras.keys() - self._camera_keys.keys():
+            self.remark(f"Camera {name} is left out: this format has no depth video, which lerobot-v3 has")
+        entries: dict[str, Any] = {"stats": {}}
+        with ExitStack() as files:
+            # All are checked before any is written.
+            ready = {name: self.footage_of(episode, name, files) for name in self._camera_keys}
+            for name, (run, footage) in ready.items():
+                key, pixels = self._camera_keys[name], footage.pixels
+                assert pixels is not None
+                if episode.cameras[name].is_depth and footage.encoded_because:
+                    self.remark(f"Camera {name} now has LeRobot's 4,096 depths, from 0.01 to 10 m")
+                if run.container.streams.audio:
+                    self.remark(f"The sound of camera {name} is left out")
+                entries |= self._write_video(key, run, episode)
+                entries["stats"][key] = pixels.stats()
+                codec = self._codings.setdefault(key, run.coding).codec
+                self.needs[name] = replace(self.needs[name], codecs=(codec,))
+                self._pixels[key] = self._pixels[key] + pixels if key in self._pixels else pixels
+        return entries
+
+    def _columns(self, episode: Episode) -> dict[str, Column]:
+        reserved = (*BOOKKEEPING, LANGUAGE, "language_events", *self._camera_keys.values())
+        columns = {}
+        for key, plain in plain_names((key for key in episode.columns if key != ROW_TASK), reserved).items():
+            column = episode.columns[key]
+            is_text = column.values.dtype.kind == "U"
+            if (
+                column.values.ndim - 1 > _MOST_AXES
+                or not column.values.size
+                or (is_text and column.values[0].size > 1)
+            ):
+                self.remark(f"Column {key} is left out: lerobot cannot load its shape")
+                continue
+            if is_text and key.startswith(ANNOTATION if self._has_modality else f"{ANNOTATION}human."):
+                column = Column(self._task_numbers(column.values.ravel()))
+            if plain != key:
+                self.remark(f"Column {key} is written as {plain}")
+            columns[plain] = column
+        return columns
+
+    def _task_numbers(self, texts: NDArray[np.str_]) -> NDArray[np.int64]:
+        return np.array([self._tasks.setdefault(text, len(self._tasks)) for text in texts.tolist()])
+
+    def _episodes(self) -> Iterator[tuple[dict[str, Any], dict[str, NDArray[Any]]]]:
+        """Each episode's line, statistics included, and its columns."""
+        self._listing.seek(0)
+        for number, text in enumerate(self._listing):
+            line, columns = json.loads(text), self._spool.episode(number)
+            line["stats"] |= {key: statistics.of_rows(columns[key]) for key in self._keys_with_stats()}
+            yield line, columns
+
+    def _keys_with_stats(self) -> list[str]:
+        columns = self._spool.columns
+        return [
+            key
+            for key in columns
+            if not columns[key].is_text and columns[key].width <= _MOST_VALUES_WITH_STATS
+        ]
+
+    def _finish(self, first: Episode) -> None:
+        self.note_dropped(self._spool.dropped)
+        rate = exact_rate(first.fps)
+        fps = int(rate) if rate.denominator == 1 else float(rate)
+        features: dict[str, Any] = {}
+        for key, column in self._spool.columns.items():
+            dtype = "string" if column.is_text else column.dtype.name
+            features[key] = {"dtype": dtype, "shape": list(column.shape or (1,)), "names": column.names}
+        for name, key in self._camera_keys.items():
+            features[key] = camera_feature(self._codings[key], fps, first.cameras[name].is_depth)
+        (self.folder / "meta").mkdir()
+        info = self._write_rows(features) | {
+            "robot_type": first.robot_type,
+            "total_episodes": self.episodes,
+            "total_frames": self.frames,
+            "total_tasks": len(self._tasks),
+            "chunks_size": CHUNK_FILES,
+            "fps": fps,
+            "splits": {name: f"{span.start}:{span.stop}" for name, span in self.splits.items()},
+            "features": features,
+        }
+        stats = {key: statistics.of_spooled(self._spool, key, self.frames) for key in self._keys_with_stats()}
+        stats |= {key: pixels.stats() for key, pixels in self._pixels.items()}
+        self._note_what_hinders_training(features, stats)
+        self._write_json(STATS, self._stored_stats(stats, features))
+        if self._has_modality:
+            self._write_json(MODALITY, modality(features, self._camera_keys, self._conventions.modality))
+        self._write_json(INFO, info)
+
+    def _stored_stats(
+        self, stats: dict[str, statistics.Stats], features: Mapping[str, Any]
+    ) -> dict[str, statistics.Stats]:
+        return stats
+
+    def _note_what_hinders_training(
+        self, features: Mapping[str, Any], stats: Mapping[str, statistics.Stats]
+    ) -> None:
+        for key in (STATE, ACTION):
+            if key not in features:
+                self.note(f"There is no {key}, which most policies need")
+            elif key in stats and (still := statistics.barely_moving(stats[key])):
+                names = features[key]["names"] or [f"value {place}" for place in range(max(still) + 1)]
+                self.note(
+                    f"In {key} these barely move, so normalising magnifies their noise: "
+                    + some_of((names[place] for place in still), 16)
+                )
+        if wide := [
+            key for key, column in self._spool.columns.items() if column.width > _MOST_VALUES_WITH_STATS
+        ]:
+            self.note(
+                f"With over {_MOST_VALUES_WITH_STATS} values a row, these get no statistics: {some_of(wide)}"
+            )
+
+    def _write_json(self, name: str, content: object) -> None:
+        (self.folder / name).write_text(json.dumps(content, indent=4), encoding="utf-8")
+
+    def _new_file(self, name: str) -> Path:
+        (path := self.folder / name).parent.mkdir(parents=True, exist_ok=True)
+        return path

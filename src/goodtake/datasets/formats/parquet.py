@@ -1,0 +1,135 @@
+"""Parquet columns as arrays and back."""
+
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+from numpy.typing import NDArray
+
+from goodtake.datasets.formats import limits
+from goodtake.episodes.placeholders import why_no_content
+from goodtake.errors import DamagedError
+
+
+@contextmanager
+def open_parquet(path: Path, footer: pq.FileMetaData | None = None) -> Iterator[pq.ParquetFile]:
+    """Whatever cannot be read in the block is a DamagedError."""
+    if not path.is_file():
+        raise DamagedError(f"{path} is missing.")
+    try:
+        with pq.ParquetFile(path, metadata=footer) as file:
+            limits.require_at_most(limits.FRAMES, file.metadata.num_rows, "rows", path)
+            yield file
+    except (pa.ArrowException, OSError, UnicodeError) as error:
+        cause = " ".join(str(error).split()).rstrip(".")
+        if "magic bytes" in cause or "size is" in cause:
+            cause = (
+                why_no_content(path)
+                or "it has no footer, so it was cut short or its recorder never finalised it"
+            )
+        raise DamagedError(f"{path} cannot be read as parquet: {cause}.") from error
+
+
+def read_table(path: Path, columns: list[str] | None = None) -> pa.Table:
+    with open_parquet(path) as file:
+        return _read_groups(file, path, list(range(file.num_row_groups)), columns)
+
+
+def read_schema(path: Path) -> pa.Schema:
+    return _footer(path, path.stat().st_mtime_ns)[0].schema.to_arrow_schema()
+
+
+def read_rows(path: Path, columns: list[str], start: int, stop: int) -> pa.Table:
+    """Only the row groups that hold these rows are read."""
+    changed_ns = path.stat().st_mtime_ns
+    ends = _footer(path, changed_ns)[1]
+    first, last = np.searchsorted(ends, (start, stop - 1), side="right").tolist()
+    table = _cached_groups(path, changed_ns, first, last, tuple(columns))
+    return table.slice(start - (ends[first - 1] if first else 0), stop - start)
+
+
+@lru_cache(maxsize=1)
+def _footer(path: Path, changed_ns: int) -> tuple[pq.FileMetaData, NDArray[np.int64]]:
+    """The file's metadata, and the row at which each group ends."""
+    with open_parquet(path) as file:
+        footer = file.metadata
+        return footer, np.cumsum([footer.row_group(group).num_rows for group in range(footer.num_row_groups)])
+
+
+# Converted datasets keep hundreds of episodes in one row group, which would be read once for each.
+@lru_cache(maxsize=1)
+def _cached_groups(path: Path, changed_ns: int, first: int, last: int, columns: tuple[str, ...]) -> pa.Table:
+    with open_parquet(path, _footer(path, changed_ns)[0]) as file:
+        return _read_groups(file, path, list(range(first, last + 1)), list(columns))
+
+
+def _read_groups(file: pq.ParquetFile, path: Path, groups: list[int], columns: list[str] | None) -> pa.Table:
+    values = 0
+    for group in map(file.metadata.row_group, groups):
+        for chunk in map(group.column, range(group.num_columns)):
+            name = chunk.path_in_schema
+            if columns is None or name in columns or name.partition(".list.")[0] in columns:
+                values += max(4 * chunk.num_values, chunk.total_uncompressed_size)
+    limits.require_at_most(limits.BLOCK_BYTES, values, "bytes in rows that are read together", path)
+    return file.read_row_groups(groups, columns, use_threads=False)
+
+
+def to_numpy(column: pa.ChunkedArray | pa.Array) -> NDArray[Any] | None:
+    """[rows, ...], or None if it is no block of numbers or text. A null number reads as NaN."""
+    array = column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
+    if isinstance(array, pa.ExtensionArray):
+        array = array.storage
+    if pa.types.is_dictionary(array.type):
+        array = array.dictionary_decode()
+    kind = array.type
+    if pa.types.is_list(kind) or pa.types.is_large_list(kind) or pa.types.is_fixed_size_list(kind):
+        return _lists_to_numpy(array)
+    if pa.types.is_string(kind) or pa.types.is_large_string(kind):
+        return np.array(array.fill_null("").to_pylist(), dtype=np.str_)
+    if pa.types.is_timestamp(kind):
+        array = array.cast(pa.timestamp("ns", kind.tz)).cast(pa.int64())
+    elif not (pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_boolean(kind)):
+        return None
+    if array.null_count and not pa.types.is_floating(kind):
+        array = array.cast(pa.float64(), safe=False)
+    if len(array) and not array.null_count and not pa.types.is_boolean(kind):
+        return np.from_dlpack(array)  # Arrow's own way imports pandas, where that is installed.
+    values: NDArray[Any] = array.to_numpy(zero_copy_only=False)
+    return values
+
+
+def _lists_to_numpy(array: pa.Array) -> NDArray[Any] | None:
+    present = array.drop_null() if array.null_count else array
+    lengths = np.asarray(to_numpy(present.value_lengths()))
+    inner = to_numpy(present.flatten())
+    if inner is None or not inner.size or (lengths != lengths[0]).any():
+        return None
+    values = inner.reshape(len(present), lengths[0], *inner.shape[1:])
+    if not array.null_count:
+        return values
+    if values.dtype.kind == "U":
+        return None
+    filled = np.full((len(array), *values.shape[1:]), np.nan, np.result_type(values, np.float32))
+    filled[array.is_valid().to_numpy(zero_copy_only=False)] = values
+    return filled
+
+
+def to_arrow(values: NDArray[Any]) -> pa.Array:
+    """As LeRobot stores it: a scalar for one value a row, a fixed-size list for more, else nested lists."""
+    array = (
+        pa.array(values.ravel().tolist(), pa.string())
+        if values.dtype.kind == "U"
+        else pa.array(values.ravel())
+    )
+    if values.ndim <= 2:
+        width = math.prod(values.shape[1:])
+        return array if width == 1 else pa.FixedSizeListArray.from_arrays(array, width)
+    for size in values.shape[:0:-1]:
+        array = pa.ListArray.from_arrays(np.arange(0, len(array) + 1, size, dtype=np.int32), array)
+    return array

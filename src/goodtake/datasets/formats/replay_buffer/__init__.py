@@ -1,0 +1,1 @@
+"""The zarr replay buffer of Diffusion Policy and UMI."""

@@ -1,0 +1,61 @@
+"""Finding the state and the action in a dataset that has them under other keys, or in parts."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+
+import numpy as np
+
+from goodtake.episodes.episode import ACTION, STATE, Column
+
+# Tried in order when the usual key is absent. All the columns that match one pattern are joined.
+_STAND_INS = {
+    STATE: (
+        r"(observations?[./])?(states?|robot_state|proprio|qpos)",
+        r"(observations?[./])?(states?|robot_state)[./_].+",
+        r"(observations?[./])?(.+[._])?(joints?|joint_pos(itions?)?|joint_states?|qpos|gripper(_pos(ition)?)?)",
+    ),
+    ACTION: (r"actions?", r"actions?[./_].+", r".+[./_]actions?"),
+}
+_NEITHER = re.compile(r"^annotation|(^|[._])(last|prev|previous|next)[._]|(index|_id|is_pad|timestamp)$")
+_NOT_A_POSITION = re.compile(r"[._](q?vel|effort|torque|current|wrench|force|imu|accel)")
+
+
+def stand_ins(columns: Mapping[str, Column]) -> dict[str, list[str]]:
+    """For an absent STATE or ACTION, the columns that hold it under other keys."""
+    vectors = [
+        key
+        for key, column in columns.items()
+        if column.values.dtype.kind in "fiub" and column.values.ndim <= 3 and not _NEITHER.search(key)
+    ]
+    found = {}
+    for wanted, patterns in _STAND_INS.items():
+        if wanted not in columns and (parts := first_matches(patterns, vectors)):
+            found[wanted] = [key for key in parts if not _NOT_A_POSITION.search(key)] or parts
+    return found
+
+
+def first_matches(patterns: Iterable[str], keys: Sequence[str]) -> list[str]:
+    """The keys that match the first pattern that any key matches."""
+    matches = ([key for key in keys if re.fullmatch(pattern, key, re.IGNORECASE)] for pattern in patterns)
+    return next(filter(None, matches), [])
+
+
+def with_stand_ins(columns: Mapping[str, Column]) -> dict[str, Column]:
+    """The originals stay, since a policy's configuration may name them."""
+    added = {}
+    for wanted, keys in stand_ins(columns).items():
+        parts = {
+            re.sub(r"^(observations?[./])?((states?|actions?)[./])?", "", key): columns[key] for key in keys
+        }
+        added[wanted] = columns[keys[0]] if len(keys) == 1 else joined(parts)
+    return added | dict(columns)
+
+
+def joined(parts: Mapping[str, Column]) -> Column:
+    """Several columns side by side, each value named after the column that it came from."""
+    blocks = {key: column.values.reshape(len(column.values), -1) for key, column in parts.items()}
+    names: list[str] = []
+    for key, block in blocks.items():
+        own = parts[key].names or range(block.shape[1])
+        names += [key] if block.shape[1] == 1 else [f"{key}.{name}" for name in own]
+    return Column(np.concatenate(list(blocks.values()), axis=1), tuple(names))
