@@ -1,0 +1,20 @@
+"""The ways in which a trial fails."""
+
+from collections.abc import Collection
+
+FAILURES = {
+    "no_attempt": "Froze, or never went for the object",
+    "wrong_target": "Went for the wrong object or place",
+    "missed_grasp": "Closed on nothing",
+    "dropped": "Dropped the object",
+    "misplaced": "Put it down in the wrong place",
+    "collision": "Hit something, or the other arm",
+    "unsafe": "Was stopped by a safety limit or by the operator",
+    "timeout": "Ran out of time",
+    "other": "Something else",
+}
+
+
+def failure_in_simulation(faults: Collection[str]) -> str:
+    """From what the simulator's referee saw of a trial that did not succeed."""
+    return next((kind for kind in ("dropped", "missed_grasp") if kind in faults), "timeout")

@@ -1,0 +1,124 @@
+"""What the joints show of a gap: between a trial and its twin, and between a trial and its replay."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.ndimage import gaussian_filter1d, minimum_filter1d
+
+from goodtake.collect.rigs.sim.settings import LONGEST_DELAY_S, TICK_S
+from goodtake.evaluate.gap.replay import ARM, Motion, delayed, rmse_deg
+from goodtake.robots.kinematics import Floats
+from goodtake.robots.openarm import OPENARM_V2
+
+APART_DEG = 5.0
+_APART_S = 0.2
+_AIMS_APART_M = 0.02
+_MOVED_RAD = 0.15
+_BLOCKED_RAD = 0.1
+_STEADY = 4
+_MAD_TO_SIGMA = 1.4826
+
+
+@dataclass(frozen=True)
+class Divergence:
+    apart_deg: Floats
+    """At each tick that both trials reach, the largest difference in any joint of the arms."""
+    rmse_deg: float
+    at_s: float | None
+    """When they first stay APART_DEG apart; None if they never do."""
+    joint: str | None
+    aims_part_s: float | None
+    """When they first send a hand further apart than the placing of objects explains."""
+
+
+def divergence(real: Motion, twin: Motion) -> Divergence:
+    shared = slice(min(len(real.position_rad), len(twin.position_rad)))
+    real, twin = real.part(shared), twin.part(shared)
+    by_joint = np.degrees(np.abs(real.position_rad - twin.position_rad)) * ARM
+    apart_deg = by_joint.max(axis=1)
+    first = _first_stretch(apart_deg > APART_DEG, _APART_S)
+    aims_m = [OPENARM_V2.tools_m(motion.commanded_rad) for motion in (real, twin)]
+    parted = _first_stretch(np.linalg.norm(aims_m[0] - aims_m[1], axis=-1).max(axis=1) > _AIMS_APART_M, 0.05)
+    return Divergence(
+        apart_deg,
+        rmse_deg(real.position_rad, twin.position_rad),
+        None if first is None else first * TICK_S,
+        None if first is None else OPENARM_V2.joints[by_joint[first].argmax()].name,
+        None if parted is None else parted * TICK_S,
+    )
+
+
+@dataclass(frozen=True)
+class Response:
+    """How a rig's readings differ from the simulator's motion under the same commands."""
+
+    rmse_deg: float
+    late_s: float
+    """Of the slower joints. Negative where the rig is the quicker."""
+    offset_rad: tuple[float, ...]
+    noise_rad: float
+
+
+def response(real: Motion, replayed_rad: Floats) -> Response:
+    """Each joint is shifted in time until it fits, and what steadily remains is its offset. Medians keep a
+    brief collision out of both."""
+    shifts_s = np.arange(-LONGEST_DELAY_S, LONGEST_DELAY_S + TICK_S, TICK_S)
+    smooth, replayed = (gaussian_filter1d(each, 4, axis=0) for each in (real.position_rad, replayed_rad))
+    offsets, spreads, wobbles = np.empty((3, len(shifts_s), len(ARM)))
+    for at, shift_s in enumerate(shifts_s):
+        error = (smooth - delayed(replayed, float(shift_s)))[::4]
+        offsets[at] = np.median(error, axis=0)
+        left = np.abs(error - offsets[at])
+        spreads[at], wobbles[at] = left.mean(axis=0), np.median(left, axis=0)
+    moved = (np.ptp(replayed, axis=0) > _MOVED_RAD) & ARM
+    best = np.where(moved, spreads.argmin(axis=0), np.abs(shifts_s).argmin())
+    offset, wobble = (each[best, np.arange(len(ARM))] for each in (offsets, wobbles))
+    # A sluggish joint that never gets where it is sent is off too, but not steadily.
+    steady = (np.abs(offset) > _STEADY * wobble) & ARM
+    late_s = np.quantile(shifts_s[best[moved]], [0.3, 0.7]) if moved.any() else np.zeros(1)
+    # A second difference leaves nothing of a smooth motion, and six times the variance of white noise.
+    jitter = np.median(np.abs(np.diff(real.position_rad, 2, axis=0)), axis=0) * _MAD_TO_SIGMA / np.sqrt(6)
+    return Response(
+        rmse_deg(real.position_rad, replayed_rad),
+        float(max(late_s, key=abs)),
+        tuple((offset * steady).tolist()),
+        float(np.median(jitter[ARM])),
+    )
+
+
+def slip_s(real: Motion, replayed_rad: Floats) -> float | None:
+    """When the fingers lost what they had gripped, while under the same commands the simulator kept it."""
+    commanded, read, replayed = (
+        np.abs(each[:, ~ARM]) for each in (real.commanded_rad, real.position_rad, replayed_rad)
+    )
+    blocked = read - commanded > _BLOCKED_RAD
+    resting = np.abs(read - delayed(read, 0.1)) < 0.3 * _BLOCKED_RAD
+    lost = ~blocked & (replayed - commanded > _BLOCKED_RAD)
+    times = []
+    for hand in range(commanded.shape[1]):
+        gripped = _first_stretch(blocked[:, hand] & resting[:, hand], 0.1)
+        if gripped is not None and (gone := _first_stretch(lost[gripped:, hand], 0.2)) is not None:
+            times.append((gripped + gone) * TICK_S)
+    return min(times, default=None)
+
+
+def picture_lag_s(motion: Motion, stir: Floats, fps: float) -> float | None:
+    """By how much the change in a camera's pictures trails the joints' speed; None if the two do not match.
+    `stir` is the change from each row to the next."""
+    rows = np.rint(np.arange(len(stir) + 1) / fps / TICK_S).astype(int).clip(max=len(motion.position_rad) - 1)
+    smooth = gaussian_filter1d(motion.position_rad, 8, axis=0)[rows]
+    speed = np.linalg.norm(np.diff(OPENARM_V2.tools_m(smooth), axis=0), axis=-1).sum(axis=1)
+    if len(stir) < 2 * fps or np.ptp(smooth[:, ARM], axis=0).max() < _MOVED_RAD:
+        return None
+    # Slow swells are taken out, since they match at any lag.
+    speed, stir = (gaussian_filter1d(each, 1) - gaussian_filter1d(each, fps / 3) for each in (speed, stir))
+    lags, scale = np.arange(-round(0.3 * fps), round(fps) + 1), np.linalg.norm(speed) * np.linalg.norm(stir)
+    match = np.correlate(stir, speed, "full")[len(speed) - 1 + lags] / max(scale, 1e-12)
+    return float(lags[match.argmax()] / fps) if match.max() > 0.55 else None
+
+
+def _first_stretch(holds: NDArray[np.bool_], for_s: float) -> int | None:
+    ticks = round(for_s / TICK_S)
+    lasting = minimum_filter1d(holds.astype(np.uint8), ticks, origin=-(ticks // 2), mode="constant")
+    return int(lasting.argmax()) if lasting.any() else None

@@ -1,0 +1,102 @@
+"""A real trial beside its twin. Of the real one, only the joints, commands and pictures are looked at."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from goodtake.catalog.trials import Trial
+from goodtake.collect.cell import Cell
+from goodtake.collect.rigs.sim.cameras import NAMES
+from goodtake.collect.rigs.sim.reach import START_RAD
+from goodtake.collect.rigs.sim.rig import SimRig
+from goodtake.collect.rigs.sim.scene import lay_out
+from goodtake.collect.rigs.sim.settings import SimSettings
+from goodtake.collect.rigs.sim.tasks import TASKS
+from goodtake.episodes.episode import Episode
+from goodtake.evaluate.gap import joints
+from goodtake.evaluate.gap.features import Gallery
+from goodtake.evaluate.gap.pictures import ViewChange, view_change, watch
+from goodtake.evaluate.gap.replay import Motion, motion_of, replay
+from goodtake.robots.kinematics import Floats
+
+
+def simulated_cameras(episode: Episode) -> dict[str, tuple[int, int]]:
+    """Those of its cameras that the simulator has too, with their sizes."""
+    return {name: (video.width, video.height) for name in NAMES if (video := episode.cameras.get(name))}
+
+
+class TwinRig(SimRig):
+    """Has the real rig's cameras, and begins each start with the arms where the real ones were."""
+
+    def __init__(
+        self, task: str, like: Episode, poses_rad: Mapping[int, Floats], settings: SimSettings
+    ) -> None:
+        super().__init__(task, cameras=simulated_cameras(like), settings=settings)
+        self._poses_rad, self._start = poses_rad, 0
+
+    def set_scene(self, cell: Cell, seed: int, drawn: Mapping[str, Any] | None = None) -> None:
+        self._start = seed
+        super().set_scene(cell, seed, drawn)
+
+    def reset_arms(self, position_rad: Floats = START_RAD) -> None:
+        super().reset_arms(self._poses_rad.get(self._start, position_rad))
+
+
+@dataclass(frozen=True)
+class Pair:
+    real: Trial
+    twin: Trial
+    motions: tuple[Motion, Motion]
+    divergence: joints.Divergence
+    response: joints.Response
+    replay_succeeded: bool
+    slip_s: float | None
+    views: dict[str, ViewChange]
+    picture_lag_s: float | None
+    """How much later the rig's pictures are than the twin's, where both can be told."""
+
+    @property
+    def slipped(self) -> bool:
+        """Whether an object was lost from a grip that was good. A badly aimed one slips anywhere."""
+        parted_s = self.divergence.aims_part_s
+        return self.slip_s is not None and (
+            self.replay_succeeded or parted_s is None or parted_s > self.slip_s
+        )
+
+
+def compare_pair(
+    trials: tuple[Trial, Trial],
+    episodes: tuple[Episode, Episode],
+    task: str,
+    cell: Cell,
+    settings: SimSettings,
+    gallery: Gallery,
+) -> Pair:
+    """The real one first. `settings` are the twin's. Pictures of both are added to the gallery."""
+    real, twin = (motion_of(episode, "Its recording") for episode in episodes)
+    replayed = replay(real, settings, lay_out(TASKS[task].layout, cell, trials[1].start), TASKS[task])
+    views, lags_s = {}, []
+    for camera in (name for name in simulated_cameras(episodes[0]) if name in episodes[1].cameras):
+        seen, drawn = (watch(episode, camera) for episode in episodes)
+        gallery.add(camera, seen.samples, simulated=False)
+        gallery.add(camera, drawn.samples, simulated=True)
+        views[camera] = view_change(seen.samples[0], drawn.samples[0])
+        # A wrist camera sees one arm move and misses the other, so only a fixed one can be timed.
+        if camera == "head":
+            lags_s = [
+                joints.picture_lag_s(motion, footage.stir, episode.fps)
+                for motion, footage, episode in zip((real, twin), (seen, drawn), episodes, strict=True)
+            ]
+    timed = [lag_s for lag_s in lags_s if lag_s is not None]
+    return Pair(
+        *trials,
+        (real, twin),
+        joints.divergence(real, twin),
+        joints.response(real, replayed.position_rad),
+        replayed.succeeded,
+        joints.slip_s(real, replayed.position_rad),
+        views,
+        float(-np.diff(timed)[0]) if len(timed) == 2 else None,
+    )

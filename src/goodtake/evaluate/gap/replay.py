@@ -1,0 +1,86 @@
+"""A recording's commands, played to the simulator's motors."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from goodtake.collect.rigs.sim.referee import LOOK_EVERY_S, Referee
+from goodtake.collect.rigs.sim.scene import Scene
+from goodtake.collect.rigs.sim.settings import TICK_NS, TICK_S, SimSettings
+from goodtake.collect.rigs.sim.tasks import SimTask
+from goodtake.collect.rigs.sim.world import World
+from goodtake.episodes.episode import Episode
+from goodtake.errors import RefusedError
+from goodtake.robots.kinematics import Floats
+from goodtake.robots.openarm import OPENARM_V2
+
+ARM = np.array([not joint.is_gripper for joint in OPENARM_V2.joints])
+_SHORTEST_S = 0.5
+
+
+@dataclass(frozen=True)
+class Motion:
+    """What was commanded and what was read, [ticks, joints] at the simulator's control rate."""
+
+    commanded_rad: Floats
+    position_rad: Floats
+
+    def part(self, ticks: slice) -> "Motion":
+        return Motion(self.commanded_rad[ticks], self.position_rad[ticks])
+
+
+def motion_of(episode: Episode, what: str) -> Motion:
+    if episode.capture is None:
+        raise RefusedError(f"{what} was imported, and has no commands at the control rate to replay.")
+    if episode.embodiment is None or episode.embodiment.name != OPENARM_V2.name:
+        found = episode.embodiment.name if episode.embodiment else "an unknown robot"
+        raise RefusedError(f"{what} is of {found}, and the simulator has only {OPENARM_V2.name}.")
+    if episode.duration_s < _SHORTEST_S:
+        raise RefusedError(f"{what} lasts under {_SHORTEST_S} s, which is too short to compare.")
+    log, rows_ns = episode.capture.joints, episode.capture.row_mono_ns
+    first_ns = log.tick_mono_ns[np.searchsorted(log.tick_mono_ns, rows_ns[0])]
+    ticks_ns = np.arange(0, rows_ns[-1] - first_ns, TICK_NS)
+    in_force = np.searchsorted(log.tick_mono_ns - first_ns, ticks_ns, side="right") - 1
+    # The nearest reading, since interpolating would smooth away the noise that is looked for.
+    columns = []
+    for measured_ns, position_rad in zip(log.measured_mono_ns.T, log.position_rad.T, strict=True):
+        nearest = np.interp(ticks_ns, measured_ns - first_ns, np.arange(len(measured_ns)))
+        columns.append(position_rad[np.rint(nearest).astype(int)])
+    return Motion(log.commanded_rad[in_force].astype(float), np.column_stack(columns).astype(float))
+
+
+@dataclass(frozen=True)
+class Replay:
+    position_rad: Floats
+    succeeded: bool
+    """Whether the commands did the task in the simulator."""
+
+
+def replay(
+    motion: Motion, settings: SimSettings, scene: Scene | None = None, task: SimTask | None = None
+) -> Replay:
+    """Over a bare table, unless there is a scene."""
+    commands = motion.commanded_rad
+    world = World(scene or Scene(), settings, commands[0])
+    referee = Referee(task, world) if task else None
+    late, look_every = round(settings.command_delay_s / TICK_S), round(LOOK_EVERY_S / TICK_S)
+    position_rad = np.empty_like(commands)
+    for tick in range(len(commands)):
+        position_rad[tick] = world.position_rad
+        world.step(commands[max(tick - late, 0)])
+        if referee and tick % look_every == 0:
+            referee.look(position_rad[tick])
+    return Replay(position_rad, referee is not None and referee.succeeded)
+
+
+def delayed(values: Floats, by_s: float) -> Floats:
+    """Ticks along the first axis, as they would be that much later. The ends are held."""
+    at = np.clip(np.arange(len(values)) - by_s / TICK_S, 0, len(values) - 1)
+    before = np.minimum(at.astype(int), len(values) - 2)
+    share = (at - before).reshape(-1, *[1] * (values.ndim - 1))
+    return np.asarray(values[before] * (1 - share) + values[before + 1] * share)
+
+
+def rmse_deg(first_rad: Floats, second_rad: Floats) -> float:
+    """Over the arms' joints. A gripper stops at whatever it holds, which says nothing of its motor."""
+    return float(np.degrees(np.sqrt(np.mean((first_rad - second_rad)[:, ARM] ** 2))))

@@ -1,0 +1,160 @@
+"""Which trials to run, and in what order."""
+
+import math
+import random
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from goodtake.catalog.trials import Trial
+from goodtake.collect.campaign_file import CampaignFile
+from goodtake.errors import GoodtakeError
+
+TRAINED, HELD_OUT = "trained", "held out"
+OBJECT = "object"
+REGRESSION_TRIALS = 50
+_FEWEST_NOVEL = 3
+_MOST_TRIALS = 10_000
+_UNFAMILIAR = {
+    "background": ("marble", "tiles", "steel"),
+    "lighting": ("dim", "warm", "side"),
+    "distractors": ("many", "few"),
+}
+
+type Values = dict[str, str]
+
+
+@dataclass(frozen=True)
+class Design:
+    trials: int = 100
+    """For each policy, at least."""
+    per_object: int = 20
+    warm_ups: int = 10
+    batch: int = 50
+    novel: tuple[tuple[str, str], ...] = ()
+    """An axis, and a value that the grid lacks. Made up to three."""
+    seed: int = 0
+
+
+def plan_trials(
+    spec: CampaignFile,
+    trained: Sequence[Values],
+    held_out: Sequence[Values],
+    policies: Sequence[str],
+    design: Design,
+) -> list[Trial]:
+    """Half of the starts are in trained cells, a quarter in held-out ones, a quarter in novel conditions."""
+    if (
+        max(design.trials, design.warm_ups, design.per_object * len(spec.grid.get(OBJECT, "x")))
+        > _MOST_TRIALS
+    ):
+        raise GoodtakeError(f"An evaluation has at most {_MOST_TRIALS:,} trials. Ask for fewer.")
+    chance = random.Random(design.seed)
+    picker = _Picker(chance)
+    novel = _novel_conditions(spec, design.novel)
+    quarter = max(design.trials // 4, 1)
+    starts = [picker.pick(HELD_OUT, held_out) for _ in range(quarter if held_out else 0)]
+    for turn in range(max(quarter, len(novel))):
+        axis, value = novel[turn % len(novel)]
+        starts.append(picker.pick(f"novel {axis}: {value}", [{**cell, axis: value} for cell in trained]))
+    # Each object is topped up first, so that the total is passed only if that cannot be helped.
+    for name in dict.fromkeys(cell.get(OBJECT) for cell in (*trained, *held_out)):
+        of_object = [cell for cell in trained if cell.get(OBJECT) == name]
+        condition, cells = (
+            (TRAINED, of_object) if of_object else (HELD_OUT, [c for c in held_out if c.get(OBJECT) == name])
+        )
+        while sum(start.cell.get(OBJECT) == name for start in starts) < design.per_object:
+            starts.append(picker.pick(condition, cells))
+    starts += [picker.pick(TRAINED, trained) for _ in range(design.trials - len(starts))]
+    numbered = [
+        replace(start, start=design.seed * 2 * _MOST_TRIALS % 10**9 + at)
+        for at, start in enumerate(starts, 1)
+    ]
+    return _in_order(spec, numbered, policies, design, chance)
+
+
+def plan_regression(
+    spec: CampaignFile, baseline: Sequence[Trial], policy: str, design: Design
+) -> list[Trial]:
+    """Starts that the baseline ran, in its mix of conditions, so that the two rates are comparable."""
+    chance = random.Random(design.seed)
+    pool = [
+        Trial(0, start=trial.start, condition=trial.condition, cell=trial.cell)
+        for trial in baseline
+        if trial.counts
+    ]
+    chance.shuffle(pool)
+    pool.sort(key=lambda trial: (trial.condition, trial.cell.get(OBJECT, "")))
+    starts = [pool[int((at + 0.5) * len(pool) / design.trials)] for at in range(design.trials)]
+    return _in_order(spec, starts, [policy], design, chance)
+
+
+class _Picker:
+    """Picks the cell, and then the values, that have had the fewest trials."""
+
+    def __init__(self, chance: random.Random) -> None:
+        self._chance = chance
+        self._cells = Counter[frozenset[tuple[str, str]]]()
+        self._values = Counter[tuple[str, str]]()
+
+    def pick(self, condition: str, cells: Sequence[Values]) -> Trial:
+        cell = min(
+            self._chance.sample(list(cells), min(len(cells), 100)),
+            key=lambda cell: (
+                self._cells[frozenset(cell.items())],
+                sum(self._values[item] for item in cell.items()),
+            ),
+        )
+        self._cells[frozenset(cell.items())] += 1
+        self._values.update(cell.items())
+        return Trial(0, condition=condition, cell=cell)
+
+
+def _novel_conditions(spec: CampaignFile, asked: Sequence[tuple[str, str]]) -> list[tuple[str, str]]:
+    def is_new(axis: str, value: str) -> bool:
+        return value.lower() not in [known.lower() for known in spec.grid.get(axis, ())]
+
+    novel = list(dict.fromkeys((axis.strip().lower(), value.strip()) for axis, value in asked))
+    for axis, value in novel:
+        if not is_new(axis, value):
+            raise GoodtakeError(
+                f"{axis} '{value}' is in the campaign's grid, so it is not novel. Name another."
+            )
+    for axis, values in _UNFAMILIAR.items():
+        if len(novel) < _FEWEST_NOVEL and axis not in dict(novel):
+            novel.append((axis, next((value for value in values if is_new(axis, value)), "unfamiliar")))
+    return novel
+
+
+def _in_order(
+    spec: CampaignFile, starts: list[Trial], policies: Sequence[str], design: Design, chance: random.Random
+) -> list[Trial]:
+    """Every batch gets its share of each condition, so that a drifting rig biases none. Within a batch, slow
+    changes are rare. Each start is run by every policy in turn, in random order."""
+
+    def setting(start: Trial) -> tuple[str, ...]:
+        return (
+            start.condition if start.condition.startswith("novel") else "",
+            *_on(start.cell, spec.slow_axes),
+        )
+
+    chance.shuffle(starts)
+    starts.sort(key=lambda start: start.condition)
+    batches = math.ceil(len(starts) * len(policies) / max(design.batch, len(policies)))
+    familiar = sorted([start for start in starts if start.condition == TRAINED] or starts, key=setting)
+    trials = [
+        replace(
+            familiar[at % len(familiar)], batch=0, start=10**9 - 1 - at, policy=policies[at % len(policies)]
+        )
+        for at in range(design.warm_ups)
+    ]
+    chance.shuffle(trials)
+    for batch in range(batches):
+        for start in sorted(starts[batch::batches], key=setting):
+            order = chance.sample(list(policies), len(policies))
+            trials += [replace(start, batch=batch + 1, policy=policy) for policy in order]
+    return [replace(trial, number=number) for number, trial in enumerate(trials, 1)]
+
+
+def _on(cell: Mapping[str, str], axes: Sequence[str]) -> list[str]:
+    return [cell.get(axis, "") for axis in axes]

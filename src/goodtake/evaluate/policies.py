@@ -1,0 +1,114 @@
+"""Loading a policy: a LeRobot checkpoint, or any Python callable."""
+
+import hashlib
+import importlib
+import importlib.util
+import sys
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+from numpy.typing import ArrayLike
+
+from goodtake.errors import GoodtakeError, import_extra
+from goodtake.staging import sha256_of
+
+type Policy = Callable[[Mapping[str, Any]], ArrayLike]
+"""From an observation with LeRobot's keys and units to the next action [joints], or to several [n, joints].
+If it has a `reset` method, that is called before each trial."""
+
+_FORMS = "Give a LeRobot checkpoint's folder, FILE.py:NAME or MODULE:NAME."
+
+
+def identify(source: str) -> tuple[str, str]:
+    """The policy's name as it holds from any folder, and its files' checksum, empty for a module's."""
+    if Path(source).is_dir():
+        folder = _checkpoint_folder(Path(source))
+        sums = "".join(sha256_of(path) for path in sorted(folder.iterdir()) if path.is_file())
+        return str(folder), hashlib.sha256(sums.encode()).hexdigest()
+    where, _, name = source.rpartition(":")
+    if where.endswith(".py") and Path(where).is_file():
+        return f"{Path(where).resolve()}:{name}", sha256_of(Path(where))
+    if (
+        not where
+        or where.endswith(".py")
+        or not all(part.isidentifier() for part in (*where.split("."), name))
+    ):
+        raise GoodtakeError(f"The policy '{source}' is not there. {_FORMS}")
+    return source, ""
+
+
+def load_policy(source: str) -> Policy:
+    """`source` as `identify` gives it."""
+    try:
+        if Path(source).is_dir():
+            return _Checkpoint(Path(source))
+        where, _, name = source.rpartition(":")
+        policy: Policy = getattr(_module(where), name)
+        if isinstance(policy, type):
+            policy = policy()
+    except GoodtakeError:
+        raise
+    except Exception as error:  # Someone else's code can raise anything.
+        raise GoodtakeError(f"The policy {source} does not load: {type(error).__name__}: {error}") from error
+    if not callable(policy):
+        raise GoodtakeError(f"The policy {source} cannot be called. {_FORMS}")
+    return policy
+
+
+def _module(where: str) -> Any:
+    if not where.endswith(".py"):
+        return importlib.import_module(where)
+    name = f"_policy_{hashlib.sha256(where.encode()).hexdigest()[:12]}"
+    spec = importlib.util.spec_from_file_location(name, where)
+    if spec is None or spec.loader is None:
+        raise GoodtakeError(f"{where} is not a Python file. {_FORMS}")
+    sys.modules[name] = module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
+
+
+def _checkpoint_folder(path: Path) -> Path:
+    for folder in (path, path / "pretrained_model", path / "checkpoints/last/pretrained_model"):
+        if (folder / "config.json").is_file() and (folder / "model.safetensors").is_file():
+            return folder.resolve()
+    raise GoodtakeError(f"{path} is no LeRobot checkpoint: it has no config.json beside a model.safetensors.")
+
+
+class _Checkpoint:
+    def __init__(self, folder: Path) -> None:
+        factory = import_extra("lerobot.policies.factory", "train")
+        from lerobot.configs.policies import PreTrainedConfig
+
+        config = PreTrainedConfig.from_pretrained(folder)
+        if hasattr(config, "pretrained_backbone_weights"):
+            config.pretrained_backbone_weights = None  # The checkpoint has them, so nothing is downloaded.
+        self._config = config
+        self._model = factory.get_policy_class(config.type).from_pretrained(folder, config=config).eval()
+        on_device = {"device_processor": {"device": str(config.device)}}
+        self._before, self._after = factory.make_pre_post_processors(
+            config, pretrained_path=str(folder), preprocessor_overrides=on_device
+        )
+
+    def reset(self) -> None:
+        for part in (self._model, self._before, self._after):
+            part.reset()
+
+    def __call__(self, observation: Mapping[str, Any]) -> ArrayLike:
+        import torch
+        from lerobot.policies.utils import prepare_observation_for_inference
+
+        inputs = {}
+        for key, feature in self._config.input_features.items():
+            if key not in observation:
+                raise GoodtakeError(f"The policy needs {key}, and this rig gives: {', '.join(observation)}.")
+            shape = observation[key].shape
+            if (shape[2:] + shape[:2]) != tuple(feature.shape):
+                raise GoodtakeError(f"The policy was trained on {key} of shape {feature.shape}, not {shape}.")
+            inputs[key] = observation[key].copy()
+        with torch.inference_mode():
+            batch = prepare_observation_for_inference(
+                inputs, torch.device(self._config.device), observation["task"]
+            )
+            action: ArrayLike = self._after(self._model.select_action(self._before(batch)))[0].cpu().numpy()
+        return action

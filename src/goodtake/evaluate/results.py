@@ -1,0 +1,63 @@
+"""What a set of trials adds up to."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from goodtake.catalog.trials import Trial
+from goodtake.evaluate.statistics import Rate, too_few
+
+_MOST_VALUES = 30
+"""A column with more different values than this is not an axis."""
+
+
+@dataclass(frozen=True)
+class Results:
+    overall: Rate
+    by: dict[str, dict[str, Rate]]
+    """For `policy`, `condition` and each axis, the rate at each of its values."""
+    failures: dict[str, int]
+    exclusions: dict[str, int]
+    warm_ups: int
+    waiting: int
+
+    @property
+    def warnings(self) -> list[str]:
+        policies = self.by.get("policy", {})
+        if len(policies) < 2:
+            return too_few(self.overall, "This evaluation")
+        return [warning for name, rate in policies.items() for warning in too_few(rate, name)]
+
+    def as_json(self) -> dict[str, Any]:
+        by = {
+            axis: {value: rate.as_json() for value, rate in rates.items()} for axis, rates in self.by.items()
+        }
+        counts = {"failures": self.failures, "exclusions": self.exclusions, "warm_ups": self.warm_ups}
+        return {**self.overall.as_json(), "by": by, **counts, "waiting": self.waiting}
+
+
+def results_of(trials: Sequence[Trial]) -> Results:
+    counted = [trial for trial in trials if trial.counts]
+
+    def rates(value_of: Callable[[Trial], str]) -> dict[str, Rate]:
+        groups = defaultdict(list)
+        for trial in counted:
+            if value := value_of(trial):
+                groups[value].append(trial)
+        return {value: Rate.of(group) for value, group in sorted(groups.items())}
+
+    by = {"policy": rates(lambda trial: trial.policy), "condition": rates(lambda trial: trial.condition)}
+    for axis in dict.fromkeys(axis for trial in counted for axis in trial.cell):
+        by.setdefault(axis, rates(lambda trial, axis=axis: trial.cell.get(axis, "")))  # type: ignore[misc]
+    failures = Counter(trial.failure or "not stated" for trial in counted if not trial.success)
+    return Results(
+        overall=Rate.of(counted),
+        by={axis: values for axis, values in by.items() if 0 < len(values) <= _MOST_VALUES},
+        failures=dict(failures.most_common()),
+        exclusions=dict(
+            Counter(trial.excluded for trial in trials if trial.excluded and trial.batch).most_common()
+        ),
+        warm_ups=sum(trial.batch == 0 and not trial.waiting for trial in trials),
+        waiting=sum(trial.waiting for trial in trials),
+    )

@@ -1,0 +1,99 @@
+"""Success rates, the difference between two, and how many trials it takes to see one."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+from statistics import NormalDist
+from typing import Any
+
+from goodtake.catalog.trials import Trial
+from goodtake.errors import GoodtakeError
+from goodtake.proportions import wilson_interval
+
+FEWEST_TRIALS = 30
+LEVEL = 0.05
+_NORMAL = NormalDist()
+
+
+@dataclass(frozen=True)
+class Rate:
+    successes: int
+    trials: int
+
+    @classmethod
+    def of(cls, trials: Iterable[Trial]) -> "Rate":
+        outcomes = [bool(trial.success) for trial in trials if trial.counts]
+        return cls(sum(outcomes), len(outcomes))
+
+    @property
+    def share(self) -> float:
+        return self.successes / self.trials if self.trials else math.nan
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        return wilson_interval(self.successes, self.trials)
+
+    def as_json(self) -> dict[str, Any]:
+        return {"trials": self.trials, "successes": self.successes, "ci95": list(self.interval)}
+
+    def __str__(self) -> str:
+        if not self.trials:
+            return "no trials yet"
+        low, high = self.interval
+        return f"{self.successes}/{self.trials} = {self.share:.1%} (95%: {low:.1%} to {high:.1%})"
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """Positive where the first rate is the higher."""
+
+    difference: float
+    interval: tuple[float, float]
+    """Of the difference, by Newcombe's method."""
+    z: float
+    p_value: float
+    """Two-sided."""
+    effect_size: float
+    """Cohen's h: 0.2 is small, 0.5 medium and 0.8 large."""
+
+    def sentence(self, first: str, second: str) -> str:
+        low, high = (100 * end for end in self.interval)
+        figures = (
+            f"{100 * self.difference:+.1f} points (95%: {low:+.1f} to {high:+.1f}); "
+            f"z = {self.z:.2f}, p = {self.p_value:.3g}, Cohen's h = {self.effect_size:.2f}"
+        )
+        if self.p_value >= LEVEL:
+            return f"These trials do not tell {first} from {second}: {figures}."
+        return f"{first} does {'better' if self.z > 0 else 'worse'} than {second}: {figures}."
+
+
+def compare(first: Rate, second: Rate) -> Comparison:
+    """The two-proportion z-test, with the pooled variance."""
+    if not (first.trials and second.trials):
+        raise GoodtakeError("A comparison needs counted trials on both sides. Run or log some first.")
+    pooled = (first.successes + second.successes) / (first.trials + second.trials)
+    error = math.sqrt(pooled * (1 - pooled) * (1 / first.trials + 1 / second.trials))
+    difference = first.share - second.share
+    z = difference / error if error else 0.0
+    (low_1, high_1), (low_2, high_2) = first.interval, second.interval
+    below = math.hypot(first.share - low_1, high_2 - second.share)
+    above = math.hypot(high_1 - first.share, second.share - low_2)
+    effect_size = 2 * (math.asin(math.sqrt(first.share)) - math.asin(math.sqrt(second.share)))
+    p_value = math.erfc(abs(z) / math.sqrt(2))
+    return Comparison(difference, (difference - below, difference + above), z, p_value, effect_size)
+
+
+def trials_needed(first: float, second: float, power: float = 0.8) -> int:
+    """For each of two policies with these success rates, so that `compare` tells them apart that often."""
+    if not (0 <= first <= 1 and 0 <= second <= 1) or first == second:
+        raise GoodtakeError("Give two different success rates, such as 70% and 80%.")
+    pooled = (first + second) / 2
+    if_alike = _NORMAL.inv_cdf(1 - LEVEL / 2) * math.sqrt(2 * pooled * (1 - pooled))
+    if_not = _NORMAL.inv_cdf(power) * math.sqrt(first * (1 - first) + second * (1 - second))
+    return math.ceil(((if_alike + if_not) / (first - second)) ** 2)
+
+
+def too_few(rate: Rate, subject: str) -> list[str]:
+    if rate.trials >= FEWEST_TRIALS:
+        return []
+    return [f"{subject} has only {rate.trials} counted trials. Under {FEWEST_TRIALS}, a rate says little."]
