@@ -1,0 +1,1 @@
+"""Whatever spans packages: record, judge, review, deliver, the demo."""

@@ -1,0 +1,1 @@
+from tests.support.servers import postgres, s3  # noqa: F401
