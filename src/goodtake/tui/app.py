@@ -1,0 +1,62 @@
+"""The application: a theme, and a story that says which screens follow each other."""
+
+import asyncio
+import os
+import signal
+from collections.abc import Awaitable, Callable
+from typing import ClassVar
+
+from textual.app import App
+from textual.binding import Binding, BindingType
+from textual.notifications import SeverityLevel
+
+from goodtake.errors import GoodtakeError
+from goodtake.tui.palette import LINE, MUTED, THEME, plain
+
+type Story = Callable[["GoodtakeApp"], Awaitable[None]]
+
+
+class GoodtakeApp(App[None]):
+    TITLE = "goodtake"
+    CSS_PATH = "app.tcss"
+    ENABLE_COMMAND_PALETTE = False
+    ALLOW_SELECT = False
+    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (120, "-wide")]  # noqa: RUF012
+    VERTICAL_BREAKPOINTS = [(0, "-short"), (34, "-tall")]  # noqa: RUF012
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("ctrl+c,ctrl+q", "quit", show=False, priority=True)]
+
+    def __init__(self, story: Story) -> None:
+        # With ANSI colours, Textual takes NO_COLOR to mean none at all, where it would otherwise use greys.
+        super().__init__(ansi_color=True if "NO_COLOR" in os.environ else None)
+        self.register_theme(THEME)
+        self.theme = THEME.name
+        self.animation_level = "none"
+        self._story = story
+        self.failure: Exception | None = None
+        self.farewell: list[str] = []
+        """Printed once the terminal is back to normal."""
+        self.before_quit: Callable[[], bool] | None = None
+        """Set while a rig is open. Says whether the application may end at once."""
+
+    def get_theme_variable_defaults(self) -> dict[str, str]:
+        return {"line": LINE, "muted": MUTED}
+
+    def on_mount(self) -> None:
+        if not self.is_headless:
+            asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, self.exit)
+        self.run_worker(self._tell_story())
+
+    def tell(self, message: str, severity: SeverityLevel = "information") -> None:
+        self.clear_notifications()
+        self.notify(plain(message).plain, severity=severity, timeout=4 + len(message) / 20, markup=False)
+
+    async def action_quit(self) -> None:
+        if self.before_quit is None or self.before_quit():
+            self.exit()
+
+    async def _tell_story(self) -> None:
+        try:
+            await self._story(self)
+        except (GoodtakeError, OSError) as error:
+            self.failure = error
+        self.exit()

@@ -1,0 +1,164 @@
+"""Dialogs: a form, a choice by one key, and long work with its progress."""
+
+import asyncio
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import ClassVar
+
+from rich.text import Text
+from textual import events
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Vertical
+from textual.screen import ModalScreen
+from textual.widgets import Input, Label, OptionList
+
+from goodtake.errors import GoodtakeError
+from goodtake.progress import Progress
+from goodtake.tui.page import job, sentence_of
+from goodtake.tui.palette import ACCENT, BAD, MUTED, plain
+from goodtake.tui.widgets.panel import Panel, lines, meter
+
+
+@dataclass(frozen=True)
+class Field:
+    label: str
+    default: str = ""
+    hint: str = ""
+    choices: Mapping[str, str] | None = None
+    """Each value with a few words on it. Without them, the field takes text."""
+
+
+def frame(title: str, keys: str) -> Vertical:
+    box = Vertical(classes="dialog")
+    box.border_title, box.border_subtitle = plain(title), keys
+    return box
+
+
+class Form[T](ModalScreen[T | None]):
+    """`submit` gets the fields' values in order, in a thread. If it refuses, the form stays and says why."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "dismiss", "Cancel")]
+    AUTO_FOCUS = "Input, OptionList"
+
+    def __init__(self, title: str, submit: Callable[..., T], *fields: Field, intro: str = "") -> None:
+        super().__init__()
+        self._heading, self._submit, self._fields, self._intro = title, submit, fields, intro
+        self._entries = [self._entry(field) for field in fields]
+        self._mistake = Panel(id="mistake")
+        self._submitting = False
+
+    def compose(self) -> ComposeResult:
+        onward = "enter next · tab move" if len(self._fields) > 1 else "enter confirm"
+        with frame(self._heading, f"{onward} · esc cancel"):
+            if self._intro:
+                yield Label(plain(self._intro), classes="intro")
+            for field, entry in zip(self._fields, self._entries, strict=True):
+                yield Label(plain(field.label), classes="field")
+                yield entry
+            yield self._mistake
+
+    def on_input_submitted(self, event: Input.Submitted) -> None:
+        self._onward(event.input)
+
+    def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
+        self._onward(event.option_list)
+
+    @staticmethod
+    def _entry(field: Field) -> Input | OptionList:
+        if field.choices is None:
+            return Input(field.default, placeholder=field.hint, compact=True)
+        width = max(map(len, field.choices)) + 2
+        rows = (Text.assemble(f"{value:{width}}", (words, MUTED)) for value, words in field.choices.items())
+        choice = OptionList(*rows, compact=True)
+        choice.highlighted = list(field.choices).index(field.default) if field.default else 0
+        return choice
+
+    @job
+    async def _onward(self, entry: Input | OptionList) -> None:
+        if entry is not self._entries[-1]:
+            self.focus_next()
+            return
+        if self._submitting:
+            return
+        values = [
+            each.value.strip()
+            if isinstance(each, Input)
+            else list(field.choices or ())[each.highlighted or 0]
+            for field, each in zip(self._fields, self._entries, strict=True)
+        ]
+        self._submitting = True
+        try:
+            self.dismiss(await asyncio.to_thread(self._submit, *values))
+        except (GoodtakeError, OSError) as error:
+            self._mistake.show(plain(f"✗ {sentence_of(error)}", BAD))
+            self.query(Input).first().focus().select_all()
+            self._submitting = False
+
+
+class Choice(ModalScreen[str | None]):
+    """Up to nine options, each on its number key. Gives the chosen one's key in the mapping."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "dismiss", "Cancel")]
+
+    def __init__(self, title: str, options: Mapping[str, str]) -> None:
+        super().__init__()
+        self._heading, self._options = title, options
+
+    def compose(self) -> ComposeResult:
+        with frame(self._heading, "number or enter choose · esc cancel"):
+            rows = enumerate(self._options.values(), 1)
+            yield OptionList(
+                *(Text.assemble((f"{key}  ", f"bold {ACCENT}"), plain(words)) for key, words in rows),
+                compact=True,
+            )
+
+    def on_key(self, event: events.Key) -> None:
+        keys = {str(number): option for number, option in enumerate(self._options, 1)}
+        if event.key in keys and self.is_active:
+            self.dismiss(keys[event.key])
+
+    def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
+        self.dismiss(list(self._options)[event.option_index])
+
+
+class Working[T](ModalScreen[T | None]):
+    """Gives the work's result. If the work fails, says why and then gives None."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("escape,enter", "close", "Close")]
+
+    def __init__(self, title: str, work: Callable[[Progress], T]) -> None:
+        super().__init__()
+        self._work, self._frame, self._panel = work, frame(title, ""), Panel()
+        self._reached = ("Starting", 0, 0)
+        self._failed = False
+
+    def compose(self) -> ComposeResult:
+        with self._frame:
+            yield self._panel
+
+    @job
+    async def on_mount(self) -> None:
+        self._draw()
+        timer = self.set_interval(0.1, self._draw)
+        try:
+            self.dismiss(await asyncio.to_thread(self._work, self._progress))
+        except (GoodtakeError, OSError) as error:
+            timer.stop()
+            self._failed, self._frame.border_subtitle = True, "enter close"
+            self._panel.show(Text.assemble(("✗ ", BAD), plain(sentence_of(error))))
+
+    def action_close(self) -> None:
+        if self._failed:
+            self.dismiss(None)
+
+    def _progress(self, label: str, done: int, total: int) -> None:
+        if not self.is_running:
+            raise GoodtakeError("Stopped, because the UI was closed.")
+        self._reached = (label, done, total)
+
+    def _draw(self) -> None:
+        label, done, total = self._reached
+        count = f"  {done:,} of {total:,}" if total else ""
+        bar = meter(done, total, max(self._panel.size.width, 1))
+        self._panel.show(lines(Text.assemble(plain(label), (count, MUTED)), bar))

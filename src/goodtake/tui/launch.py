@@ -1,0 +1,95 @@
+"""The ways into the terminal UI. Each is a story: which screens follow each other."""
+
+import asyncio
+from pathlib import Path
+
+from goodtake.catalog.operators import Operator, get_operator
+from goodtake.catalog.workspace import Workspace, is_workspace
+from goodtake.collect.campaigns import get_campaign
+from goodtake.tui.app import GoodtakeApp, Story
+from goodtake.tui.review.screen import ReviewScreen
+from goodtake.tui.screens import lead_work
+from goodtake.tui.screens.campaign import CampaignScreen
+from goodtake.tui.screens.first_steps import FirstStepsScreen, steps_done
+from goodtake.tui.screens.home import HomeScreen
+from goodtake.tui.screens.sign_in import SignInScreen
+from goodtake.tui.shift.session import record, run_shift
+from goodtake.workflows import reviewing
+from goodtake.workflows.recording import Assignment
+
+
+def open_station_ui(workspace_path: Path) -> None:
+    _run(station_story(workspace_path))
+
+
+def open_recording(workspace: Workspace, assignment: Assignment, rig_name: str) -> None:
+    _run(lambda app: record(app, workspace, assignment, rig_name))
+
+
+def open_evaluation(workspace: Workspace, name: str, operator: str) -> None:
+    from goodtake.tui.trials.session import run_trials
+
+    _run(lambda app: run_trials(app, workspace, name, operator))
+
+
+def open_demo(workspace: Workspace, episodes: int) -> None:
+    _run(demo_story(workspace, episodes))
+
+
+def open_review(workspace: Workspace, campaign: str | None, reviewer: str) -> None:
+    reviewer = reviewing.require_reviewer(workspace, reviewer)
+    if campaign is not None:
+        with workspace.reading() as tx:
+            campaign = get_campaign(tx, campaign).name
+    _run(lambda app: app.push_screen_wait(ReviewScreen(workspace, campaign, reviewer)))
+
+
+def station_story(root: Path) -> Story:
+    async def story(app: GoodtakeApp) -> None:
+        workspace, operator = Workspace(root) if is_workspace(root) else None, None
+        if steps_done(workspace) < 3:
+            await app.push_screen_wait(steps := FirstStepsScreen(root, workspace))
+            workspace, operator = steps.workspace, steps.operator
+        if workspace:
+            with workspace:
+                await _serve(app, workspace, operator)
+
+    return story
+
+
+def demo_story(workspace: Workspace, episodes: int) -> Story:
+    from goodtake.tui.shift.demo import DemoDriver, DemoScreen
+    from goodtake.workflows import demo
+
+    async def story(app: GoodtakeApp) -> None:
+        name = await asyncio.to_thread(demo.prepare_demo, workspace)
+        app.farewell.append(f"The demo's takes are in {workspace.root}. Run `goodtake` there to go on.")
+        await run_shift(app, DemoScreen(workspace, DemoDriver(workspace, name, episodes)))
+        await lead_work.run_gates(app, workspace, name)
+        await app.push_screen_wait(ReviewScreen(workspace, name, demo.REVIEWER))
+        with workspace.reading() as tx:
+            lead = get_operator(tx, demo.REVIEWER)
+        await app.push_screen_wait(CampaignScreen(workspace, name, lead))
+        await _serve(app, workspace, lead)
+
+    return story
+
+
+async def _serve(app: GoodtakeApp, workspace: Workspace, operator: Operator | None) -> None:
+    """One operator after another, until the application is quit."""
+    while True:
+        if operator:
+            await app.push_screen_wait(HomeScreen(workspace, operator))
+        await app.push_screen_wait(sign_in := SignInScreen(workspace))
+        operator = sign_in.operator
+
+
+def _run(story: Story) -> None:
+    app = GoodtakeApp(story)
+    app.run()
+    for line in app.farewell:
+        print(line)
+    if app.failure:
+        raise app.failure
+    if app.return_code:
+        raise SystemExit(2)

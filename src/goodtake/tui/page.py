@@ -1,0 +1,116 @@
+"""What all screens share: a heading, the list of keys, and work done off the UI's thread."""
+
+from collections.abc import Awaitable, Callable
+from functools import wraps
+from typing import TYPE_CHECKING, Any, ClassVar, Concatenate, cast
+
+from rich.text import Text
+from textual import events
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Horizontal
+from textual.screen import Screen
+from textual.widgets import Footer
+
+from goodtake.catalog.database import Transaction
+from goodtake.catalog.workspace import Workspace
+from goodtake.errors import GoodtakeError
+from goodtake.tui.palette import ACCENT, MUTED, WARN, plain
+from goodtake.tui.widgets.panel import Panel, facts
+
+if TYPE_CHECKING:
+    from goodtake.tui.app import GoodtakeApp
+
+BACK = Binding("escape,q", "back", "Back", key_display="esc")
+
+
+def sentence_of(error: Exception) -> str:
+    if isinstance(error, OSError):
+        return f"{error.filename or 'The system refused'}: {error.strerror or error}."
+    return str(error)
+
+
+def read_at_rig[T](workspace: Workspace, read: Callable[[Transaction], T]) -> T:
+    """For what an operator needs even while a shared catalogue is out of reach."""
+
+    def within(reached: Workspace) -> T:
+        with reached.reading() as tx:
+            return read(tx)
+
+    return workspace.at_rig(within)
+
+
+def job[S: Screen[Any], **P](
+    method: Callable[Concatenate[S, P], Awaitable[None]],
+) -> Callable[Concatenate[S, P], None]:
+    """Run a screen's method as a worker, so that it can wait for threads and dialogs. A refusal is shown."""
+
+    @wraps(method)
+    def start(screen: S, /, *args: P.args, **kwargs: P.kwargs) -> None:
+        async def guarded() -> None:
+            try:
+                await method(screen, *args, **kwargs)
+            except (GoodtakeError, OSError) as error:
+                cast("GoodtakeApp", screen.app).tell(sentence_of(error), "error")
+
+        screen.run_worker(guarded)  # type: ignore[arg-type]
+
+    return start
+
+
+class Page(Screen[None]):
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("question_mark", "keys", "Keys")]
+    app: "GoodtakeApp"
+
+    def __init__(self, workspace: Workspace, *path: str) -> None:
+        super().__init__()
+        self.workspace = workspace
+        self.heading, self.corner = Panel(id="heading"), Panel(id="corner")
+        self._key_list = Panel("Keys", id="keys")
+        self.set_heading(*path)
+
+    def compose(self) -> ComposeResult:
+        yield Horizontal(self.heading, self.corner, id="top")
+        yield from self.body()
+        yield Footer(compact=True)
+        yield self._key_list
+
+    def body(self) -> ComposeResult:
+        raise NotImplementedError
+
+    def set_heading(self, *path: str) -> None:
+        parts = [Text("● goodtake", f"bold {ACCENT}"), *(plain(part) for part in path)]
+        self.heading.show(Text("  /  ", MUTED).join(parts))
+
+    def set_corner(self, *parts: str) -> None:
+        text = Text.assemble(
+            ("▲ offline  " * self.workspace.offline, WARN), plain(" · ".join(filter(None, parts)), MUTED)
+        )
+        if text != self.corner.content:
+            self.corner.update(text)
+
+    def action_back(self) -> None:
+        if self.is_active:
+            self.dismiss()
+
+    def action_keys(self) -> None:
+        """The list is no dialog, so every key keeps working under it: the one that holds the arms, too."""
+        own = {
+            active.binding.action: active.binding
+            for active in reversed(self.active_bindings.values())
+            if active.node is self and active.binding.description and "app." not in active.binding.action
+        }
+        self._key_list.show(
+            facts(
+                (Text(self.app.get_key_display(key), f"bold {ACCENT}"), key.tooltip or key.description)
+                for key in reversed(own.values())
+                if key.action not in ("keys", "screen.copy_text")
+            )
+        )
+        self._key_list.toggle_class("-open")
+
+    def on_key(self, event: events.Key) -> None:
+        if event.key != "question_mark" and self._key_list.has_class("-open"):
+            self._key_list.remove_class("-open")
+            if event.key == "escape":
+                event.stop()

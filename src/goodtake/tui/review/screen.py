@@ -1,0 +1,242 @@
+"""The review screen: one episode at a time, and one key for a decision."""
+
+import asyncio
+from collections.abc import Callable
+from dataclasses import replace
+from typing import ClassVar
+
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import VerticalScroll
+
+from goodtake.catalog.workspace import Workspace
+from goodtake.episodes.store import open_episode
+from goodtake.errors import GoodtakeError
+from goodtake.qa.reviews import REASONS, Decision, Trim
+from goodtake.tui.dialogs import Choice, Field, Form
+from goodtake.tui.page import BACK, Page, job, sentence_of
+from goodtake.tui.palette import MUTED
+from goodtake.tui.repeats import RepeatFilter
+from goodtake.tui.review import wording
+from goodtake.tui.review.player import Player
+from goodtake.tui.widgets.panel import Panel
+from goodtake.workflows import reviewing
+from goodtake.workflows.reviewing import Outcome, View
+
+_WITHOUT_AN_EPISODE = ("undo", "overrule", "back", "keys")
+
+
+class ReviewScreen(Page):
+    """Works through the reviewer's queue, or shows the one episode that is named."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("a", "accept", "Accept", tooltip="Accept, with the trim and note that are set"),
+        Binding("r", "reject", "Reject", tooltip="Reject, then choose the reason by its number"),
+        Binding("space", "play", "Play", tooltip="Play or pause"),
+        Binding("left", "step(-1)", "A frame back or on", key_display="← →", show=False),
+        Binding("right", "step(1)", show=False),
+        Binding("comma,shift+left", "jump(-1)", "A second back or on", key_display=", .", show=False),
+        Binding("full_stop,shift+right", "jump(1)", show=False),
+        Binding("home", "jump(-1e9)", "The start or the end", key_display="home end", show=False),
+        Binding("end", "jump(1e9)", show=False),
+        Binding("minus", "speed(-1)", "Slower or faster", key_display="- +", show=False),
+        Binding("plus,equals_sign", "speed(1)", show=False),
+        Binding("z", "zoom", "Enlarge each camera in turn", show=False),
+        Binding("up", "lanes(-1)", "Other joints", key_display="↑ ↓", show=False),
+        Binding("down", "lanes(1)", show=False),
+        Binding("pagedown", "read(1)", "Scroll the text", key_display="pgup pgdn", show=False),
+        Binding("pageup", "read(-1)", show=False),
+        Binding(
+            "left_square_bracket", "cut(True)", "Trim", key_display="[ ]", tooltip="Keep from, or to, here"
+        ),
+        Binding("right_square_bracket", "cut(False)", show=False),
+        Binding("t", "suggested_trim", "Take the suggested trim, or clear the trim", show=False),
+        Binding("n", "note", "Note", tooltip="Write a note for the decision"),
+        Binding("s", "skip", "Skip this one for now", show=False),
+        Binding("u", "undo", "Undo", tooltip="Take back your last decision"),
+        Binding("o", "overrule", "Overrule the gate, or the other lead, with a reason", show=False),
+        BACK,
+    ]
+
+    def __init__(
+        self,
+        workspace: Workspace,
+        campaign: str | None,
+        reviewer: str,
+        *,
+        episode_id: str | None = None,
+        second_opinion: bool = False,
+    ) -> None:
+        super().__init__(workspace, campaign or "All campaigns", "Review")
+        self.view: View | None = None
+        self._campaign, self._reviewer = campaign, reviewer
+        self._only, self._second_opinion = episode_id, second_opinion
+        self._about, self._last, self._empty = Panel(), Panel(id="last"), Panel(id="empty")
+        self._about_box = VerticalScroll(self._about, id="about", classes="panel", can_focus=False)
+        self.player = Player(self._about_box)
+        self.repeats = RepeatFilter()
+        self._skipped: list[str] = []
+        self._note = ""
+        self._damage: str | None = None
+        self._contested: tuple[str, Decision] | None = None
+
+    def body(self) -> ComposeResult:
+        yield self.player
+        yield self._empty
+        yield self._last
+
+    @job
+    async def on_mount(self) -> None:
+        self._last.show(
+            Text("Watch it, then accept or reject. z enlarges a camera; ? lists the keys.", MUTED)
+        )
+        await self._load_next()
+
+    def on_unmount(self) -> None:
+        reviewing.release(self.workspace, self._reviewer)
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        if action == "overrule":
+            return self._to_overrule() is not None
+        return self.view is not None or action in _WITHOUT_AN_EPISODE
+
+    def action_play(self) -> None:
+        self.player.toggle()
+
+    def action_step(self, rows: int) -> None:
+        self.player.seek(self.player.row + rows)
+
+    def action_jump(self, seconds: float) -> None:
+        if self.player.episode:
+            self.player.seek(self.player.row + seconds * self.player.episode.fps)
+
+    def action_speed(self, steps: int) -> None:
+        self.player.change_speed(steps)
+
+    def action_zoom(self) -> None:
+        self.player.zoom(1)
+
+    def action_lanes(self, pages: int) -> None:
+        self.player.traces.turn(pages)
+
+    def action_read(self, pages: int) -> None:
+        self._about_box.scroll_relative(y=pages * max(self._about_box.size.height - 1, 1))
+
+    def action_cut(self, start: bool) -> None:
+        """The frame on the screen is kept. An end that would pass the other one resets it."""
+        if episode := self.player.episode:
+            old = self.player.trim or Trim(0, episode.duration_s)
+            start_s, end_s = self.player.row / episode.fps, (self.player.row + 1) / episode.fps
+            if start:
+                self.player.set_trim(Trim(start_s, old.end_s if old.end_s > start_s else episode.duration_s))
+            else:
+                self.player.set_trim(Trim(old.start_s if old.start_s < end_s else 0, end_s))
+
+    def action_suggested_trim(self) -> None:
+        if self.view and not (self.player.trim or self.view.suggested_trim):
+            self.app.tell("No trim is suggested for this one. [ and ] set your own.")
+        elif self.view:
+            self.player.set_trim(None if self.player.trim else self.view.suggested_trim)
+
+    @job
+    async def action_note(self) -> None:
+        note = await self.app.push_screen_wait(
+            Form("Note", str, Field("Kept with your decision", self._note))
+        )
+        if note is not None and self.view:
+            self._note = note
+            self._about.show(wording.about(self.view, note, self._damage))
+
+    @job
+    async def action_accept(self) -> None:
+        if self.repeats.counts("accept"):
+            await self._submit(Decision(True, note=self._note, trim=self.player.trim))
+
+    @job
+    async def action_reject(self) -> None:
+        if (reason := await self.app.push_screen_wait(Choice("Why is it rejected?", REASONS))) is None:
+            return
+        note: str | None = self._note
+        if reason == "other" and not note:
+            note = await self.app.push_screen_wait(Form("Reject", str, Field("What is wrong with it?")))
+        if note is not None:
+            await self._submit(Decision(False, reason, note))
+
+    @job
+    async def action_skip(self) -> None:
+        if view := self.view:
+            self._skipped.append(view.id)
+            await self._load_next()
+
+    @job
+    async def action_undo(self) -> None:
+        await self._decide(lambda: reviewing.undo(self.workspace, self._reviewer, self._only))
+
+    @job
+    async def action_overrule(self) -> None:
+        if (contested := self._to_overrule()) is None:
+            return
+        episode_id, decision = contested
+
+        def overrule(why: str) -> Outcome:
+            return reviewing.overrule(self.workspace, episode_id, self._reviewer, replace(decision, note=why))
+
+        form = Form(f"Overrule, for {episode_id[:8]}", overrule, Field("Why? It is logged.", decision.note))
+        if outcome := await self.app.push_screen_wait(form):
+            await self._decide(lambda: outcome)
+
+    def _to_overrule(self) -> tuple[str, Decision] | None:
+        """The last decision, if it did not stand; else the reject of the episode on the screen."""
+        if self._contested is None and self.view and self.view.status == "rejected":
+            return self.view.id, Decision(True, note=self._note, trim=self.player.trim)
+        return self._contested
+
+    async def _submit(self, decision: Decision) -> None:
+        # An episode of which nothing has been shown yet cannot have been judged.
+        if (view := self.view) and (self.player.still or not self.player.cameras.pictures):
+            await self._decide(
+                lambda: reviewing.submit(self.workspace, view.id, self._reviewer, decision), decision
+            )
+
+    async def _decide(self, act: Callable[[], Outcome], decision: Decision | None = None) -> None:
+        view, self.view = self.view, None
+        try:
+            outcome = await asyncio.to_thread(act)
+        except GoodtakeError:
+            self.view = view
+            raise
+        self._contested = (outcome.view.id, decision) if outcome.can_overrule and decision else None
+        self._last.show(wording.revealed(outcome))
+        await self._load_next()
+
+    async def _load_next(self) -> None:
+        self.view, episode, self._note, self._damage = None, None, "", None
+        view, waiting = await asyncio.to_thread(self._claim)
+        try:
+            episode = await asyncio.to_thread(lambda: open_episode(view.folder)) if view else None
+        except (GoodtakeError, OSError) as error:
+            self._damage = sentence_of(error)
+        self.view = view
+        self.set_class(view is None, "-finished")
+        self.set_corner("" if self._only or self._second_opinion else f"{waiting} to review", self._reviewer)
+        self.player.load(
+            episode, view.findings if view else (), view.review.trim if view and view.review else None
+        )
+        if view:
+            self._about_box.border_title = f"{view.why} · {view.id[:8]}"
+            self._about_box.border_subtitle = "simulated" if view.simulated else None
+            self._about.show(wording.about(view, "", self._damage))
+        else:
+            self._empty.show(await asyncio.to_thread(self._summary))
+        self.refresh_bindings()
+
+    def _claim(self) -> tuple[View | None, int]:
+        if self._only:
+            return reviewing.view(self.workspace, self._only, self._reviewer), 0
+        whose = (self.workspace, self._campaign, self._reviewer)
+        views = reviewing.claim(*whose, skip=self._skipped, second_opinion=self._second_opinion)
+        return next(iter(views), None), reviewing.waiting_count(*whose)
+
+    def _summary(self) -> Text:
+        return wording.nothing_left(self.workspace, self._campaign, self._reviewer, self._skipped)

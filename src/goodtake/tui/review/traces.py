@@ -1,0 +1,154 @@
+"""An episode's joints over time, on one axis with its findings, its trim and the playhead."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+from rich.text import Text
+from textual import events
+from textual.geometry import Size
+from textual.message import Message
+from textual.widget import Widget
+
+from goodtake.episodes.episode import ACTION, STATE, Episode
+from goodtake.qa.findings import Finding, Verdict
+from goodtake.qa.report.joints import row_at
+from goodtake.qa.reviews import Trim
+from goodtake.tui.palette import ACCENT, GOOD, LINE, MUTED, TEXT, VIOLET, WARN, colour_of, plain
+from goodtake.tui.widgets.mosaic import braille
+from goodtake.tui.widgets.panel import clipped, lines
+
+_LABEL_COLUMNS = 15
+_COLOURS = (ACCENT, VIOLET, GOOD, WARN)
+
+type Lane = tuple[str, NDArray[np.float64]]
+
+
+def lanes_of(episode: Episode) -> list[Lane]:
+    """Overall speed first, which shows pauses and jerks; then grippers; then joints by how far they move."""
+    column = episode.columns.get(STATE) or episode.columns.get(ACTION)
+    if column is None or column.values.dtype.kind not in "fiub" or len(column.values) < 2:
+        return []
+    values: NDArray[np.float64] = column.values.reshape(len(column.values), -1).astype(float)
+    names = [name.removesuffix(".pos") for name in column.names or ()]
+    if len(names) != values.shape[1]:
+        names = [f"dimension {number}" for number in range(values.shape[1])]
+    values = np.where(np.isfinite(values), values, np.nan)
+    spread = np.ma.masked_invalid(values).std(axis=0).filled(0)
+    is_gripper = np.array(["grip" in name.lower() for name in names], dtype=bool)
+    moved = values if is_gripper.all() else values[:, ~is_gripper]
+    speed = np.linalg.norm(np.gradient(moved, axis=0), axis=1)
+    return [("speed", speed), *((names[at], values[:, at]) for at in np.lexsort((-spread, ~is_gripper)))]
+
+
+def plot(values: NDArray[np.float64], columns: int, rows: int) -> list[str]:
+    """Each column of dots spans its samples' whole range, so that a spike of one frame still shows."""
+    dots = np.zeros((rows * 4, columns * 2), bool)
+    if np.isfinite(values).any():
+        least, most = np.nanmin(values), np.nanmax(values)
+        height = (most - values) / (most - least) if most > least else values * 0 + 0.5
+        levels = np.round(height * (len(dots) - 1))
+        starts = np.arange(columns * 2) * len(values) // (columns * 2)
+        before = levels[np.maximum(starts - 1, 0)]
+        top = np.fmin(np.fmin.reduceat(levels, starts), before)
+        bottom = np.fmax(np.fmax.reduceat(levels, starts), before)
+        level = np.arange(len(dots))[:, None]
+        dots = (top <= level) & (level <= bottom)
+    return braille(dots)
+
+
+class Traces(Widget):
+    class Sought(Message):
+        def __init__(self, row: int) -> None:
+            super().__init__()
+            self.row = row
+
+    def __init__(self) -> None:
+        super().__init__(classes="panel")
+        self._episode: Episode | None = None
+        self._lanes: list[Lane] = []
+        self._findings: Sequence[Finding] = ()
+        self._trim: Trim | None = None
+        self._first_lane = self._row = 0
+        self._plots: dict[Size, list[Text]] = {}
+        """For the present size. The playhead moves far more often than they change."""
+
+    def show(self, episode: Episode | None, findings: Sequence[Finding] = ()) -> None:
+        self._episode, self._findings = episode, findings
+        self._lanes = lanes_of(episode) if episode else []
+        self.turn(0)
+
+    def follow(self, row: int, trim: Trim | None) -> None:
+        self._row, self._trim = row, trim
+        self.refresh()
+
+    def turn(self, pages: int) -> None:
+        first = self._first_lane + pages * self._layout_of_lanes()[0]
+        self._first_lane, self._plots = max(first, 0) if first < len(self._lanes) else 0, {}
+        self.refresh()
+
+    def on_click(self, event: events.Click) -> None:
+        if self._episode and (offset := event.get_content_offset(self)):
+            share = (offset.x - _LABEL_COLUMNS) / max(self._columns() - 1, 1)
+            self.post_message(self.Sought(round(share * (self._episode.rows - 1))))
+
+    def render(self) -> Text:
+        if (episode := self._episode) is None or not episode.rows or self._columns() < 2:
+            return Text()
+        if self.size not in self._plots:
+            self._plots = {self.size: self._plotted()}
+        rows = [self._timeline(episode), *(row.copy() for row in self._plots[self.size])]
+        at = _LABEL_COLUMNS + self._column(episode, self._row)
+        for row in rows:
+            if self._trim:
+                start, end = (
+                    self._column(episode, time_s * episode.fps) for time_s in vars(self._trim).values()
+                )
+                row.stylize(LINE, _LABEL_COLUMNS, _LABEL_COLUMNS + start)
+                row.stylize(LINE, _LABEL_COLUMNS + end + 1)
+        heads = ["●", *("│" if row.plain[at] == " " else row.plain[at] for row in rows[1:])]
+        return lines(
+            *(
+                row[:at] + Text(head, f"bold {TEXT}") + row[at + 1 :]
+                for row, head in zip(rows, heads, strict=True)
+            )
+        )
+
+    def _timeline(self, episode: Episode) -> Text:
+        marks = [("━", MUTED)] * self._columns()
+        for subtask in episode.subtasks[1:]:
+            marks[self._column(episode, subtask.start_row)] = ("┿", MUTED)
+        for finding in self._findings:
+            if finding.start_s is not None and finding.verdict is not Verdict.PASS:
+                ends_s = (finding.start_s, finding.end_s or finding.start_s)
+                start, end = (self._column(episode, row_at(episode, time_s)) for time_s in ends_s)
+                for column in range(start, end + 1):
+                    marks[column] = ("▆", colour_of(finding.verdict))
+        if self._trim:
+            start, end = (self._column(episode, time_s * episode.fps) for time_s in vars(self._trim).values())
+            marks = [mark if start <= column <= end else ("┄", LINE) for column, mark in enumerate(marks)]
+            marks[start], marks[end] = ("[", f"bold {WARN}"), ("]", f"bold {WARN}")
+        clock = f"{self._row / episode.fps:.2f} s"
+        return Text.assemble((f"{clock:{_LABEL_COLUMNS}}", "bold"), *marks)
+
+    def _plotted(self) -> list[Text]:
+        count, rows = self._layout_of_lanes()
+        shown, plots = self._lanes[self._first_lane : self._first_lane + count], []
+        for number, (name, values) in enumerate(shown):
+            for row, line in enumerate(plot(values, self._columns(), rows)):
+                label = clipped(name if row == (rows - 1) // 2 else "", _LABEL_COLUMNS - 1, MUTED)
+                plots.append(label + plain(" " * (_LABEL_COLUMNS - len(label))))
+                plots[-1].append(line, _COLOURS[number % len(_COLOURS)])
+        return plots
+
+    def _layout_of_lanes(self) -> tuple[int, int]:
+        """How many lanes fit, and the rows of each."""
+        room = max(self.size.height - 1, 1)
+        rows = 3 if room >= 12 else 2 if room >= 6 else 1
+        return room // rows, rows
+
+    def _columns(self) -> int:
+        return self.size.width - _LABEL_COLUMNS
+
+    def _column(self, episode: Episode, row: float) -> int:
+        return round(min(max(row / max(episode.rows - 1, 1), 0), 1) * (self._columns() - 1))

@@ -1,0 +1,82 @@
+"""What the review screen says of an episode, and of a decision."""
+
+from collections.abc import Sequence
+
+from rich.text import Text
+
+from goodtake.catalog.workspace import Workspace
+from goodtake.qa.assurance import LotReport
+from goodtake.qa.findings import Verdict, worst
+from goodtake.qa.reviews import REASONS
+from goodtake.tui.palette import ACCENT, MUTED, VIOLET, WARN, marked, plain
+from goodtake.tui.widgets.panel import lines
+from goodtake.workflows import assurance, reviewing
+from goodtake.workflows.reviewing import Outcome, View
+
+
+def about(view: View, note: str, damage: str | None) -> Text:
+    """Most pressing first, since a small terminal shows only the start."""
+    parts = [marked("fail", damage)] if damage else []
+    parts += [plain(f"Note: {note}", WARN)] if note else []
+    parts.append(plain(view.task or "No task text.", "bold"))
+    if not view.blind:
+        parts.append(_gates(view))
+        for finding in view.findings:
+            if finding.verdict is not Verdict.PASS:
+                parts.append(marked(finding.verdict, finding.message))
+    if view.status == "rejected":
+        parts.append(Text.assemble(("o ", f"bold {ACCENT}"), "overrules the reject"))
+    if review := view.review:
+        said = "accepted" if review.accepted else f"rejected: {REASONS[review.reason or 'other']}"
+        parts.append(plain(f"{review.reviewer} {said}. {review.note}", VIOLET))
+    for label, words in (("Scene", ", ".join(view.cell.values())), ("Success", view.success)):
+        if words:
+            parts.append(Text.assemble((f"{label}: ", MUTED), plain(words)))
+    if trim := view.suggested_trim:
+        parts.append(
+            Text.assemble(("t ", f"bold {ACCENT}"), f"keeps {trim.start_s:.1f} to {trim.end_s:.1f} s")
+        )
+    if view.blind:
+        parts.append(Text("Blind: the operator and the score appear once you decide.", MUTED))
+    return lines(*parts)
+
+
+def revealed(outcome: Outcome) -> Text:
+    view = outcome.view
+    said = marked(view.status or "", outcome.message)
+    if outcome.can_overrule:
+        said.append("  o overrules", f"bold {WARN}")
+    if view.blind:
+        return said
+    fault = next((finding.message for finding in view.findings if finding.verdict is not Verdict.PASS), "")
+    return lines(
+        said, Text.assemble("  ", (f"{view.id[:8]} ", MUTED), _gates(view), " ", plain(fault, MUTED))
+    )
+
+
+def _gates(view: View) -> Text:
+    score = "" if view.score is None else f", score {view.score:.2f}"
+    by = f", by {view.operator}" if view.operator else ""
+    return Text.assemble(
+        ("Gates: ", MUTED), marked(worst(gate.verdict for gate in view.gates)), score, plain(by)
+    )
+
+
+def nothing_left(workspace: Workspace, campaign: str | None, reviewer: str, skipped: Sequence[str]) -> Text:
+    """Why the queue has run dry, and what the reviews have shown."""
+    mine = {item.id for item in reviewing.queue(workspace, campaign, reviewer)}
+    parts = [Text("Nothing more for you to review.", "bold"), Text()]
+    if count := len(mine & set(skipped)):
+        parts.append(marked("warn", f"You skipped {count}. They come back when you review again."))
+    if count := len(mine - set(skipped)):
+        parts.append(marked("warn", f"{count} in the queue are open with another lead."))
+    if count := reviewing.waiting_count(workspace, campaign) - len(mine):
+        advice = "Add another lead, or set allow_own_takes = true under [review] in goodtake.toml."
+        parts.append(marked("warn", f"{count} are your own takes, which nobody reviews. {advice}"))
+    parts += [lot_line(lot) for lot in assurance.lots(workspace, campaign)[-5:]] if campaign else []
+    return lines(*parts, Text(), Text.assemble(("esc", f"bold {ACCENT}"), " goes on."))
+
+
+def lot_line(lot: LotReport) -> Text:
+    state = "ok" if lot.done and not lot.proves_little else "warn" if lot.done else "waiting"
+    return marked(state, f"Lot {lot.number}: {lot.sentence}")

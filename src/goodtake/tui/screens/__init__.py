@@ -1,0 +1,1 @@
+"""Signing in, the campaigns, and the dashboards."""

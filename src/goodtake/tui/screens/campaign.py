@@ -1,0 +1,175 @@
+"""A campaign's dashboard: whether it will finish, and the way through the gates to a delivery."""
+
+import asyncio
+from dataclasses import dataclass
+from pathlib import Path
+from typing import ClassVar
+
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Horizontal, VerticalScroll
+
+from goodtake.catalog.operators import Operator
+from goodtake.catalog.workspace import Workspace
+from goodtake.collect.outlook import Outlook, campaign_outlook
+from goodtake.qa.assurance import AgreementReport, LotReport
+from goodtake.qa.classifier.gate import reject_rate_notice
+from goodtake.staging import require_vacant
+from goodtake.tui.dialogs import Field, Form
+from goodtake.tui.page import BACK, Page, job
+from goodtake.tui.palette import ACCENT, MUTED, marked, plain
+from goodtake.tui.review.screen import ReviewScreen
+from goodtake.tui.review.wording import lot_line
+from goodtake.tui.screens import figures, lead_work
+from goodtake.tui.screens.forms import typed_path
+from goodtake.tui.screens.lists import CellsScreen, RejectsScreen
+from goodtake.tui.widgets.cell_grid import CellGrid
+from goodtake.tui.widgets.panel import Panel, facts, lines
+from goodtake.workflows import assurance, reviewing
+
+
+@dataclass(frozen=True)
+class _Report:
+    outlook: Outlook
+    lots: list[LotReport]
+    agreement: AgreementReport
+    waiting: int
+
+
+class CampaignScreen(Page):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("r", "review", "Review", tooltip="Review what waits. If nothing does, draw a sample first"),
+        Binding("e", "export", "Export", tooltip="Deliver the accepted episodes"),
+        Binding("x", "rejects", "Rejects", tooltip="Look at rejected takes, and overrule a gate"),
+        Binding("c", "cells", "Cells", tooltip="Each cell; reopen or retire one that keeps failing"),
+        Binding("b", "bound", "Bound", tooltip="How many more reviews a tighter bound takes"),
+        Binding("g", "run_gates", "Run the gates now, and draw a sample of what is new", show=False),
+        Binding("2", "second_opinion", "Give second opinions, blind, to measure agreement", show=False),
+        Binding("m", "mat", "Mat", tooltip="Write a placement mat at true scale, as a PDF"),
+        BACK,
+    ]
+    AUTO_FOCUS = "#lots"
+
+    def __init__(self, workspace: Workspace, campaign: str, lead: Operator) -> None:
+        super().__init__(workspace, campaign, "Dashboard")
+        self.set_corner(lead.name, lead.tier)
+        self._campaign, self._lead = campaign, lead.name
+        self._delivery: Path | None = None
+        self._outlook, self._next = Panel("Outlook", id="outlook"), Panel(id="next")
+        self._grid, self._axes, self._lots = CellGrid(), Panel(), Panel()
+
+    def body(self) -> ComposeResult:
+        yield self._outlook
+        with Horizontal(id="coverage"):
+            yield self._grid
+            with VerticalScroll(classes="panel") as axes:
+                axes.border_title = "Accepted, by value"
+                yield self._axes
+        with VerticalScroll(id="lots", classes="panel") as lots:
+            lots.border_title = "Spot check"
+            yield self._lots
+        yield self._next
+
+    @job
+    async def on_screen_resume(self) -> None:
+        report = await asyncio.to_thread(self._read)
+        outlook = report.outlook
+        self._outlook.show(facts(_outlook_rows(outlook)))
+        self._grid.show(outlook)
+        self._axes.show(figures.axes_table(outlook, self.size.width * 2 // 3))
+        self._lots.show(_spot_check(report))
+        self._next.show(self._next_step(report))
+
+    @job
+    async def action_review(self) -> None:
+        if not reviewing.waiting_count(self.workspace, self._campaign):
+            await lead_work.run_gates(self.app, self.workspace, self._campaign)
+        self.app.push_screen(ReviewScreen(self.workspace, self._campaign, self._lead))
+
+    @job
+    async def action_run_gates(self) -> None:
+        await lead_work.run_gates(self.app, self.workspace, self._campaign)
+
+    def action_second_opinion(self) -> None:
+        self.app.push_screen(ReviewScreen(self.workspace, self._campaign, self._lead, second_opinion=True))
+
+    @job
+    async def action_export(self) -> None:
+        if delivered := await lead_work.export(self.app, self.workspace, self._campaign):
+            self._delivery = delivered.path
+
+    @job
+    async def action_bound(self) -> None:
+        await lead_work.tighten(self.app, self.workspace, self._campaign, self._lead)
+
+    def action_rejects(self) -> None:
+        self.app.push_screen(RejectsScreen(self.workspace, self._campaign, self._lead))
+
+    def action_cells(self) -> None:
+        self.app.push_screen(CellsScreen(self.workspace, self._campaign, self._lead))
+
+    @job
+    async def action_mat(self) -> None:
+        from goodtake.collect.mat import PAPERS, write_mat
+
+        def write(file: str, paper: str) -> str:
+            path, campaign = typed_path(self.workspace, file), self._read().outlook.campaign
+            require_vacant(path)
+            return f"Wrote {path}, on {write_mat(campaign, path, paper)} sheets. Print it at 100%."
+
+        fields = Field("PDF file", "mat.pdf"), Field("Paper", choices=dict.fromkeys(PAPERS, ""))
+        if news := await self.app.push_screen_wait(Form("Placement mat", write, *fields)):
+            self.app.tell(news)
+
+    def _read(self) -> _Report:
+        where = (self.workspace, self._campaign)
+        return _Report(
+            campaign_outlook(*where),
+            assurance.lots(*where),
+            assurance.agreement(*where),
+            reviewing.waiting_count(*where),
+        )
+
+    def _next_step(self, report: _Report) -> Text:
+        if report.waiting:
+            key, words = "r", f"reviews the {report.waiting} waiting."
+        elif report.outlook.pending:
+            key, words = "r", f"draws a sample of the {report.outlook.pending} pending, for you to review."
+        elif self._delivery:
+            return marked("ok", f"Delivered to {self._delivery}")
+        elif report.outlook.accepted:
+            key, words = "e", f"exports the {report.outlook.accepted} accepted."
+        else:
+            return Text("Nothing to review or export yet.", MUTED)
+        return Text.assemble(("Next: ", MUTED), (key, f"bold {ACCENT}"), f" {words}")
+
+
+def _outlook_rows(outlook: Outlook) -> list[tuple[str, str | Text]]:
+    takes = figures.tally(outlook.accepted, outlook.pending, outlook.rejected)
+    if outlook.reject_rate is not None:
+        takes.append(f" ({outlook.reject_rate:.0%} of those decided)", MUTED)
+    rows: list[tuple[str, str | Text]] = [("Takes", takes), ("Finish", figures.finish(outlook))]
+    if outlook.coverage is not None:
+        rows.append(("Cost", outlook.cost_sentence()))
+        rows.append(("Coverage", f"{outlook.coverage:.0%}: {outlook.filled} of {outlook.target} accepted"))
+    if stalled := ", ".join(str(cell.number) for cell in outlook.stalled[:10]):
+        rows.append(
+            ("Notice", marked("warn", f"These cells keep failing: {stalled}. c reopens or retires them."))
+        )
+    if notice := reject_rate_notice(outlook.rejected, outlook.accepted + outlook.rejected):
+        rows.append(("Notice", marked("warn", notice)))
+    return rows
+
+
+def _spot_check(report: _Report) -> Text:
+    rows = [lot_line(lot) for lot in reversed(report.lots)] or [Text("No lot has closed yet.", MUTED)]
+    for pair in (*report.agreement.between_reviewers, *report.agreement.with_gates):
+        kappa = "" if pair.kappa is None else f" (kappa {pair.kappa:.2f})"
+        rows.append(
+            plain(
+                f"  {pair.first} and {pair.second} agree on {pair.share:.0%} of {pair.episodes}{kappa}.",
+                MUTED,
+            )
+        )
+    return lines(*rows)

@@ -1,0 +1,94 @@
+"""From an empty folder to a workspace that is ready to record."""
+
+import asyncio
+from pathlib import Path
+from typing import ClassVar
+
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Vertical
+from textual.screen import Screen
+from textual.widgets import Footer
+
+from goodtake.catalog.operators import Operator, list_operators
+from goodtake.catalog.workspace import Workspace
+from goodtake.collect.campaigns import list_campaigns
+from goodtake.tui.app import GoodtakeApp
+from goodtake.tui.page import job, read_at_rig
+from goodtake.tui.palette import ACCENT, GOOD, MUTED, plain
+from goodtake.tui.screens.forms import new_campaign, operator_form
+from goodtake.tui.widgets.lettering import lettered
+from goodtake.tui.widgets.panel import Panel, facts, lines
+
+
+def steps_done(workspace: Workspace | None) -> int:
+    """How many of the three come before the first that is missing."""
+    if workspace is None:
+        return 0
+    return read_at_rig(
+        workspace, lambda tx: 1 if not list_operators(tx) else 2 if not list_campaigns(tx) else 3
+    )
+
+
+def logo() -> Panel:
+    panel = Panel(id="logo")
+    word = Text("\n".join(lettered("goodtake", 50, 3)), ACCENT)
+    panel.update(lines(word, Text("Robot demonstrations that are worth training on.", MUTED)))
+    return panel
+
+
+class FirstStepsScreen(Screen[None]):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("enter", "step", "Take this step"),
+        Binding("q,escape", "app.quit", "Quit"),
+    ]
+    app: GoodtakeApp
+
+    def __init__(self, root: Path, workspace: Workspace | None) -> None:
+        super().__init__(classes="-centred")
+        self.workspace = workspace
+        self.operator: Operator | None = None
+        """Whoever was added here, and so need not sign in."""
+        self._root, self._steps = root.resolve(), Panel("First steps", id="steps")
+        self._stepping = False
+
+    def compose(self) -> ComposeResult:
+        yield Vertical(logo(), self._steps, id="card")
+        yield Footer(compact=True)
+
+    def on_mount(self) -> None:
+        self._show()
+
+    @job
+    async def action_step(self) -> None:
+        if self._stepping:
+            return
+        self._stepping = True
+        try:
+            if self.workspace is None:
+                self.workspace = await asyncio.to_thread(Workspace.create, self._root)
+            elif steps_done(self.workspace) == 1:
+                self.operator = await self.app.push_screen_wait(operator_form(self.workspace))
+            else:
+                await new_campaign(self.app, self.workspace)
+        finally:
+            self._stepping = False
+        self._show()
+
+    def _show(self) -> None:
+        if (done := steps_done(self.workspace)) == 3:
+            self.dismiss()
+            return
+        steps = {
+            "Create a workspace": f"Its settings, catalogue and episodes go in {self._root}",
+            "Add an operator": "Whoever records. Their tier says which tasks are theirs.",
+            "Create a campaign": "A task and a grid of scenes. Simulated ones need no robot.",
+        }
+        rows = []
+        for number, (title, words) in enumerate(steps.items()):
+            mark, style = ("✓", GOOD) if number < done else (str(number + 1), MUTED)
+            mark, style = ("▶", f"bold {ACCENT}") if number == done else (mark, style)
+            head = Text.assemble((title, style), ("   press enter" * (number == done), "bold"))
+            rows.append((Text(mark, style), lines(head, plain(words, MUTED), Text() if number < 2 else None)))
+        self._steps.show(facts(rows))

@@ -1,0 +1,114 @@
+"""The forms that add to a workspace."""
+
+import asyncio
+import re
+from pathlib import Path
+from typing import ClassVar
+
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.screen import ModalScreen
+from textual.widgets import TextArea
+
+from goodtake.catalog.operators import Operator, Tier
+from goodtake.catalog.workspace import Workspace
+from goodtake.collect.campaign_file import CampaignFile
+from goodtake.collect.campaigns import Campaign, advice, create_campaign
+from goodtake.collect.drafting import TEMPLATES, template_text
+from goodtake.errors import GoodtakeError
+from goodtake.operators.roster import add_operator
+from goodtake.tui.app import GoodtakeApp
+from goodtake.tui.dialogs import Field, Form, frame
+from goodtake.tui.page import job
+from goodtake.tui.palette import BAD, plain
+from goodtake.tui.widgets.panel import Panel
+from goodtake.typed_files.toml_file import parse_toml
+
+TIERS = {
+    Tier.JUNIOR.value: "records L1 tasks",
+    Tier.SENIOR.value: "records L1 and L2",
+    Tier.LEAD.value: "records L1 to L3, and reviews others' takes",
+}
+_DRAFT = "The draft"
+
+
+def operator_form(workspace: Workspace) -> Form[Operator]:
+    def add(name: str, tier: str) -> Operator:
+        with workspace.writing() as tx:
+            return add_operator(tx, name, Tier(tier))
+
+    return Form("Add an operator", add, Field("Name"), Field("Tier", choices=TIERS))
+
+
+def typed_path(workspace: Workspace, text: str) -> Path:
+    """A relative path counts from the workspace."""
+    if not text or "\0" in text:
+        raise GoodtakeError("Give a path.")
+    return workspace.root / (Path.home() / text[2:] if text.startswith("~/") else text)
+
+
+async def new_campaign(app: GoodtakeApp, workspace: Workspace) -> Campaign | None:
+    """A simulated task runs as it stands. Any other is a draft, which is opened for editing first."""
+    specs = {name: parse_toml(template_text(name, name), name, CampaignFile) for name in TEMPLATES}
+    choices = {
+        name: f"{spec.task.level}  {spec.target:>3} takes  "
+        + ("runs on the simulated rig" if spec.task.simulation else "a draft to edit")
+        for name, spec in specs.items()
+    }
+
+    def draft(name: str, template: str) -> tuple[Campaign, str] | str:
+        text = template_text(template, name)
+        return (
+            _create(workspace, text)
+            if specs[template].task.simulation
+            else re.sub(r"\A# Edit this draft.*\n", "", text)
+        )
+
+    made = await app.push_screen_wait(
+        Form("New campaign", draft, Field("Name"), Field("Template", choices=choices))
+    )
+    created = await app.push_screen_wait(DraftEditor(workspace, made)) if isinstance(made, str) else made
+    if created is None:
+        return None
+    app.tell(created[1])
+    return created[0]
+
+
+def _create(workspace: Workspace, text: str) -> tuple[Campaign, str]:
+    spec = parse_toml(text, _DRAFT, CampaignFile)
+    with workspace.writing() as tx:
+        campaign, plan = create_campaign(tx, spec)
+    news = f"Created '{campaign.name}': {spec.target:,} takes in {len(plan.quotas):,} cells."
+    return campaign, " ".join([news, *advice(spec, plan)])
+
+
+class DraftEditor(ModalScreen[tuple[Campaign, str] | None]):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("ctrl+s", "create", "Create", priority=True),
+        Binding("escape", "cancel", "Cancel", priority=True),
+    ]
+
+    def __init__(self, workspace: Workspace, text: str) -> None:
+        super().__init__()
+        self._workspace, self._warned_of = workspace, text
+        self._editor = TextArea(text, show_line_numbers=True, compact=True)
+        self._mistake = Panel(id="mistake")
+
+    def compose(self) -> ComposeResult:
+        with frame("Make the draft yours: objects, positions, target", "ctrl+s create · esc cancel"):
+            yield self._editor
+            yield self._mistake
+
+    @job
+    async def action_create(self) -> None:
+        try:
+            self.dismiss(await asyncio.to_thread(_create, self._workspace, self._editor.text))
+        except GoodtakeError as error:
+            self._mistake.show(plain(f"✗ {error}", BAD))
+
+    def action_cancel(self) -> None:
+        if self._editor.text == self._warned_of:
+            self.dismiss(None)
+        else:
+            self._warned_of = self._editor.text
+            self._mistake.show(plain("Press esc again to drop your edits.", BAD))

@@ -1,0 +1,168 @@
+"""The campaigns, as one operator sees them."""
+
+import asyncio
+from typing import ClassVar
+
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Horizontal, VerticalScroll
+
+from goodtake.catalog.operators import Operator, Tier
+from goodtake.catalog.trials import Evaluation, count_waiting, list_evaluations
+from goodtake.catalog.workspace import Workspace
+from goodtake.collect.campaigns import list_campaigns
+from goodtake.collect.outlook import Outlook, campaign_outlook
+from goodtake.episodes.episode import Kind
+from goodtake.operators.promotion import Standing, standing
+from goodtake.operators.tiers import refusal, require_lead
+from goodtake.tui.dialogs import Choice
+from goodtake.tui.page import Page, job
+from goodtake.tui.palette import GOOD, MUTED, WARN, marked
+from goodtake.tui.screens import figures
+from goodtake.tui.screens.campaign import CampaignScreen
+from goodtake.tui.screens.forms import new_campaign
+from goodtake.tui.screens.team import ScorecardScreen, TeamScreen
+from goodtake.tui.shift.session import record
+from goodtake.tui.widgets.cell_grid import CellGrid
+from goodtake.tui.widgets.panel import Panel, Rows, clipped, facts
+from goodtake.workflows.recording import assign
+
+
+class HomeScreen(Page):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("enter,c,space", "record", "Record", priority=True, tooltip="Record the chosen campaign"),
+        Binding("b", "next", "The next campaign, by pedal", show=False),
+        Binding("p", "record(True)", "Practise", tooltip="Takes at any level, which never count or ship"),
+        Binding("v", "record(False, True)", "Record the cells held out for evaluation", show=False),
+        Binding("e", "trials", "Run the trials of one of its evaluations", show=False),
+        Binding("s", "scorecard", "Score", tooltip="Your scorecard"),
+        Binding("d", "dashboard", "Dashboard", tooltip="Leads: the campaign's outlook, review and export"),
+        Binding("t", "team", "Team", tooltip="Leads: scorecards, coaching and promotions"),
+        Binding("n", "new", "New", tooltip="A new campaign, from a template"),
+        Binding("escape", "back", "Sign out"),
+        Binding("q", "app.quit", "Quit", show=False),
+    ]
+
+    def __init__(self, workspace: Workspace, operator: Operator) -> None:
+        super().__init__(workspace, "Campaigns")
+        self._operator = operator
+        self._outlooks: list[Outlook] = []
+        self._evaluations: list[tuple[Evaluation, int]] = []
+        self._rows = Rows("Campaigns", "Name", "Level", "Recorded", "For you")
+        self._detail, self._card = Panel(), Panel("Your scorecard", id="scorecard")
+        self._grid = CellGrid()
+        self._detail_box = VerticalScroll(self._detail, classes="panel", can_focus=False)
+
+    def body(self) -> ComposeResult:
+        yield self._rows
+        yield Horizontal(self._detail_box, self._card)
+        yield self._grid
+
+    @job
+    async def on_screen_resume(self) -> None:
+        await self._load()
+
+    def on_data_table_row_highlighted(self) -> None:
+        if (outlook := self._rows.chosen(self._outlooks)) is None:
+            return
+        self._detail_box.border_title = clipped(outlook.campaign.name, 60)
+        self._grid.show(outlook)
+        rows: list[tuple[str, str | Text]] = []
+        if spec := outlook.campaign.spec:
+            if reason := refusal(self._operator, spec.task.level):
+                rows.append(("Not yet", marked("warn", reason)))
+            grid = " x ".join(f"{len(values)} {axis}" for axis, values in spec.grid.items())
+            rows += [("Task", spec.task.instruction), ("Success", spec.task.success), ("Grid", grid)]
+        rows.append(("Takes", figures.tally(outlook.accepted, outlook.pending, outlook.rejected)))
+        rows += [("Finish", figures.finish(outlook)), ("Customer", outlook.campaign.customer)]
+        if outlook.pending or outlook.accepted:
+            is_lead = self._operator.tier is Tier.LEAD
+            rows.append(
+                ("Next", "d reviews and exports." if is_lead else "A lead reviews a sample, then exports.")
+            )
+        if left := self._trials_left(outlook):
+            rows.insert(0, ("Trials", f"{'; '.join(left.values())}. e runs them."))
+        self._detail.show(facts(row for row in rows if row[1]))
+
+    def action_next(self) -> None:
+        self._rows.move_cursor(row=(self._rows.cursor_row + 1) % max(len(self._outlooks), 1))
+
+    @job
+    async def action_record(self, practice: bool = False, held_out: bool = False) -> None:
+        if self.is_active and (outlook := self._rows.chosen(self._outlooks)):
+            kind = Kind.PRACTICE if practice else Kind.DEMONSTRATION
+            assignment = assign(self.workspace, outlook.campaign.name, self._operator.name, kind, held_out)
+            await record(self.app, self.workspace, assignment)
+
+    @job
+    async def action_trials(self) -> None:
+        from goodtake.tui.trials.session import run_trials
+
+        if not self.is_active or (outlook := self._rows.chosen(self._outlooks)) is None:
+            return
+        if not (left := self._trials_left(outlook)):
+            self.app.tell("This campaign has no trials to run. `goodtake eval plan` plans some.")
+        elif name := (
+            await self.app.push_screen_wait(Choice("Which evaluation?", left)) if len(left) > 1 else min(left)
+        ):
+            await run_trials(self.app, self.workspace, name, self._operator.name)
+
+    def action_scorecard(self) -> None:
+        self.app.push_screen(ScorecardScreen(self.workspace, self._operator))
+
+    @job
+    async def action_dashboard(self) -> None:
+        require_lead(self._operator, "open a campaign's dashboard")
+        if outlook := self._rows.chosen(self._outlooks):
+            self.app.push_screen(CampaignScreen(self.workspace, outlook.campaign.name, self._operator))
+
+    @job
+    async def action_team(self) -> None:
+        require_lead(self._operator, "open the team's dashboard")
+        self.app.push_screen(TeamScreen(self.workspace, self._operator))
+
+    @job
+    async def action_new(self) -> None:
+        if campaign := await new_campaign(self.app, self.workspace):
+            await self._load()
+            self._rows.move_cursor(row=[each.campaign.id for each in self._outlooks].index(campaign.id))
+
+    async def _load(self) -> None:
+        self._outlooks, self._evaluations, own = await asyncio.to_thread(self.workspace.at_rig, self._read)
+        self._operator, wide = own.card.operator, self.size.width >= 120
+        self.set_corner(self._operator.name, self._operator.tier)
+        self._card.show(figures.scorecard_table(own))
+        self._rows.fill(
+            (
+                clipped(outlook.campaign.name, 48 if wide else 22, "bold"),
+                outlook.campaign.task.level if outlook.campaign.task else "",
+                figures.progress(outlook, 30 if wide else 12),
+                self._prospect(outlook),
+            )
+            for outlook in self._outlooks
+        )
+
+    def _read(self, workspace: Workspace) -> tuple[list[Outlook], list[tuple[Evaluation, int]], Standing]:
+        with workspace.reading() as tx:
+            names = [campaign.name for campaign in list_campaigns(tx)]
+            waiting = count_waiting(tx)
+            evaluations = [(each, waiting[each.id]) for each in list_evaluations(tx) if each.id in waiting]
+        outlooks = [campaign_outlook(workspace, name) for name in names]
+        return outlooks, evaluations, standing(workspace, self._operator.name)
+
+    def _trials_left(self, outlook: Outlook) -> dict[str, str]:
+        return {
+            evaluation.name: f"{evaluation.name} has {count:,} left on {evaluation.rig}"
+            for evaluation, count in self._evaluations
+            if evaluation.campaign == outlook.campaign.name
+        }
+
+    def _prospect(self, outlook: Outlook) -> Text:
+        task = outlook.campaign.task
+        if task and refusal(self._operator, task.level):
+            return Text("practice only", WARN)
+        if outlook.to_record:
+            return Text("open", GOOD)
+        waits = outlook.pending and self._operator.tier is Tier.LEAD
+        return Text("to review", WARN) if waits else Text("nothing to record", MUTED)

@@ -1,0 +1,120 @@
+"""A campaign's cells, and its rejected takes."""
+
+import asyncio
+from typing import ClassVar
+
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+
+from goodtake.catalog.campaigns import CellRow
+from goodtake.catalog.episodes import EpisodeRow, Status, list_episodes
+from goodtake.catalog.operators import get_operator
+from goodtake.catalog.workspace import Workspace
+from goodtake.collect import scheduling
+from goodtake.collect.campaigns import get_campaign
+from goodtake.collect.outlook import campaign_outlook
+from goodtake.qa.status import gates_verdict
+from goodtake.tui.dialogs import Field, Form
+from goodtake.tui.page import BACK, Page, job
+from goodtake.tui.palette import marked
+from goodtake.tui.review.screen import ReviewScreen
+from goodtake.tui.widgets.panel import Rows, clipped
+from goodtake.workflows import reviewing
+
+_MOST_ROWS = 1_000
+
+
+class CellsScreen(Page):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("o", "decide('Reopen')", "Reopen", tooltip="Try a cell that kept failing again"),
+        Binding("x", "decide('Retire')", "Retire", tooltip="Give up on a cell, and move its takes to others"),
+        BACK,
+    ]
+
+    def __init__(self, workspace: Workspace, campaign: str, lead: str) -> None:
+        super().__init__(workspace, campaign, "Cells")
+        self._campaign, self._lead = campaign, lead
+        self._cells: list[CellRow] = []
+        self._rows = Rows(
+            "Cells, the failing ones first", "Cell", "State", "Accepted", "Pending", "Failed", "Scene"
+        )
+
+    def body(self) -> ComposeResult:
+        yield self._rows
+
+    @job
+    async def on_screen_resume(self) -> None:
+        cells = (await asyncio.to_thread(campaign_outlook, self.workspace, self._campaign)).cells
+        self._cells = sorted(cells, key=lambda cell: (not scheduling.is_stalled(cell), -cell.failures))[
+            :_MOST_ROWS
+        ]
+        self._rows.border_subtitle = f"{len(self._cells):,} of {len(cells):,}"
+        self._rows.fill(
+            (
+                cell.number,
+                marked(
+                    {"stalled": "fail", "filled": "ok"}.get(state := scheduling.state_of(cell), ""), state
+                ),
+                f"{cell.accepted}/{cell.quota}",
+                cell.pending,
+                cell.failures,
+                ", ".join(cell.values.values()),
+            )
+            for cell in self._cells
+        )
+
+    def action_decide(self, verb: str) -> None:
+        if (cell := self._rows.chosen(self._cells)) is None:
+            return
+        rule = scheduling.reopen_cell if verb == "Reopen" else scheduling.retire_cell
+
+        def decide(reason: str) -> None:
+            with self.workspace.writing() as tx:
+                rule(tx, self._campaign, cell.number, get_operator(tx, self._lead), reason)
+
+        intro = ", ".join(cell.values.values())
+        self.app.push_screen(
+            Form(f"{verb} cell {cell.number}", decide, Field("Why? It is logged."), intro=intro)
+        )
+
+
+class RejectsScreen(Page):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("enter", "open", "Watch", priority=True, tooltip="Watch it, and perhaps overrule the reject"),
+        BACK,
+    ]
+
+    def __init__(self, workspace: Workspace, campaign: str, lead: str) -> None:
+        super().__init__(workspace, campaign, "Rejects")
+        self._campaign, self._lead = campaign, lead
+        self._takes: list[EpisodeRow] = []
+        self._rows = Rows("Rejected takes, the latest first", "Episode", "Operator", "Gates", "Scene")
+
+    def body(self) -> ComposeResult:
+        yield self._rows
+
+    @job
+    async def on_screen_resume(self) -> None:
+        self._takes = await asyncio.to_thread(self._read)
+        self._rows.border_subtitle = None if self._takes else "there are none"
+        self._rows.fill(
+            (
+                take.id[:8],
+                clipped(take.operator or "", 20),
+                marked(gates_verdict(take) or ""),
+                ", ".join(take.cell.values()),
+            )
+            for take in self._takes
+        )
+
+    def action_open(self) -> None:
+        if take := self._rows.chosen(self._takes):
+            self.app.push_screen(ReviewScreen(self.workspace, self._campaign, self._lead, episode_id=take.id))
+
+    def _read(self) -> list[EpisodeRow]:
+        """Those that wait for an audit are left out, or it would not be blind."""
+        waiting = {item.id for item in reviewing.queue(self.workspace, self._campaign)}
+        with self.workspace.reading() as tx:
+            campaign_id = get_campaign(tx, self._campaign).id
+            takes = list_episodes(tx, campaign_id=campaign_id, status=Status.REJECTED, last=_MOST_ROWS)
+        return [take for take in reversed(takes) if take.id not in waiting]

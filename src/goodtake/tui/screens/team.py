@@ -1,0 +1,156 @@
+"""The team's dashboard, and one operator's scorecard."""
+
+import asyncio
+from typing import ClassVar
+
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import VerticalScroll
+
+from goodtake.catalog.episodes import EpisodeRow, list_episodes
+from goodtake.catalog.operators import Operator, Tier, get_operator
+from goodtake.catalog.workspace import Workspace
+from goodtake.errors import GoodtakeError
+from goodtake.operators import promotion, roster
+from goodtake.operators.promotion import Standing
+from goodtake.qa.status import gates_verdict
+from goodtake.tui.dialogs import Field, Form
+from goodtake.tui.page import BACK, Page, job
+from goodtake.tui.palette import MUTED, marked
+from goodtake.tui.screens import figures
+from goodtake.tui.screens.forms import TIERS, operator_form, typed_path
+from goodtake.tui.widgets.panel import Panel, Rows, clipped
+
+_RECENT_TAKES = 100
+
+
+class ScorecardScreen(Page):
+    BINDINGS: ClassVar[list[BindingType]] = [BACK]
+
+    def __init__(self, workspace: Workspace, operator: Operator) -> None:
+        super().__init__(workspace, "Scorecard")
+        self.set_corner(operator.name, operator.tier)
+        self._operator = operator
+        self._card = Panel(f"{operator.name}, since {operator.started_on}", id="own")
+        self._takes = Rows("Latest takes", "When", "Campaign", "Length", "Gates", "Status")
+
+    def body(self) -> ComposeResult:
+        yield self._card
+        yield self._takes
+
+    @job
+    async def on_mount(self) -> None:
+        standing = await asyncio.to_thread(promotion.standing, self.workspace, self._operator.name)
+        self._card.show(figures.scorecard_table(standing))
+        with self.workspace.reading() as tx:
+            takes = list_episodes(tx, operator_id=self._operator.id, last=_RECENT_TAKES)
+        self._takes.fill(map(_take_row, reversed(takes)))
+
+
+def _take_row(take: EpisodeRow) -> tuple[object, ...]:
+    verdict = gates_verdict(take)
+    uncounted = take.kind if take.ending == "complete" else take.ending
+    return (
+        Text(f"{take.started_at.astimezone():%d %b %H:%M}", MUTED),
+        clipped(take.campaign, 24),
+        f"{take.duration_s:4.1f} s",
+        marked(verdict) if verdict else "",
+        marked(take.status or uncounted),
+    )
+
+
+class TeamScreen(Page):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("p", "promote", "Promote", tooltip="Confirm a promotion, or change a tier with a reason"),
+        Binding("n", "add", "New operator"),
+        Binding("i", "import_roster", "Import CSV", tooltip="Add the operators of a roster in a CSV file"),
+        Binding("r", "rate", "Hourly rate", tooltip="Set what an hour of theirs costs"),
+        BACK,
+    ]
+
+    def __init__(self, workspace: Workspace, lead: Operator) -> None:
+        super().__init__(workspace, "Team")
+        self.set_corner(lead.name, lead.tier)
+        self._lead = lead
+        self._team: list[Standing] = []
+        self._rows = Rows("Team", "Name", "Tier", "Accept rate", "An hour", "Notice")
+        self._card = Panel()
+        self._card_box = VerticalScroll(self._card, classes="panel")
+
+    def body(self) -> ComposeResult:
+        yield self._rows
+        yield self._card_box
+
+    @job
+    async def on_screen_resume(self) -> None:
+        self._team = await asyncio.to_thread(promotion.team, self.workspace)
+        self._rows.fill(
+            (
+                clipped(each.card.operator.name, 40 if self.size.width >= 120 else 16, "bold"),
+                each.card.operator.tier,
+                each.card.rate_sentence() if each.card.decided else "",
+                f"{each.card.accepted_an_hour:.0f}" if each.card.accepted_an_hour else "",
+                _notice(each),
+            )
+            for each in self._team
+        )
+
+    def on_data_table_row_highlighted(self) -> None:
+        if chosen := self._rows.chosen(self._team):
+            operator = chosen.card.operator
+            self._card_box.border_title = clipped(f"{operator.name}, since {operator.started_on}", 70)
+            self._card.show(figures.scorecard_table(chosen))
+
+    def action_add(self) -> None:
+        self.app.push_screen(operator_form(self.workspace))
+
+    @job
+    async def action_promote(self) -> None:
+        if (chosen := self._rows.chosen(self._team)) is None:
+            return
+        name = chosen.card.operator.name
+
+        def change(tier: str, why: str) -> Operator:
+            return promotion.change_tier(self.workspace, name, self._lead.name, tier=Tier(tier), override=why)
+
+        tier = Field("Tier", chosen.next_tier or chosen.card.operator.tier, choices=TIERS)
+        why = Field("Reason, if it is not as proposed. It is logged.")
+        if changed := await self.app.push_screen_wait(Form(name, change, tier, why, intro=chosen.sentence())):
+            self.app.tell(f"{changed.name} is now a {changed.tier}.")
+
+    @job
+    async def action_import_roster(self) -> None:
+        def read(path: str) -> roster.RosterImport:
+            with self.workspace.writing() as tx:
+                return roster.import_roster(tx, typed_path(self.workspace, path))
+
+        intro = "Its columns: name and tier, and perhaps started and hourly rate."
+        form = Form("Import a roster", read, Field("CSV file", hint="roster.csv"), intro=intro)
+        if result := await self.app.push_screen_wait(form):
+            self.app.tell(f"Added {len(result.added)}; {len(result.updated)} were already on the roster.")
+
+    def action_rate(self) -> None:
+        if (chosen := self._rows.chosen(self._team)) is None:
+            return
+        operator = chosen.card.operator
+
+        def set_rate(amount: str) -> None:
+            try:
+                rate = float(amount)
+            except ValueError:
+                raise GoodtakeError(f"'{amount}' is not a number. Give one such as 27.50.") from None
+            with self.workspace.writing() as tx:
+                roster.set_hourly_rate(tx, get_operator(tx, operator.name), rate)
+
+        now = "" if operator.hourly_rate is None else f"{operator.hourly_rate:g}"
+        self.app.push_screen(Form(operator.name, set_rate, Field("What an hour of theirs costs", now)))
+
+
+def _notice(standing: Standing) -> Text:
+    card = standing.card
+    if card.sag or card.trend == "declining":
+        return marked("warn", "sagging today" if card.sag else "declining")
+    if standing.proposed:
+        return marked("ok", f"due {standing.next_tier}")
+    return clipped(figures.fault_name(card.faults[0][0]), 18, MUTED) if card.faults else Text()

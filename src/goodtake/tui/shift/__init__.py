@@ -1,0 +1,1 @@
+"""Recording: preflight, the screen, and the thread that runs the shift behind it."""

@@ -1,0 +1,100 @@
+"""Running a shift on the rig's thread."""
+
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, replace
+
+from goodtake.catalog.workspace import Workspace
+from goodtake.collect.outlook import Outlook, campaign_outlook
+from goodtake.collect.rigs.interface import Rig
+from goodtake.collect.status import ArmState
+from goodtake.episodes.episode import Ending
+from goodtake.errors import GoodtakeError
+from goodtake.tui.shift.worker import Phase, RigDriver, RigState
+from goodtake.workflows.recording import Assignment, CellTakenError, Shift, open_shift
+from goodtake.workflows.takes import TakeOutcome, change_ending
+
+
+@dataclass(frozen=True)
+class ShiftState(RigState):
+    assignment: Assignment
+    outlook: Outlook | None = None
+    outcomes: tuple[TakeOutcome, ...] = ()
+
+
+class ShiftDriver(RigDriver[Shift, ShiftState]):
+    def __init__(self, workspace: Workspace, assignment: Assignment, rig: Rig) -> None:
+        super().__init__(rig, ShiftState(assignment))
+        self._workspace = workspace
+
+    def start(self) -> None:
+        self._when((Phase.SETTING,), self._start)
+
+    def mark_step(self) -> None:
+        self._when((Phase.RECORDING,), lambda shift: shift.station.mark_step())
+
+    def stop(self, ending: Ending) -> None:
+        self._when((Phase.RECORDING,), lambda shift: self._stop(shift, ending))
+
+    def amend(self, ending: Ending) -> None:
+        """Of the last take."""
+        self._when((Phase.VERDICT, Phase.SETTING), lambda shift: self._amend(ending))
+
+    def next_scene(self) -> None:
+        self._when((Phase.VERDICT,), self._next_scene)
+
+    def skip_scene(self) -> None:
+        self._when((Phase.SETTING,), lambda shift: self._next_scene(shift, skip=True))
+
+    def _opened(self) -> AbstractContextManager[Shift]:
+        return open_shift(self._workspace, self.state.assignment, self.rig)
+
+    def _begin(self, work: Shift) -> None:
+        for take in work.recovered:
+            self.messages.put(f"Recovered a take of {take.duration_s:.1f} s, as {take.ending}.")
+        self._next_scene(work)
+
+    def _tick(self, work: Shift) -> None:
+        if work.advance(self._paced_tick_s(work)):
+            self._stop(work, Ending.COMPLETE)
+
+    def _is_busy(self, work: Shift) -> bool:
+        if work.simulator is None or super()._is_busy(work):
+            return True
+        follows = work.station.status().arms.state is ArmState.FOLLOW
+        return follows and bool(self.state.scene) and not work.simulator.ready
+
+    def _next_scene(self, shift: Shift, skip: bool = False) -> None:
+        scene = shift.next_scene(skip=skip)
+        self.state = replace(self.state, phase=Phase.SETTING, scene=scene, outlook=self._outlook())
+
+    def _start(self, shift: Shift) -> None:
+        try:
+            shift.start()
+        except CellTakenError:
+            self.messages.put("Another rig has filled that cell meanwhile. Set up this scene instead.")
+            self._next_scene(shift)
+        else:
+            self._enter(Phase.RECORDING)
+
+    def _stop(self, shift: Shift, ending: Ending) -> None:
+        self._enter(Phase.SAVING)
+        try:
+            outcomes = (*self.state.outcomes, shift.stop(ending))
+        except (GoodtakeError, OSError):
+            self._enter(Phase.SETTING)
+            self._next_scene(shift)
+            raise
+        self._show_verdict(outcomes)
+
+    def _amend(self, ending: Ending) -> None:
+        if self.state.outcomes:
+            *earlier, last = self.state.outcomes
+            self._show_verdict((*earlier, change_ending(self._workspace, last.take.id, ending)))
+
+    def _show_verdict(self, outcomes: tuple[TakeOutcome, ...]) -> None:
+        self.state = replace(self.state, phase=Phase.VERDICT, outcomes=outcomes)
+        self.state = replace(self.state, outlook=self._outlook())
+
+    def _outlook(self) -> Outlook:
+        name = self.state.assignment.campaign.name
+        return self._workspace.at_rig(lambda reached: campaign_outlook(reached, name))

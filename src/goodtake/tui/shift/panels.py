@@ -1,0 +1,82 @@
+"""The recording screen's smaller panels, as text."""
+
+import math
+from collections.abc import Sequence
+
+from rich.console import Console
+from rich.text import Text
+
+from goodtake.collect.campaign_file import Task
+from goodtake.collect.status import ArmState, CameraStatus, StationStatus
+from goodtake.tui.palette import ACCENT, GOOD, MUTED, WARN, marked, plain
+from goodtake.tui.widgets.panel import clipped, lines
+from goodtake.workflows.takes import TakeOutcome
+
+_ARMS = {
+    ArmState.OFF: ("off", "arms off"),
+    ArmState.ALIGN: ("warn", "aligning"),
+    ArmState.RAMP: ("warn", "closing in"),
+    ArmState.FOLLOW: ("ok", "following"),
+    ArmState.HOLD: ("warn", "holding"),
+    ArmState.PARK: ("warn", "parking"),
+    ArmState.FAULT: ("fail", "arm fault"),
+}
+
+
+def task_text(task: Task, step: int | None, console: Console, width: int, height: int) -> Text:
+    """Short of room, it drops the success criterion, then wrapping, then the steps furthest from this one."""
+    width = max(width, 4)
+    head = list(plain(task.instruction, "bold").wrap(console, width))
+    steps = []
+    for number, words in enumerate(task.steps):
+        mark, style = (f"{number + 1} ", "")
+        if step is not None:
+            mark, style = ("✓ ", MUTED) if number < step else (mark, "")
+            mark, style = ("▶ ", f"bold {ACCENT}") if number == step else (mark, style)
+        steps.append((Text(mark, GOOD if mark == "✓ " else style or MUTED), words, style))
+    wrapped = [
+        Text.assemble("  " if row else mark, line)
+        for mark, words, style in steps
+        for row, line in enumerate(plain(words, style).wrap(console, width - 2))
+    ]
+    success = list(plain(f"Success: {task.success}", MUTED).wrap(console, width)) if task.success else []
+    for rows in ([*head, Text(), *wrapped, Text(), *success], [*head, *wrapped, *success], [*head, *wrapped]):
+        if len(rows) <= height:
+            return lines(*rows)
+    room = max(height - len(head), 1)
+    first = max(min((step or 0) - room // 2, len(steps) - room), 0)
+    shown = (mark + clipped(words, width - 2, style) for mark, words, style in steps[first : first + room])
+    return lines(*head, *shown)
+
+
+def takes_text(outcomes: Sequence[TakeOutcome], width: int, height: int) -> Text:
+    rows = []
+    for number, outcome in list(enumerate(outcomes, 1))[::-1][:height]:
+        row = Text.assemble((f"{number:>2} ", MUTED), marked(outcome.verdict or outcome.take.ending))
+        row.truncate(max(row.cell_len, 11), pad=True)
+        row.append(f" {outcome.take.duration_s:4.1f} s ", MUTED)
+        row.append(plain(outcome.fault.check.replace("_", " ") if outcome.fault else ""))
+        row.truncate(width, overflow="ellipsis")
+        rows.append(row)
+    return lines(*rows) if rows else Text("No takes yet.", MUTED)
+
+
+def camera_caption(camera: CameraStatus) -> Text:
+    return Text("▲ trouble", f"bold {WARN}") if camera.problem else Text(f"{camera.fps:.0f} fps", MUTED)
+
+
+def health_text(status: StationStatus) -> Text:
+    arms = status.arms
+    parts = [marked(*_ARMS[arms.state]) + Text(f" {arms.rate_hz:.0f} Hz", MUTED)]
+    if heats_c := [heat_c for heat_c in arms.temperature_c if math.isfinite(heat_c)]:
+        parts.append(marked("warn" if arms.warnings else "ok", f"motors {max(heats_c):.0f} °C"))
+    if arms.lost_replies:
+        parts.append(marked("warn", f"{arms.lost_replies:,} lost replies"))
+    if ailing := [camera.name for camera in status.cameras if camera.problem]:
+        parts.append(marked("fail", ", ".join(ailing)))
+    elif status.cameras:
+        slowest = min(camera.fps for camera in status.cameras)
+        parts.append(marked("ok", "cameras") + Text(f" {slowest:.0f} fps", MUTED))
+    if status.take and status.take.repeated_frames:
+        parts.append(marked("warn", f"{status.take.repeated_frames} frames missed"))
+    return Text("   ").join(parts)

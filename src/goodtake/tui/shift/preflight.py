@@ -1,0 +1,134 @@
+"""Choosing a rig, and checking it before a shift."""
+
+import asyncio
+from collections.abc import Sequence
+from typing import ClassVar
+
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Horizontal, VerticalScroll
+
+from goodtake.catalog.workspace import Workspace
+from goodtake.collect.campaigns import Campaign
+from goodtake.collect.rigs.interface import Rig
+from goodtake.collect.rigs.setup.result import Result
+from goodtake.errors import GoodtakeError
+from goodtake.tui.page import BACK, Page, job, sentence_of
+from goodtake.tui.palette import ACCENT, BAD, GOOD, MUTED, marked, plain
+from goodtake.tui.repeats import RepeatFilter
+from goodtake.tui.shift.banner import Banner, PedalBar
+from goodtake.tui.shift.faces import Control, Face
+from goodtake.tui.widgets.panel import Panel, Rows, facts, lines
+from goodtake.workflows.recording import rig_for
+from goodtake.workflows.rigs import check_rig, rig_names
+
+_BACK = Control("Back", "back")
+
+
+class PreflightScreen(Page):
+    """Once it is dismissed, `rig` is the one that passed, or None."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("a", "pedal(0)", "Left pedal", show=False),
+        Binding("b", "pedal(1)", "Middle pedal", show=False),
+        Binding("c,space,enter", "pedal(2)", "Right pedal", show=False, key_display="c space", priority=True),
+        Binding("r", "check", "Check again"),
+        BACK,
+    ]
+    AUTO_FOCUS = "Rows"
+
+    def __init__(
+        self,
+        workspace: Workspace,
+        campaign: Campaign,
+        operator: str,
+        rig_name: str | None = None,
+        warnings: Sequence[Result] = (),
+    ) -> None:
+        super().__init__(workspace, campaign.name, "Preflight")
+        self.set_corner(operator)
+        self.rig: Rig | None = None
+        self.banner, self.repeats = Banner(), RepeatFilter()
+        self._campaign, self._warnings = campaign, warnings
+        self._names = [rig_name] if rig_name else rig_names(workspace.root)
+        self._rigs, self._results, self._pedal_bar = Rows("Rig", "Name", id="rigs"), Panel(), PedalBar()
+        self._passed: Rig | None = None
+        self._checking = False
+
+    def body(self) -> ComposeResult:
+        yield self.banner
+        checks = VerticalScroll(self._results, classes="panel")
+        checks.border_title = "Checks"
+        yield Horizontal(self._rigs, checks)
+        yield self._pedal_bar
+
+    def on_mount(self) -> None:
+        self._rigs.show_header, self._rigs.display = False, len(self._names) > 1
+        self._rigs.fill([name] for name in self._names)
+        if len(self._names) == 1:
+            self.action_check()
+
+    def on_data_table_row_highlighted(self) -> None:
+        if len(self._names) > 1 and not self._checking:
+            controls = (_BACK, Control("Next rig", "next_rig"), Control("Check", "check"))
+            self._show(
+                Face("WHICH RIG?", ACCENT, self._name_chosen(), "Checking it moves nothing.", controls)
+            )
+            self._results.show("")
+
+    async def action_pedal(self, pedal: int) -> None:
+        if self.repeats.counts(pedal) and (control := self.banner.face.controls[pedal]):
+            await self.run_action(control.action)
+
+    def action_next_rig(self) -> None:
+        self._rigs.move_cursor(row=(self._rigs.cursor_row + 1) % len(self._names))
+
+    def action_proceed(self) -> None:
+        self.rig = self._passed
+        self.action_back()
+
+    @job
+    async def action_check(self) -> None:
+        if self._checking:
+            return
+        name, self._checking, self._rigs.disabled = self._name_chosen(), True, True
+        self._show(Face("WAIT", MUTED, f"Checking {name}.", "Nothing moves."))
+        try:
+            rig, results = await asyncio.to_thread(self._check, name)
+        except (GoodtakeError, OSError) as error:
+            rig, results = None, [Result("rig", "fail", sentence_of(error), "")]
+        self._checking = self._rigs.disabled = False
+        self._rigs.focus()
+        results.sort(key=lambda result: ("fail", "warn", "ok").index(result.status))
+        self._results.show(facts(map(_row, results)))
+        failures, warnings = (sum(each.status == status for each in results) for status in ("fail", "warn"))
+        self._passed = None if failures else rig
+        other = Control("Next rig", "next_rig") if len(self._names) > 1 else None
+        if failures:
+            controls = (_BACK, other, Control("Check again", "check"))
+            self._show(
+                Face("NOT YET", BAD, f"{name} is not ready.", "Mend what is marked ✗ below.", controls)
+            )
+        else:
+            detail = (
+                "Read the warnings below first." if warnings else "The arms stay still until you engage them."
+            )
+            controls = (_BACK, other, Control("Continue", "proceed"))
+            self._show(Face("ALL SET", GOOD, f"{name} is ready.", detail, controls))
+
+    def _check(self, name: str) -> tuple[Rig, list[Result]]:
+        rig = rig_for(self.workspace, name, self._campaign)
+        return rig, [*self._warnings, *check_rig(rig, self.workspace.root)]
+
+    def _name_chosen(self) -> str:
+        return self._rigs.chosen(self._names) or self._names[0]
+
+    def _show(self, face: Face) -> None:
+        self.banner.show(face)
+        self._pedal_bar.show(face.controls)
+
+
+def _row(result: Result) -> tuple[Text, Text]:
+    advice = plain(result.advice, ACCENT) if result.advice else None
+    return marked(result.status, result.subject), lines(plain(result.message), advice)

@@ -1,0 +1,43 @@
+"""Presses that are read from the pedals' own device."""
+
+import threading
+from collections.abc import Callable
+from typing import Any
+
+from textual.message import Message
+
+from goodtake.collect.pedals import Pedals, PedalsSection, Press
+from goodtake.errors import GoodtakeError
+from goodtake.tui.shift.worker import RigDriver
+
+PEDALS = ("left", "middle", "right")
+
+
+class Pressed(Message):
+    def __init__(self, press: Press) -> None:
+        super().__init__()
+        self.press = press
+
+
+def listen(
+    section: PedalsSection,
+    driver: RigDriver[Any, Any],
+    post: Callable[[Message], object],
+    stop: threading.Event,
+) -> None:
+    """Until `stop` is set. Pedals that are unplugged are reported once, and work again when they are back."""
+    warned = False
+    while not stop.is_set():
+        try:
+            with Pedals(section) as pedals:
+                while not stop.is_set():
+                    for press in pedals.read(0.1):
+                        warned = False
+                        if press.long:
+                            driver.hold()  # From here, since the screen may be waiting for its terminal.
+                        post(Pressed(press))
+        except GoodtakeError as error:
+            if not warned:
+                driver.messages.put(str(error))
+            warned = True
+            stop.wait(1)

@@ -1,0 +1,1 @@
+"""Running an evaluation's trials at a rig."""

@@ -1,0 +1,42 @@
+"""An evaluation: preflight, a batch of trials, and again."""
+
+from goodtake.catalog.operators import get_operator
+from goodtake.catalog.trials import count_waiting, get_evaluation
+from goodtake.catalog.workspace import Workspace
+from goodtake.collect.campaigns import get_campaign
+from goodtake.collect.rigs.setup.result import Result
+from goodtake.errors import RefusedError
+from goodtake.evaluate.policies import Policy
+from goodtake.progress import Progress
+from goodtake.tui.app import GoodtakeApp
+from goodtake.tui.dialogs import Working
+from goodtake.tui.shift.preflight import PreflightScreen
+from goodtake.tui.shift.session import run_shift
+from goodtake.tui.trials.driver import TrialDriver
+from goodtake.tui.trials.screen import TrialScreen
+from goodtake.workflows.evaluations import readiness_warnings
+from goodtake.workflows.trial_run import load_policies
+
+
+async def run_trials(app: GoodtakeApp, workspace: Workspace, name: str, operator: str) -> None:
+    with workspace.reading() as tx:
+        evaluation, operator = get_evaluation(tx, name), get_operator(tx, operator).name
+        if evaluation.id not in count_waiting(tx):
+            raise RefusedError(f"'{evaluation.name}' has no trials left. `goodtake eval report` sums it up.")
+        campaign = get_campaign(tx, evaluation.campaign)
+        warnings = [Result("policy", "warn", warning, "") for warning in readiness_warnings(tx, evaluation)]
+
+    def load(progress: Progress) -> dict[str, Policy]:
+        progress("Loading what is to be tried", 0, 0)
+        return load_policies(workspace, name)
+
+    policies = await app.push_screen_wait(Working(evaluation.name, load))
+    while policies:
+        preflight = PreflightScreen(workspace, campaign, operator, evaluation.rig, warnings)
+        await app.push_screen_wait(preflight)
+        if preflight.rig is None:
+            return
+        driver = TrialDriver(workspace, name, operator, preflight.rig, policies)
+        await run_shift(app, screen := TrialScreen(workspace, driver, campaign.recordable()))
+        if not screen.goes_on:
+            return

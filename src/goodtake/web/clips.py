@@ -1,0 +1,61 @@
+"""Each camera of an episode as an MP4 of its own, in which picture i is shown at i / fps."""
+
+import threading
+import uuid
+from collections import OrderedDict, defaultdict
+from contextlib import suppress
+from pathlib import Path
+
+from goodtake.episodes.encoder import VideoEncoder
+from goodtake.episodes.episode import Episode
+from goodtake.episodes.video import Video
+from goodtake.episodes.video_files import write_video
+from goodtake.errors import DamagedError
+
+_MOST_KEPT = 48
+
+
+def colour_cameras(episode: Episode) -> list[str]:
+    """Those that see the whole scene come first."""
+    names = [name for name, video in episode.cameras.items() if not video.is_depth]
+    return sorted(names, key=lambda name: "wrist" in name)
+
+
+class Clips:
+    """Keeps the latest few in a scratch folder."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._kept: OrderedDict[object, Path] = OrderedDict()
+        self._making: dict[object, threading.Lock] = defaultdict(threading.Lock)
+        self._lock = threading.Lock()
+
+    def file(self, episode_id: str, episode: Episode, camera: str, *, encode: bool) -> Path:
+        """The camera's own packets, unless they cannot be copied or the browser asks for H.264."""
+        key = (episode_id, camera, encode)
+        with self._lock:
+            making = self._making[key]
+        with making:
+            path = self._kept.get(key) or self._make(episode.cameras[camera], episode.fps, encode)
+            with self._lock:
+                self._kept[key] = path
+                self._kept.move_to_end(key)
+                while len(self._kept) > _MOST_KEPT:
+                    self._kept.popitem(last=False)[1].unlink()
+        return path
+
+    def _make(self, video: Video, fps: float, encode: bool) -> Path:
+        path = self._folder / f"{uuid.uuid4().hex}.mp4"
+        if not encode:
+            with suppress(DamagedError):
+                return write_video(video, path, fps).path
+        # Of a damaged video, the reviewer sees as much as can be read.
+        with (
+            VideoEncoder(path, video.width, video.height, fps) as encoder,
+            suppress(DamagedError, ValueError),
+        ):
+            for image in video.images():
+                encoder.write(image)
+        if not encoder.frames:
+            raise DamagedError("This camera's video cannot be decoded.")
+        return path

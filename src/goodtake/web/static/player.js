@@ -1,0 +1,140 @@
+// One episode's cameras and plots on one timeline, which counts rows.
+
+const SPEEDS = [0.5, 1, 1.5, 2, 3, 4];
+const HAVE_FUTURE_DATA = 3;
+let speed = 1;
+
+export class Player {
+  row = 0;
+  playing = false;
+  trim = null; // the rows to keep: [first, one past the last]
+
+  constructor(html, onTrim) {
+    const template = document.createElement("template");
+    template.innerHTML = html; // rendered and escaped by the server
+    this.element = document.importNode(template.content.querySelector("article"), true);
+    const data = this.element.dataset;
+    [this.id, this.rows, this.fps] = [data.id, Number(data.rows), Number(data.fps)];
+    this.onTrim = onTrim;
+    this.videos = [...this.element.querySelectorAll("video")];
+    for (const video of this.videos) {
+      video.addEventListener("error", () => this.#recover(video));
+      video.addEventListener("loadedmetadata", () => this.#place(video));
+    }
+    const track = this.element.querySelector(".track");
+    for (const kind of ["pointerdown", "pointermove"]) {
+      track?.addEventListener(kind, (event) => {
+        if (!event.buttons) return;
+        track.setPointerCapture(event.pointerId);
+        this.seek((event.offsetX / track.clientWidth) * (this.rows - 1));
+      });
+    }
+  }
+
+  show() {
+    this.element.hidden = false;
+    this.#draw();
+  }
+
+  close() {
+    this.playing = false;
+    const videos = this.videos.splice(0);
+    for (const video of videos) {
+      video.removeAttribute("src");
+      video.load(); // frees its connection and its decoder
+    }
+    this.element.remove();
+  }
+
+  seek(row) {
+    this.playing = false;
+    this.row = Math.max(0, Math.min(this.rows - 1, Math.round(row)));
+    for (const video of this.videos) {
+      video.pause();
+      this.#place(video);
+    }
+    this.#draw();
+  }
+
+  toggle() {
+    if (this.playing) return this.seek(this.row);
+    if (this.row === this.rows - 1) this.seek(0);
+    const run = (this.playing = { row: this.row, at: performance.now() });
+    const tick = () => {
+      if (this.playing !== run) return;
+      this.#advance(run);
+      requestAnimationFrame(tick);
+    };
+    tick();
+  }
+
+  changeSpeed(steps) {
+    speed = SPEEDS[SPEEDS.indexOf(speed) + steps] ?? speed;
+    this.#draw();
+  }
+
+  nextFinding() {
+    const rows = JSON.parse(this.element.dataset.moments).map((time) => Math.round(time * this.fps));
+    rows.sort((a, b) => a - b);
+    if (rows.length) this.seek(rows.find((row) => row > this.row && this.row < this.rows - 1) ?? rows[0]);
+  }
+
+  keep(first, stop) {
+    const whole = first <= 0 && stop >= this.rows;
+    this.trim = whole || first >= stop ? null : [first, Math.min(stop, this.rows)];
+    this.#draw();
+    this.onTrim();
+  }
+
+  trimIdle() {
+    const suggested = this.element.dataset.suggested;
+    if (suggested) this.keep(...JSON.parse(suggested).map((time) => Math.round(time * this.fps)));
+  }
+
+  // The middle of the frame, so that rounding cannot land on its neighbour.
+  #place(video) {
+    if (video.readyState) video.currentTime = (this.row + 0.5) / this.fps;
+  }
+
+  // The slowest camera sets the pace, and the others are held back until it has caught up.
+  #advance(run) {
+    const now = performance.now();
+    const rowOf = (video) => video.currentTime * this.fps;
+    const live = this.videos.filter((video) => !video.ended && !(rowOf(video) + 1 > video.duration * this.fps));
+    run.row = live.length ? Math.min(...live.map(rowOf)) : run.row + ((now - run.at) / 1000) * this.fps * speed;
+    run.at = now;
+    const loading = live.some((video) => video.readyState < HAVE_FUTURE_DATA);
+    for (const video of live) {
+      const ahead = rowOf(video) - run.row;
+      const rate = speed * (ahead > 0.5 ? 0.8 : 1);
+      if (video.playbackRate !== rate) video.playbackRate = rate;
+      if (ahead > 2 * speed || (loading && video.readyState >= HAVE_FUTURE_DATA)) video.pause();
+      else if (video.paused) video.play().catch(() => {}); // a pause that overtakes it is no error
+    }
+    this.row = Math.min(this.rows - 1, Math.floor(run.row));
+    if (this.row === this.rows - 1) this.seek(this.row);
+    else this.#draw();
+  }
+
+  // A browser that lacks the camera's codec gets H.264.
+  #recover(video) {
+    if (!this.videos.includes(video)) return;
+    if (!video.src.endsWith("?h264")) return void (video.src += "?h264");
+    this.videos.splice(this.videos.indexOf(video), 1);
+    video.nextElementSibling.append(": cannot be played");
+  }
+
+  #draw() {
+    const part = (name) => this.element.querySelector(name);
+    if (!part(".track")) return;
+    const share = (row) => `${(100 * row) / Math.max(1, this.rows - 1)}%`;
+    const [first, stop] = this.trim ?? [0, this.rows];
+    part(".playhead").style.left = share(this.row);
+    part(".before").style.width = share(first);
+    part(".after").style.width = share(this.rows - stop);
+    part("[data-does=untrim]").hidden = !this.trim;
+    part(".playing").textContent = this.playing ? "Pause" : "Play";
+    part(".speed").textContent = `${speed}×`;
+    part(".position").textContent = `${(this.row / this.fps).toFixed(2)} s · frame ${this.row} of ${this.rows}`;
+  }
+}

@@ -1,0 +1,34 @@
+import uuid
+
+import pytest
+
+from goodtake.collect.registry import register
+from goodtake.episodes.manifest import Provenance
+from goodtake.episodes.store import store_episode
+from tests.support.catalogue import add_campaign, staffed_workspace
+from tests.support.episodes import make_episode
+from tests.support.reviewing import judge
+
+
+@pytest.fixture
+def workspace(tmp_path):
+    with staffed_workspace(tmp_path / "workspace") as workspace:
+        add_campaign(workspace)
+        yield workspace
+
+
+@pytest.fixture
+def add_episodes(workspace):
+    """Sealed and judged, by default as flagged, so that all of them wait for a review."""
+
+    def add(count, gate1="pass", gate2="flag", task="Put the cube in the bowl.", **shape):
+        ids = []
+        for index in range(count):
+            origin = Provenance(campaign="cubes", task=task, operator="junior-1")
+            folder = workspace.root / "episodes" / str(uuid.uuid4())
+            manifest = store_episode(make_episode(index, **{"rows": 60} | shape), origin, folder)
+            with workspace.writing() as tx:
+                ids.append(register(tx, manifest).id)
+        return judge(workspace, ids, gate1, gate2, score=0.37)
+
+    return add

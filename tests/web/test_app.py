@@ -1,0 +1,105 @@
+import io
+
+import av
+import pytest
+from starlette.testclient import TestClient
+
+from goodtake.errors import GoodtakeError, RefusedError
+from goodtake.web.app import make_app
+from goodtake.web.guard import SEAT_HEADER, seat_of
+from goodtake.web.server import serve
+from tests.support.episodes import number_in
+from tests.support.reviewing import close_lot, statuses
+
+
+@pytest.fixture
+def stranger(workspace, tmp_path):
+    return TestClient(make_app(workspace, None, "lead-1", "the-token", tmp_path))
+
+
+@pytest.fixture
+def client(stranger, workspace):
+    stranger.get("/?token=the-token").raise_for_status()
+    stranger.headers[SEAT_HEADER] = seat_of(workspace.root, "lead-1")
+    return stranger
+
+
+def frames_of(response):
+    with av.open(io.BytesIO(response.content)) as container:
+        return [number_in(frame.to_ndarray(format="rgb24")) for frame in container.decode(video=0)]
+
+
+def test_nothing_is_served_without_the_token(stranger, add_episodes):
+    [key] = add_episodes(1)
+    paths = ["/", "/?token=wrong", "/?token=é", "/static/review.js", f"/episodes/{key}/cameras/0"]
+    assert {stranger.get(path).status_code for path in paths} == {401}
+    assert stranger.post("/decide", json={"id": key, "accepted": True}).status_code == 401
+
+
+@pytest.mark.parametrize(
+    "headers",
+    [
+        {"origin": "http://testserver:9"},
+        {"origin": "null"},
+        {"sec-fetch-site": "cross-site"},
+        {"sec-fetch-site": "same-site"},
+        {SEAT_HEADER: ""},
+        {SEAT_HEADER: seat_of("another workspace", "lead-1")},
+    ],
+)
+def test_only_its_own_page_may_decide(client, workspace, add_episodes, headers):
+    [key] = add_episodes(1)
+    decision = {"id": key, "accepted": True}
+    assert client.post("/decide", json=decision, headers=headers).status_code == 403
+    assert statuses(workspace, [key]) == ["pending"]
+    assert client.post("/decide", json=decision, headers={"origin": "http://testserver"}).status_code == 200
+    assert statuses(workspace, [key]) == ["accepted"]
+
+
+def test_only_the_workspaces_episodes_are_served(client, add_episodes):
+    [key] = add_episodes(1)
+    assert frames_of(client.get(f"/episodes/{key}/cameras/0")) == list(range(60))
+    assert client.get(f"/episodes/{key}/cameras/0", headers={"range": "bytes=0-9"}).status_code == 206
+    for path in ("/episodes/goodtake.toml", f"/episodes/{key}/cameras/1", "/static/%2e%2e/app.py"):
+        assert client.get(path).status_code in (404, 409)
+
+
+def test_a_browser_without_the_codec_gets_the_same_frames(client, add_episodes):
+    [key] = add_episodes(1)
+    assert frames_of(client.get(f"/episodes/{key}/cameras/0?h264")) == list(range(60))
+
+
+def test_a_sampled_episode_is_blind_until_it_is_decided(client, workspace, add_episodes):
+    add_episodes(2, gate2="pass")
+    close_lot(workspace)
+    [key] = client.post("/claim", json={}).json()["ids"]
+    before = client.get(f"/episodes/{key}").text
+    assert ">score<" not in before and "junior-1" not in before
+    after = client.post("/decide", json={"id": key, "accepted": True}).json()["html"]
+    assert "Score 0.37" in after and "junior-1" in after
+
+
+def test_a_damaged_episode_can_still_be_rejected(client, workspace, add_episodes):
+    no_rows, no_video = add_episodes(2)
+    (workspace.episode_folder(no_rows) / "rows.npz").write_bytes(b"")
+    (workspace.episode_folder(no_video) / "camera0.mp4").write_bytes(b"")
+    assert "cannot be read" in client.get(f"/episodes/{no_rows}").text
+    assert "cannot be decoded" in client.get(f"/episodes/{no_video}/cameras/0").text
+    client.post("/decide", json={"id": no_rows, "accepted": False, "reason": "camera"})
+    assert statuses(workspace, [no_rows]) == ["rejected"]
+
+
+def test_bad_requests_get_a_sentence(client, add_episodes):
+    [key] = add_episodes(1)
+    assert client.post("/decide", content=b"{").status_code == 400
+    assert client.post("/decide", json={"id": key, "accepted": True, "note": "x" * 2**20}).status_code == 413
+    assert (
+        "needs a note" in client.post("/decide", json={"id": key, "accepted": False, "reason": "other"}).text
+    )
+
+
+def test_it_does_not_start_for_a_junior_or_an_unknown_campaign(workspace):
+    with pytest.raises(RefusedError):
+        serve(workspace, None, "junior-1", announce=pytest.fail)
+    with pytest.raises(GoodtakeError, match="spheres"):
+        serve(workspace, "spheres", "lead-1", announce=pytest.fail)

@@ -1,0 +1,234 @@
+import signal
+import socket
+from contextlib import ExitStack
+from dataclasses import replace
+
+import av
+import pytest
+from playwright.sync_api import expect
+
+from goodtake.catalog.episodes import list_episodes
+from goodtake.catalog.reviews import entries_of, standing_reviews
+from goodtake.collect.registry import register
+from goodtake.collect.station import open_station
+from goodtake.episodes.encoder import VideoEncoder
+from goodtake.episodes.manifest import Provenance, read_manifest
+from goodtake.episodes.store import open_episode
+from goodtake.episodes.video import VideoClip
+from goodtake.workflows import reviewing
+from goodtake.workflows.importing import import_dataset
+from tests.support.browser import chromium, numbers_on_screen, review_server, shown, wait
+from tests.support.episodes import frame_number, make_episode, number_in, write_dataset
+from tests.support.reviewing import close_lot, judge
+from tests.support.toy_rig import NumberedCamera, ToyRig, follow, record
+
+CAMERAS = ("head", "left_wrist", "right_wrist")
+expect.set_options(timeout=60_000)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as browser:
+        yield browser
+
+
+@pytest.fixture
+def page(browser):
+    with browser.new_context() as context:
+        page, errors = context.new_page(), []
+        page.on("pageerror", lambda error: errors.append(error))
+        yield page
+        assert not errors
+
+
+@pytest.fixture
+def start(workspace):
+    with ExitStack() as servers:
+        yield lambda reviewer="lead-1", port=None: servers.enter_context(
+            review_server(workspace, reviewer, port or free_port())
+        )
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+def reviews(workspace):
+    with workspace.reading() as tx:
+        return {review.episode_id: review for review in standing_reviews(tx)}
+
+
+def record_numbered(workspace, count):
+    """Through the recorder, whose files are fragmented."""
+    origin = Provenance(campaign="cubes", task="Wave both arms.", operator="junior-1")
+    with open_station(ToyRig(*map(NumberedCamera, CAMERAS)), workspace.root) as station:
+        follow(station)
+        for _ in range(count):
+            manifest = read_manifest(record(station, 2.3, provenance=origin))
+            with workspace.writing() as tx:
+                register(tx, manifest)
+
+
+def import_av1(workspace, folder, count):
+    """From one LeRobot v3.0 dataset, whose episodes share their video files."""
+    episodes = []
+    for index in range(count):
+        episode, clips = make_episode(index, 70, cameras=CAMERAS, width=96, height=80), {}
+        for name, pictures in episode.cameras.items():
+            clips[name] = VideoClip(folder / f"{index}-{name}.mp4", 96, 80, 30)
+            with VideoEncoder(clips[name].path, 96, 80, 30, codec="av1") as encoder:
+                for image in pictures.images():
+                    encoder.write(image)
+        episodes.append(replace(episode, cameras=clips))
+    import_dataset(workspace, write_dataset(folder / "dataset", episodes), "imported")
+
+
+def test_ten_episodes_by_keyboard_with_the_cameras_on_the_same_frame(workspace, start, page, tmp_path):
+    record_numbered(workspace, 5)
+    import_av1(workspace, tmp_path, 5)
+    with workspace.reading() as tx:
+        rows = {row.id: row for row in list_episodes(tx)}
+    judge(workspace, list(rows), gate2="flag")
+    asked = []
+    page.on("request", lambda request: asked.append(request.url))
+    link = start()[1]
+    page.goto(link)
+
+    codecs, decided = [], {}
+    for turn in range(10):
+        key = shown(page)
+        episode = open_episode(workspace.episode_folder(key))
+        with av.open(str(episode.cameras["head"].path)) as container:
+            codecs.append(container.streams.video[0].codec.canonical_name)
+        stored = [[number_in(image) for image in episode.cameras[name].images()] for name in CAMERAS]
+        if rows[key].source:
+            assert stored[1][7] == frame_number(rows[key].source_index, 7, 1)
+        assert len(set(stored[0])) > 0.9 * episode.rows
+
+        last = episode.rows - 1
+        seeks = [("Home", 0), ("ArrowRight", 1), ("Shift+ArrowRight", 31), ("ArrowLeft", 30), ("End", last)]
+        for keys, row in [*seeks, ("ArrowLeft", last - 1), ("Shift+ArrowLeft", last - 31)]:
+            page.keyboard.press(keys)
+            assert numbers_on_screen(page) == [numbers[row] for numbers in stored]
+        if turn < 9:
+            wait(page, "document.querySelector('article[hidden] video')?.readyState >= 2")
+        decided[key] = turn % 3 != 0
+        page.keyboard.press("a" if decided[key] else "2")
+
+    assert shown(page) is None
+    assert sorted(codecs) == ["av1"] * 5 + ["h264"] * 5
+    assert {key: review.accepted for key, review in reviews(workspace).items()} == decided
+    assert {review.reason for review in reviews(workspace).values()} == {None, "dropped"}
+    assert all(url.startswith(link.partition("?")[0]) and not url.endswith("?h264") for url in asked)
+
+
+def test_playing_trimming_notes_and_undo(workspace, add_episodes, start, page):
+    markup = "<img src=x onerror=\"document.title='ran'\"><b>bold</b>"
+    add_episodes(2, task=markup, cameras=CAMERAS, rows=91)
+    page.goto(start()[1])
+    key, article = shown(page), page.locator("article:not([hidden])")
+    expect(article.locator("h1")).to_have_text(markup)
+
+    for keys, speed in (("+++++", "4×"), ("-------", "0.5×")):  # noqa: RUF001
+        for press in ("Home", *keys, "Space"):
+            page.keyboard.press(press)
+        expect(article.locator(".speed")).to_have_text(speed)
+        expect(article.locator(".position")).not_to_contain_text("frame 0 ")
+        page.keyboard.press("ArrowLeft")
+        row = int(article.locator(".position").inner_text().split()[-3])
+        assert [number % 1000 for number in numbers_on_screen(page)] == [row] * 3
+    article.locator(".track").click()
+    assert [number % 1000 for number in numbers_on_screen(page)] == [45] * 3
+
+    for press in ("i", "End", "ArrowLeft", "o", "n"):
+        page.keyboard.press(press)
+    page.keyboard.type(markup)
+    page.reload()
+    assert shown(page) == key
+    expect(page.locator("#note")).to_have_value(markup)
+    page.keyboard.press("a")
+    other = shown(page)
+    review = reviews(workspace)[key]
+    assert (review.note, review.trim.start_s, review.trim.end_s) == (markup, 1.5, 3.0)
+    expect(page.locator("#outcome")).to_contain_text(markup)
+    assert page.locator("img").count() == 0 and page.title() != "ran"
+
+    page.keyboard.press("9")
+    assert shown(page) == other != key
+    expect(page.locator("#trouble")).to_contain_text("needs a note")
+    page.keyboard.press("u")
+    assert shown(page) == key and not reviews(workspace)
+    page.keyboard.press("s")
+    assert shown(page) == other
+
+
+def test_a_killed_server_loses_no_decision(workspace, add_episodes, start, page):
+    add_episodes(3)
+    server, link = start(port=(port := free_port()))
+    page.goto(link)
+    saved = shown(page)
+    page.keyboard.press("a")
+    unsent = shown(page)
+    server.kill()
+    server.wait()
+    page.keyboard.press("4")
+    expect(page.locator("#trouble")).to_contain_text("decision is kept here")
+    assert list(reviews(workspace)) == [saved]
+
+    server, link = start(port=port)
+    expect(page.locator("#trouble")).to_contain_text("Open the new link")
+    page.goto(link)
+    assert shown(page) not in (saved, unsent, None)
+    assert {key: review.reason for key, review in reviews(workspace).items()} == {
+        saved: None,
+        unsent: "hesitant",
+    }
+
+    server.send_signal(signal.SIGINT)
+    assert server.wait() == 0
+    assert [item.claimed_by for item in reviewing.queue(workspace, None)] == [None]
+
+
+def test_a_decision_whose_answer_is_lost_to_a_reload_counts_once(workspace, add_episodes, start, page):
+    add_episodes(2)
+    page.goto(start()[1])
+    key, arrived = shown(page), []
+    page.route("**/decide", lambda route: arrived.append(route.fetch()), times=1)
+    page.keyboard.press("a")
+    while not arrived:
+        page.wait_for_timeout(20)
+    page.reload()
+    assert shown(page) != key
+    with workspace.reading() as tx:
+        assert [entry.accepted for entry in entries_of(tx, [key])] == [True]
+
+
+def test_two_reviewers_share_the_queue(workspace, add_episodes, start, page):
+    ids = add_episodes(6)
+    pages = {"lead-1": page, "lead-2": page.context.new_page()}
+    for reviewer, tab in pages.items():
+        tab.goto(start(reviewer)[1])
+    seen = []
+    while showing := {reviewer: key for reviewer, tab in pages.items() if (key := shown(tab))}:
+        for reviewer, key in showing.items():
+            seen.append((key, reviewer))
+            pages[reviewer].keyboard.press("a")
+    assert sorted(key for key, _ in seen) == sorted(ids)
+    assert {(key, review.reviewer) for key, review in reviews(workspace).items()} == set(seen)
+    assert {reviewer for _, reviewer in seen} == set(pages)
+
+
+def test_a_lead_overrules_a_gate_with_a_reason(workspace, add_episodes, start, page):
+    add_episodes(1, gate1="reject", gate2="pass")
+    add_episodes(1, gate2="pass")
+    close_lot(workspace)
+    page.goto(start()[1])
+    page.on("dialog", lambda dialog: dialog.accept("The limit is wrong for this rig"))
+    while shown(page):
+        page.keyboard.press("a")
+        shown(page)
+        page.keyboard.press("v")
+    with workspace.reading() as tx:
+        assert {row.status for row in list_episodes(tx)} == {"accepted"}
+    assert "The limit is wrong for this rig" in {review.note for review in reviews(workspace).values()}
