@@ -1,0 +1,80 @@
+"""Make the small workspace that every later version must open. Run it once for each new format.
+
+python -m scripts.make_fixture NAME
+"""
+
+import json
+import shutil
+import sys
+import tarfile
+from contextlib import chdir
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from goodtake.catalog.episodes import list_episodes
+from goodtake.collect.rigs.sim.rig import SimRig
+from goodtake.datasets.deliveries.order import Order
+from goodtake.episodes.episode import Ending
+from goodtake.evaluate.plan import Design
+from goodtake.qa.reviews import Decision, Trim
+from goodtake.workflows import reviewing
+from goodtake.workflows.delivering import deliver
+from goodtake.workflows.evaluations import plan_evaluation
+from goodtake.workflows.importing import import_dataset
+from goodtake.workflows.recording import assign, open_shift
+from goodtake.workflows.takes import change_ending
+from goodtake.workflows.trial_run import run_unattended
+from tests.support.catalogue import add_campaign, staffed_workspace
+from tests.support.episodes import make_dataset
+from tests.support.stored import FIXTURES, contents_of, run_command
+
+
+def record(workspace) -> None:
+    task = {"instruction": "Reach for the object", "steps": ["Reach"], "simulation": "l1", "length_s": (0, 2)}
+    add_campaign(workspace, "recorded", task=task, plan={"hold_out": 0.1})
+    rig = SimRig(width=64, height=48)
+    with open_shift(workspace, assign(workspace, "recorded", "junior-1"), rig) as shift:
+        for _ in range(2):
+            shift.next_scene()
+            shift.engage()
+            shift.start()
+            shift.advance(1.2)
+            outcome = shift.stop()
+    change_ending(workspace, outcome.take.id, Ending.DISCARDED)
+    plan_evaluation(workspace, "first", "recorded", ["policies:still"], "sim", Design(1, 0, 0))
+    still = {"policies:still": lambda seen: seen["observation.state"]}
+    run_unattended(workspace, "first", "lead-1", rig=SimRig(cameras=False), policies=still)
+
+
+def review(workspace) -> None:
+    import_dataset(workspace, make_dataset(Path("source"), 16, rows=45), "imported")
+    for campaign in ("recorded", "imported"):
+        reviewing.run_qa(workspace, campaign)
+    with workspace.reading() as tx:
+        rows = list_episodes(tx, candidates=True)
+    for at, row in enumerate(rows):
+        trim = Trim(0.1, 1.0) if at == 2 else None
+        decision = Decision(at % 2 == 0, "hesitant" if at % 2 else None, "Made by a script.", trim)
+        reviewing.submit(workspace, row.id, "lead-1", decision, simulated=True)
+
+
+def main(name: str) -> None:
+    if (archive := FIXTURES / f"{name}.tar.xz").exists():
+        sys.exit(f"{archive} is a promise, and is never made again.")
+    with TemporaryDirectory(prefix="lab-") as scratch, chdir(scratch):
+        with staffed_workspace(Path("workspace")) as workspace:
+            record(workspace)
+            review(workspace)
+            deliver(workspace, Order(campaigns=("recorded",)), Path("delivery"))
+        for command in (("qa", "train", "imported"), ("qa", "use", "v1"), ("backup", "backup")):
+            run_command(*command, "--workspace", "workspace")
+        Path("contents.json").write_text(json.dumps(contents_of(Path("workspace")), indent=1))
+        shutil.rmtree("workspace/logs")
+        FIXTURES.mkdir(exist_ok=True)
+        with tarfile.open(archive, "w:xz") as tar:
+            for part in ("workspace", "backup", "delivery", "contents.json"):
+                tar.add(part)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

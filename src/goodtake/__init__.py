@@ -1,0 +1,60 @@
+"""Collect robot demonstrations that are worth training on.
+
+The names in `__all__` are the Python API, and keep working in later releases. Everything else is private.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from goodtake.collect.cameras.interface import CameraInfo, Frame
+    from goodtake.collect.rigs.added import add_rig
+    from goodtake.collect.rigs.interface import FollowerSample, LeaderSample, RigInfo
+    from goodtake.datasets.formats.registry import open_dataset
+    from goodtake.episodes.episode import Episode
+    from goodtake.errors import GoodtakeError
+    from goodtake.qa.checks.registry import add_check
+    from goodtake.qa.findings import Finding, Verdict
+    from goodtake.robots.embodiment import Embodiment, Joint
+    from goodtake.workflows.api import check, convert, open_workspace
+
+__all__ = [
+    "CameraInfo",
+    "Embodiment",
+    "Episode",
+    "Finding",
+    "FollowerSample",
+    "Frame",
+    "GoodtakeError",
+    "Joint",
+    "LeaderSample",
+    "RigInfo",
+    "Verdict",
+    "add_check",
+    "add_rig",
+    "check",
+    "convert",
+    "open_dataset",
+    "open_workspace",
+]
+
+# Imported on first use, so that the command line starts at once.
+_MODULES = {
+    "collect.cameras.interface": ("CameraInfo", "Frame"),
+    "collect.rigs.added": ("add_rig",),
+    "collect.rigs.interface": ("FollowerSample", "LeaderSample", "RigInfo"),
+    "datasets.formats.registry": ("open_dataset",),
+    "episodes.episode": ("Episode",),
+    "errors": ("GoodtakeError",),
+    "qa.checks.registry": ("add_check",),
+    "qa.findings": ("Finding", "Verdict"),
+    "robots.embodiment": ("Embodiment", "Joint"),
+    "workflows.api": ("check", "convert", "open_workspace"),
+}
+
+
+def __getattr__(name: str) -> Any:
+    for module, names in _MODULES.items():
+        if name in names:
+            return getattr(import_module(f"goodtake.{module}"), name)
+    raise AttributeError(f"module 'goodtake' has no attribute '{name}'")

@@ -1,0 +1,1 @@
+"""Commands. They parse, call a workflow and print."""

@@ -1,0 +1,193 @@
+from pathlib import Path
+
+import click
+
+from goodtake.catalog.campaigns import CellRow
+from goodtake.catalog.operators import get_operator
+from goodtake.catalog.workspace import Workspace
+from goodtake.cli.console import json_option, report, table, workspace_option
+from goodtake.collect import campaigns, scheduling
+from goodtake.collect.drafting import TEMPLATES, draft_campaign_file
+from goodtake.collect.outlook import campaign_outlook
+
+_FILE = click.Path(path_type=Path, dir_okay=False)
+
+
+@click.group()
+def command() -> None:
+    """Plan a campaign and follow its progress."""
+
+
+@command.command()
+@click.argument("file", type=_FILE)
+@click.option(
+    "--template", type=click.Choice(TEMPLATES, case_sensitive=False), default="pick-place", show_default=True
+)
+@workspace_option
+@json_option
+def new(file: Path, template: str, workspace_path: Path, as_json: bool) -> None:
+    """Draft a campaign FILE. The sim templates run unedited on the simulated rig."""
+    draft_campaign_file(file, template)
+    report(as_json, {"file": file}, f"Drafted {file}. Edit it, then run: goodtake campaign create {file}")
+
+
+@command.command()
+@click.argument("file", type=_FILE)
+@workspace_option
+@json_option
+def create(file: Path, workspace_path: Path, as_json: bool) -> None:
+    """Plan the grid of a campaign FILE, and open the campaign for recording."""
+    spec = campaigns.read_campaign_file(file)
+    with Workspace(workspace_path) as workspace, workspace.writing() as tx:
+        campaign, plan = campaigns.create_campaign(tx, spec)
+    advice = campaigns.advice(spec, plan)
+    result = {
+        "campaign": campaign.name,
+        "target": spec.target,
+        "cells": len(plan.quotas),
+        "held_out": len(plan.held_out),
+        "advice": advice,
+    }
+    text = (
+        f"Created '{campaign.name}' ({spec.task.level}): "
+        f"{spec.target:,} demonstrations in {len(plan.quotas):,} "
+        f"of the grid's {plan.full_size:,} cells, with {len(plan.held_out)} more held out for evaluation."
+    )
+    report(as_json, result, "\n".join([text, *advice]))
+
+
+@command.command("list")
+@workspace_option
+@json_option
+def list_campaigns(workspace_path: Path, as_json: bool) -> None:
+    """Show every campaign."""
+    with Workspace(workspace_path) as workspace:
+        with workspace.reading() as tx:
+            names = [campaign.name for campaign in campaigns.list_campaigns(tx)]
+        outlooks = [campaign_outlook(workspace, name) for name in names]
+    rows = [
+        (each.campaign.name, each.accepted, each.target or "", each.finish_sentence()) for each in outlooks
+    ]
+    text = table(("Name", "Accepted", "Target", "Outlook"), rows)
+    report(
+        as_json,
+        {"campaigns": names},
+        text if names else "No campaigns. Draft one with `goodtake campaign new`.",
+    )
+
+
+@command.command()
+@click.argument("name")
+@workspace_option
+@json_option
+def status(name: str, workspace_path: Path, as_json: bool) -> None:
+    """Show coverage, reject rate, projected finish and cost."""
+    from goodtake.qa.classifier.gate import reject_rate_notice
+
+    with Workspace(workspace_path) as workspace:
+        outlook = campaign_outlook(workspace, name)
+    notices = [
+        f"Cell {cell.number} ({_spelt(cell)}) keeps failing. "
+        "A lead can `campaign reopen` or `campaign retire` it."
+        for cell in outlook.stalled
+    ]
+    if notice := reject_rate_notice(outlook.rejected, outlook.accepted + outlook.rejected):
+        notices.append(notice)
+    result = outlook.as_json()
+    rows = [
+        (
+            "Takes",
+            "{recorded} recorded: {accepted} accepted, {rejected} rejected, {pending} pending".format(
+                **result
+            ),
+        ),
+        ("Reject rate", "none decided yet" if outlook.reject_rate is None else f"{outlook.reject_rate:.0%}"),
+        ("Finish", outlook.finish_sentence()),
+    ]
+    if outlook.coverage is not None:
+        rows.append(("Cost", outlook.cost_sentence()))
+        rows.append(("Coverage", f"{outlook.coverage:.0%}: {outlook.filled} of {outlook.target} accepted"))
+    for axis, values in outlook.by_axis().items():
+        rows.append(
+            (f"  {axis}", ", ".join(f"{value} {done}/{planned}" for value, (done, planned) in values.items()))
+        )
+    text = "\n".join([table(("Campaign", outlook.campaign.name), rows), *notices])
+    report(as_json, {**result, "notices": notices}, text)
+
+
+@command.command()
+@click.argument("name")
+@workspace_option
+@json_option
+def cells(name: str, workspace_path: Path, as_json: bool) -> None:
+    """List a campaign's cells and how far each is filled."""
+    with Workspace(workspace_path) as workspace:
+        found = campaign_outlook(workspace, name).cells
+    keys = ("number", "values", "quota", "accepted", "pending", "failures")
+    result = [
+        {key: getattr(cell, key) for key in keys} | {"state": scheduling.state_of(cell)} for cell in found
+    ]
+    rows = [
+        (
+            cell.number,
+            _spelt(cell),
+            f"{cell.accepted}/{cell.quota}",
+            cell.pending,
+            cell.failures,
+            scheduling.state_of(cell),
+        )
+        for cell in found
+    ]
+    report(
+        as_json, {"cells": result}, table(("Cell", "Scene", "Accepted", "Pending", "Failures", "State"), rows)
+    )
+
+
+def _cell_decision(name: str, summary: str, done: str) -> None:
+    decide = {"reopen": scheduling.reopen_cell, "retire": scheduling.retire_cell}[name]
+
+    @command.command(name, help=summary)
+    @click.argument("campaign")
+    @click.argument("cell", type=int)
+    @click.option("--by", "lead", required=True, metavar="LEAD", help="The lead who decides it.")
+    @click.option("--reason", required=True, help="It is logged.")
+    @workspace_option
+    @json_option
+    def run(campaign: str, cell: int, lead: str, reason: str, workspace_path: Path, as_json: bool) -> None:
+        with Workspace(workspace_path) as workspace, workspace.writing() as tx:
+            row = decide(tx, campaign, cell, get_operator(tx, lead), reason)
+        report(as_json, {"cell": cell}, f"Cell {cell} ({_spelt(row)}) {done}.")
+
+
+_cell_decision("reopen", "Try a cell that kept failing again.", "is open again")
+_cell_decision(
+    "retire", "Give up on a cell, and move its takes to others.", "is retired, and the target stands"
+)
+
+
+@command.command()
+@click.argument("name")
+@click.argument("file", type=_FILE)
+@click.option(
+    "--paper",
+    type=click.Choice(["a4", "a3", "a2", "letter"], case_sensitive=False),
+    default="a4",
+    show_default=True,
+)
+@workspace_option
+@json_option
+def mat(name: str, file: Path, paper: str, workspace_path: Path, as_json: bool) -> None:
+    """Write a placement mat at true scale to a PDF FILE."""
+    from goodtake.collect.mat import write_mat
+
+    with Workspace(workspace_path) as workspace, workspace.reading() as tx:
+        sheets = write_mat(campaigns.get_campaign(tx, name), file, paper)
+    text = (
+        f"Wrote {file}: {sheets} {paper.upper()} sheet{'s' * (sheets > 1)}. Print it at 100%, "
+        "not fitted to the page."
+    )
+    report(as_json, {"file": file, "sheets": sheets}, text)
+
+
+def _spelt(cell: CellRow) -> str:
+    return ", ".join(cell.values.values()) or "any scene"

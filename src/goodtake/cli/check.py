@@ -1,0 +1,111 @@
+"""`goodtake check`: gates 1 and 2 on any dataset."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from goodtake.cli.console import json_option, printable, progress_on_stderr, ray_option, report
+from goodtake.errors import GoodtakeError
+from goodtake.qa.findings import Finding, Verdict
+
+if TYPE_CHECKING:
+    from goodtake.workflows.checking import CheckReport
+
+_MOST_EPISODES = 30
+_MOST_FINDINGS = 4
+_COLOURS = {Verdict.PASS: "green", Verdict.FLAG: "yellow", Verdict.REJECT: "red"}
+_WORDS = {Verdict.PASS: "note", Verdict.FLAG: "flag", Verdict.REJECT: "reject"}
+
+
+@click.command()
+@click.argument("path", type=click.Path(path_type=Path))
+@click.option("--html", type=click.Path(path_type=Path, dir_okay=False), help="Also write a report page.")
+@click.option("--config", type=click.Path(path_type=Path), help="A TOML file with a [checks] table.")
+@click.option("--fps", type=click.FloatRange(0, min_open=True), help="For a format that stores no rate.")
+@ray_option
+@json_option
+@click.pass_context
+def command(
+    ctx: click.Context,
+    path: Path,
+    html: Path | None,
+    config: Path | None,
+    fps: float | None,
+    ray: str | None,
+    as_json: bool,
+) -> None:
+    """Run gates 1 and 2 on any dataset. It is only read. Exits with 1 if anything is rejected."""
+    from goodtake.datasets.formats.registry import open_dataset
+    from goodtake.workflows.checking import check_dataset
+
+    if html and not html.parent.is_dir():
+        raise GoodtakeError(f"{html} cannot be written: there is no folder {html.parent}. Create it first.")
+    dataset = open_dataset(path.absolute() if ray else path, fps=fps)
+    with progress_on_stderr() as progress:
+        checked = check_dataset(dataset, config, progress, ray)
+        if html:
+            from goodtake.qa.report.page import write_report
+
+            write_report(html, dataset, checked.episodes, checked.dataset_findings, progress)
+    lines = [*_dataset(checked), *_episodes(checked), *_not_run(checked), _totals(checked)]
+    report(as_json, checked.as_json(), "\n".join([*lines, f"Report: {html}"] if html else lines), styled=True)
+    ctx.exit(1 if checked.wanting else 0)
+
+
+def _line(finding: Finding) -> str:
+    word = click.style(f"{_WORDS[finding.verdict]:6}", fg=_COLOURS[finding.verdict])
+    return f"  {word} {finding.check}: {printable(finding.message)}"
+
+
+def _dataset(checked: "CheckReport") -> Iterator[str]:
+    if checked.dataset_findings:
+        yield click.style("The dataset", bold=True)
+        yield from map(_line, checked.dataset_findings)
+        yield ""
+
+
+def _episodes(checked: "CheckReport") -> Iterator[str]:
+    faulty = [episode for episode in checked.episodes if episode.verdict is not Verdict.PASS]
+    faulty.sort(key=lambda episode: (episode.verdict is not Verdict.REJECT, episode.score))
+    for episode in faulty[:_MOST_EPISODES]:
+        yield click.style(f"Episode {episode.index}", bold=True) + f"  score {episode.score:.2f}"
+        faults = [finding for finding in episode.findings if finding.verdict is not Verdict.PASS]
+        yield from map(_line, faults[:_MOST_FINDINGS])
+        if len(faults) > _MOST_FINDINGS:
+            yield f"         and {len(faults) - _MOST_FINDINGS} more"
+    if len(faulty) > _MOST_EPISODES:
+        yield f"And {len(faulty) - _MOST_EPISODES} more episodes: --html or --json shows them all."
+    if faulty:
+        yield ""
+
+
+def _not_run(checked: "CheckReport") -> Iterator[str]:
+    by_reason: dict[str, Counter[str]] = defaultdict(Counter)
+    for episode in checked.episodes:
+        for check, why in episode.not_run.items():
+            by_reason[why][check] += 1
+    if by_reason:
+        yield click.style("Not run", bold=True)
+        for why, checks in by_reason.items():
+            count = max(checks.values())
+            some = f" (in {count} of {len(checked.episodes)})" if count < len(checked.episodes) else ""
+            names = ", ".join(checks) if len(checks) < 12 else f"{len(checks)} checks"
+            yield f"  {names}: {printable(why)}{some}"
+        yield ""
+
+
+def _totals(checked: "CheckReport") -> str:
+    counts = Counter(episode.verdict for episode in checked.episodes)
+    trims = sum(any(each.check == "idle_ends" for each in episode.findings) for episode in checked.episodes)
+    problems = sum(finding.verdict is not Verdict.PASS for finding in checked.dataset_findings)
+    text = (
+        f"{counts.total()} episode{'s' * (counts.total() != 1)}: {counts[Verdict.PASS]} passed, "
+        f"{counts[Verdict.FLAG]} flagged, {counts[Verdict.REJECT]} rejected."
+    )
+    text += f" {trims} could be trimmed at an idle end." if trims else ""
+    return text + (
+        f" The dataset as a whole has {problems} problem{'s' * (problems > 1)}." if problems else ""
+    )

@@ -1,0 +1,95 @@
+"""The options and output that all commands share."""
+
+import json
+import re
+import sys
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import click
+
+from goodtake.errors import GoodtakeError
+from goodtake.progress import Progress
+
+workspace_option = click.option(
+    "--workspace",
+    "workspace_path",
+    type=click.Path(path_type=Path, file_okay=False),
+    envvar="GOODTAKE_WORKSPACE",
+    default=".",
+    metavar="DIR",
+    help="The workspace. Default: $GOODTAKE_WORKSPACE, else this folder.",
+)
+ray_option = click.option(
+    "--ray",
+    envvar="GOODTAKE_RAY",
+    metavar="HOST:PORT",
+    help="Work on this Ray cluster. Default: $GOODTAKE_RAY, else this machine's cores.",
+)
+json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+
+
+def report(as_json: bool, result: Mapping[str, object], text: str, *, styled: bool = False) -> None:
+    """Print a command's result: JSON for a script, or text for a person. Whoever gives `styled` text has
+    made its parts printable."""
+    if as_json:
+        click.echo(json.dumps(result, default=str, allow_nan=False))
+    else:
+        click.echo(text if styled else printable(text))
+
+
+def printable(text: str) -> str:
+    """Names and notes come from other people's files, and must not steer the terminal."""
+    return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", " ", text)
+
+
+def has_terminal() -> bool:
+    return sys.stdin.isatty() and sys.stdout.isatty()
+
+
+def require_terminal(advice: str) -> None:
+    if not has_terminal():
+        raise GoodtakeError(f"This opens a screen, and needs a terminal. {advice}")
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    """Aligned plain text. No cell is read as markup."""
+    lines = [list(header), *([str(cell) for cell in row] for row in rows)]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
+
+
+@contextmanager
+def progress_on_stderr() -> Iterator[Progress]:
+    """Bars on a terminal; elsewhere a line at each tenth."""
+    from rich import progress as bars
+    from rich.console import Console
+
+    console = Console(stderr=True)
+    if not console.is_terminal:
+        tenths: dict[str, int] = {}
+
+        def print_line(label: str, done: int, total: int) -> None:
+            if tenths.get(label) != (tenth := 10 * done // max(total, 1)):
+                tenths[label] = tenth
+                click.echo(f"{label}: {done}/{total}", err=True)
+
+        yield print_line
+        return
+
+    columns = (
+        bars.TextColumn("{task.description}", markup=False),
+        bars.BarColumn(),
+        bars.MofNCompleteColumn(),
+        bars.TimeRemainingColumn(),
+    )
+    with bars.Progress(*columns, console=console, transient=True, redirect_stdout=False) as display:
+        tasks: dict[str, bars.TaskID] = {}
+
+        def draw_bar(label: str, done: int, total: int) -> None:
+            if label not in tasks:
+                tasks[label] = display.add_task(label)
+            display.update(tasks[label], completed=done, total=total)
+
+        yield draw_bar

@@ -1,0 +1,70 @@
+"""`goodtake convert`."""
+
+from dataclasses import asdict
+from pathlib import Path
+
+import click
+
+from goodtake.cli.console import json_option, progress_on_stderr, ray_option, report
+from goodtake.datasets.formats.names import DEFAULT_FORMAT, FORMATS
+
+
+@click.command()
+@click.argument("source", metavar="SRC", type=click.Path(path_type=Path))
+@click.argument("destination", metavar="DST", type=click.Path(path_type=Path))
+@click.option(
+    "--to", type=click.Choice(FORMATS, case_sensitive=False), default=DEFAULT_FORMAT, show_default=True
+)
+@click.option("--only-passed", is_flag=True, help="Run gates 1 and 2, and keep only the episodes that pass.")
+@click.option("--fps", type=float, help="The rate, where the source stores none.")
+@click.option("--task", help="The task's text, where the source stores none.")
+@click.option("--jpeg", is_flag=True, help="For aloha-hdf5: store pictures as JPEG rather than raw.")
+@click.option("--swap-red-blue", is_flag=True, help="For an HDF5 source whose colours come out swapped.")
+@ray_option
+@json_option
+@click.pass_context
+def command(
+    ctx: click.Context,
+    source: Path,
+    destination: Path,
+    to: str,
+    only_passed: bool,
+    fps: float | None,
+    task: str | None,
+    jpeg: bool,
+    swap_red_blue: bool,
+    ray: str | None,
+    as_json: bool,
+) -> None:
+    """Write the dataset SRC to the new folder DST in another format. The format of SRC is detected.
+
+    Exits with 1 if an episode was too damaged to convert. The others are still written.
+    """
+    from goodtake.datasets.convert import convert, require_apart
+    from goodtake.datasets.formats.registry import open_dataset
+    from goodtake.staging import require_vacant
+
+    if jpeg and to != "aloha-hdf5":
+        raise click.UsageError("--jpeg goes with --to aloha-hdf5.")
+    source = source.absolute() if ray else source
+    dataset = open_dataset(source, fps=fps, task=task, swap_red_blue=swap_red_blue)
+    require_apart(dataset.path, destination)
+    require_vacant(destination)
+    with progress_on_stderr() as progress:
+        not_passed: dict[int, str] = {}
+        if only_passed:
+            from goodtake.workflows.cleaning import reasons_not_passed
+
+            not_passed = reasons_not_passed(dataset, progress, ray)
+        result = convert(
+            dataset, destination, to, jpeg=jpeg, leave_out=not_passed, progress=progress, ray=ray
+        )
+    episodes = f"{result.episodes} of {len(dataset.indices)} episode{'s' * (len(dataset.indices) != 1)}"
+    lines = [
+        *(f"Note: {note}" for note in result.notes),
+        *(f"Skipped episode {skip.index}: {skip.reason}" for skip in result.skipped),
+        f"Wrote {episodes} ({result.frames:,} frames) to {destination} as {to}, from {dataset.format}.",
+    ]
+    report(as_json, asdict(result), "\n".join(lines))
+    if len(result.skipped) > len(not_passed):
+        ctx.exit(1)

@@ -1,0 +1,322 @@
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from goodtake.cli import gap
+from goodtake.cli.console import (
+    json_option,
+    progress_on_stderr,
+    report,
+    require_terminal,
+    table,
+    workspace_option,
+)
+
+if TYPE_CHECKING:
+    from goodtake.evaluate.results import Results
+    from goodtake.evaluate.statistics import Comparison
+    from goodtake.workflows.evaluations import Standing
+
+
+@click.group(commands=gap.commands)
+def command() -> None:
+    """Try a trained policy, and plan what to record next."""
+
+
+@command.command()
+@click.argument("name")
+@click.option("--campaign", required=True, metavar="NAME", help="Whose grid the trials are on.")
+@click.option(
+    "--policy",
+    "policies",
+    required=True,
+    multiple=True,
+    help="A LeRobot checkpoint, or FILE.py:NAME. Give two to interleave them blind.",
+)
+@click.option("--rig", required=True, metavar="NAME")
+@click.option(
+    "--trials",
+    type=click.IntRange(1, 10_000),
+    help="For each policy. Default: 100, or 50 against a baseline.",
+)
+@click.option("--per-object", type=click.IntRange(0), default=20, show_default=True)
+@click.option("--warm-ups", type=click.IntRange(0, 1_000), default=10, show_default=True)
+@click.option("--batch", type=click.IntRange(1), default=50, show_default=True)
+@click.option(
+    "--novel", multiple=True, metavar="AXIS=VALUE", help="A condition that the grid lacks. Made up to three."
+)
+@click.option("--baseline", metavar="EVALUATION", help="Make it a regression run against that evaluation.")
+@click.option("--seed", type=click.IntRange(0), default=0)
+@workspace_option
+@json_option
+def plan(
+    name: str,
+    campaign: str,
+    policies: tuple[str, ...],
+    rig: str,
+    trials: int | None,
+    novel: tuple[str, ...],
+    baseline: str | None,
+    workspace_path: Path,
+    as_json: bool,
+    **sizes: int,
+) -> None:
+    """Plan trials in trained cells, held-out cells and novel conditions."""
+    from goodtake.catalog.workspace import Workspace
+    from goodtake.evaluate.plan import REGRESSION_TRIALS, Design
+    from goodtake.workflows.evaluations import plan_evaluation
+
+    conditions = tuple((axis, value) for axis, _, value in (text.partition("=") for text in novel))
+    if not all(axis.strip() and value.strip() for axis, value in conditions):
+        raise click.BadParameter("write it like lighting=dim.", param_hint="--novel")
+    design = Design(trials or (REGRESSION_TRIALS if baseline else Design.trials), novel=conditions, **sizes)
+    with Workspace(workspace_path) as workspace:
+        planned = plan_evaluation(workspace, name, campaign, policies, rig, design, baseline)
+    counted = [trial.condition for trial in planned.trials if trial.batch]
+    mix = {condition: counted.count(condition) for condition in sorted(set(counted))}
+    batches = planned.trials[-1].batch
+    heading = (
+        f"Planned {len(counted)} trials in {batches} batch{'es' * (batches > 1)}, "
+        f"after {design.warm_ups} warm-ups."
+    )
+    lines = [
+        heading,
+        table(("Condition", "Trials"), mix.items()),
+        *planned.notes,
+        "Next: `goodtake eval run`.",
+    ]
+    report(as_json, {"trials": len(counted), "conditions": mix, "warnings": planned.notes}, "\n".join(lines))
+
+
+@command.command()
+@click.argument("name")
+@click.option("--operator", required=True, metavar="NAME")
+@click.option(
+    "--headless", is_flag=True, help="On the simulated rig only: run and score every trial unattended."
+)
+@workspace_option
+@json_option
+def run(name: str, operator: str, headless: bool, workspace_path: Path, as_json: bool) -> None:
+    """Run an evaluation's trials, from where it was left."""
+    from goodtake.catalog.workspace import Workspace
+    from goodtake.workflows.evaluations import standing
+    from goodtake.workflows.trial_run import run_unattended
+
+    with Workspace(workspace_path) as workspace:
+        if headless:
+            with progress_on_stderr() as progress:
+                run_unattended(workspace, name, operator, progress=progress)
+        else:
+            require_terminal("On the simulated rig, --headless needs none.")
+            from goodtake.tui.launch import open_evaluation
+
+            open_evaluation(workspace, name, operator)
+        now = standing(workspace, name)
+    show_results(as_json, now.results, now.notes)
+
+
+@command.command("import")
+@click.argument("name")
+@click.argument("file", type=click.Path(path_type=Path))
+@click.option("--campaign", required=True, metavar="NAME", help="Whose grid the trials were on.")
+@click.option("--simulated", is_flag=True, help="They were run in a simulator.")
+@workspace_option
+@json_option
+def import_trials(
+    name: str, file: Path, campaign: str, simulated: bool, workspace_path: Path, as_json: bool
+) -> None:
+    """Keep the trials of a CSV FILE as the evaluation NAME."""
+    from goodtake.catalog.workspace import Workspace
+    from goodtake.workflows import evaluations
+
+    with Workspace(workspace_path) as workspace:
+        imported = evaluations.import_trials(workspace, name, campaign, file, simulated=simulated)
+    show_results(as_json, imported.results, imported.notes)
+
+
+@command.command("list")
+@workspace_option
+@json_option
+def list_evaluations(workspace_path: Path, as_json: bool) -> None:
+    """Show every evaluation, oldest first."""
+    from goodtake.catalog import trials
+    from goodtake.catalog.workspace import Workspace
+    from goodtake.workflows.evaluations import standing
+
+    with Workspace(workspace_path) as workspace:
+        with workspace.reading() as tx:
+            found = trials.list_evaluations(tx)
+        results = [standing(workspace, evaluation.name).results for evaluation in found]
+    rows = [
+        (each.name, each.campaign, "simulated" if each.simulated else "real", result.overall, result.waiting)
+        for each, result in zip(found, results, strict=True)
+    ]
+    text = table(("Name", "Campaign", "Rig", "Success", "To run"), rows)
+    report(
+        as_json,
+        {"evaluations": [each.name for each in found]},
+        text if found else "There are no evaluations.",
+    )
+
+
+@command.command("report")
+@click.argument("trials")
+@workspace_option
+@json_option
+@click.pass_context
+def report_trials(ctx: click.Context, trials: str, workspace_path: Path, as_json: bool) -> None:
+    """Success rates of TRIALS: a CSV file with a success column, or an evaluation's name.
+
+    Exits with 1 if a regression run did worse than its baseline.
+    """
+    results, stored = _results(trials, workspace_path)
+    if stored is None:
+        unscored = [f"Rows with no result are not counted: {results.waiting}."] if results.waiting else []
+        show_results(as_json, results, [*unscored, *results.warnings])
+        return
+    more = {**_comparison_json(stored.comparison), "regressed": stored.regressed} if stored.comparison else {}
+    left = [f"{results.waiting} trials are still to run."] if results.waiting else []
+    marked = ["These trials were simulated."] if stored.evaluation.simulated else []
+    show_results(as_json, results, [*marked, *left, *stored.notes], more)
+    if stored.regressed:
+        ctx.exit(1)
+
+
+@command.command()
+@click.argument("first")
+@click.argument("second")
+@workspace_option
+@json_option
+def compare(first: str, second: str, workspace_path: Path, as_json: bool) -> None:
+    """Test whether FIRST's success rate differs from SECOND's. Each is a CSV file or an evaluation."""
+    from goodtake.evaluate import statistics
+
+    a, b = (_results(source, workspace_path)[0].overall for source in (first, second))
+    comparison = statistics.compare(a, b)
+    warnings = statistics.too_few(a, first) + statistics.too_few(b, second)
+    lines = [f"{first}: {a}", f"{second}: {b}", comparison.sentence(first, second), *warnings]
+    if comparison.difference and comparison.p_value >= statistics.LEVEL:
+        lines.append(
+            "Showing a difference this small takes about "
+            f"{statistics.trials_needed(a.share, b.share):,} trials of each."
+        )
+    result = {
+        **_comparison_json(comparison),
+        "first": a.as_json(),
+        "second": b.as_json(),
+        "warnings": warnings,
+    }
+    report(as_json, result, "\n".join(lines))
+
+
+@command.command()
+@click.argument("rates", nargs=2, metavar="RATE RATE")
+@click.option("--power", type=click.FloatRange(0.5, 0.999), default=0.8, show_default=True)
+@json_option
+def needed(rates: tuple[str, str], power: float, as_json: bool) -> None:
+    """How many trials it takes to tell two success rates apart, such as 70% and 80%."""
+    from goodtake.evaluate.statistics import trials_needed
+
+    try:
+        first, second = (float(text.rstrip("%")) / (100 if text.endswith("%") else 1) for text in rates)
+    except ValueError:
+        raise click.UsageError("Write each rate like 70% or 0.7.") from None
+    trials = trials_needed(first, second, power)
+    text = f"{trials:,} trials of each policy tell {first:.0%} from {second:.0%}, {power:.0%} of the time."
+    report(as_json, {"trials": trials}, text)
+
+
+@command.command()
+@click.argument("name")
+@click.argument("trial", type=int)
+@click.option("--reason", required=True, help="The report shows it.")
+@workspace_option
+@json_option
+def exclude(name: str, trial: int, reason: str, workspace_path: Path, as_json: bool) -> None:
+    """Leave a TRIAL out of the count, for a reason that is not the policy's. It is run again."""
+    from goodtake.catalog.workspace import Workspace
+    from goodtake.workflows.evaluations import exclude_trial
+
+    with Workspace(workspace_path) as workspace:
+        exclude_trial(workspace, name, trial, reason)
+    report(as_json, {"trial": trial}, f"Trial {trial} is excluded.")
+
+
+@command.command()
+@click.argument("name")
+@click.argument("file", type=click.Path(path_type=Path, dir_okay=False))
+@workspace_option
+@json_option
+def export(name: str, file: Path, workspace_path: Path, as_json: bool) -> None:
+    """Write an evaluation's trials to a new CSV FILE."""
+    from goodtake.catalog.workspace import Workspace
+    from goodtake.evaluate.trial_sheet import write_trials
+    from goodtake.staging import require_vacant
+    from goodtake.workflows.evaluations import standing
+
+    require_vacant(file)
+    with Workspace(workspace_path) as workspace:
+        write_trials(file, trials := standing(workspace, name).trials)
+    report(as_json, {"trials": len(trials)}, f"Wrote {len(trials)} trials to {file}.")
+
+
+@command.command("next")
+@click.argument("name")
+@click.argument("campaign")
+@click.option("--target", type=click.IntRange(1, 1_000_000), default=100, show_default=True)
+@workspace_option
+@json_option
+def next_campaign(name: str, campaign: str, target: int, workspace_path: Path, as_json: bool) -> None:
+    """Create a CAMPAIGN that is weighted toward the cells in which the evaluation NAME failed."""
+    from goodtake.catalog.workspace import Workspace
+    from goodtake.workflows.evaluations import create_follow_up
+
+    with Workspace(workspace_path) as workspace:
+        planned = create_follow_up(workspace, name, campaign, target)
+    heaviest = sorted(planned.quotas, key=lambda entry: -entry[1])[:5]
+    rows = table(("Most wanted", "Takes"), [(", ".join(cell.values()), quota) for cell, quota in heaviest])
+    result = {
+        "campaign": campaign,
+        "cells": len(planned.quotas),
+        "held_out": len(planned.held_out),
+        "notes": planned.notes,
+    }
+    report(as_json, result, "\n".join([f"Created '{campaign}'.", *planned.notes, rows]))
+
+
+def show_results(
+    as_json: bool, results: "Results", notes: list[str], more: dict[str, Any] | None = None
+) -> None:
+    rows = [
+        (axis, value, rate)
+        for axis, rates in results.by.items()
+        if len(rates) > 1
+        for value, rate in rates.items()
+    ]
+    lines = [f"Success: {results.overall}", *([table(("By", "", "Success"), rows)] if rows else [])]
+    for title, counts in (("Failures", results.failures), ("Excluded", results.exclusions)):
+        if counts.keys() - {"not stated"}:
+            lines.append(f"{title}: " + ", ".join(f"{kind} ({count})" for kind, count in counts.items()))
+    report(as_json, {**results.as_json(), **(more or {}), "warnings": notes}, "\n".join([*lines, *notes]))
+
+
+def _results(source: str, workspace_path: Path) -> tuple["Results", "Standing | None"]:
+    from goodtake.catalog.workspace import Workspace, is_workspace
+    from goodtake.evaluate.results import results_of
+    from goodtake.evaluate.trial_sheet import read_trials
+
+    path = Path(source)
+    if path.is_file() or path.suffix.lower() in (".csv", ".tsv", ".txt") or not is_workspace(workspace_path):
+        return results_of(read_trials(path)), None
+    from goodtake.workflows.evaluations import standing
+
+    with Workspace(workspace_path) as workspace:
+        stored = standing(workspace, source)
+    return stored.results, stored
+
+
+def _comparison_json(comparison: "Comparison") -> dict[str, Any]:
+    figures = asdict(comparison)
+    return {"difference_ci95": figures.pop("interval"), **figures}

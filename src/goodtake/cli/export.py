@@ -1,0 +1,88 @@
+"""`goodtake export`."""
+
+import math
+import shlex
+from collections import defaultdict
+from pathlib import Path
+from typing import Any
+
+import click
+
+from goodtake.cli.console import json_option, progress_on_stderr, report, workspace_option
+from goodtake.cli.share import share
+from goodtake.datasets.formats.names import DEFAULT_FORMAT, FORMATS
+
+
+def _cells(_ctx: click.Context, _param: click.Parameter, given: tuple[str, ...]) -> dict[str, list[str]]:
+    cells = defaultdict(list)
+    for text in given:
+        axis, _, value = (part.strip() for part in text.partition("="))
+        if not axis or not value:
+            raise click.BadParameter(f"{text!r} is not AXIS=VALUE, such as object=cube.")
+        cells[axis.lower()].append(value)
+    return cells
+
+
+def _cameras(_ctx: click.Context, _param: click.Parameter, text: str | None) -> list[str] | None:
+    return None if text is None else [name.strip() for name in text.split(",") if name.strip()]
+
+
+def _ratio(_ctx: click.Context, _param: click.Parameter, text: str | None) -> float | None:
+    if text is None:
+        return None
+    try:
+        real, simulated = map(float, text.split(":"))
+    except ValueError:
+        real = simulated = 0
+    if not (0 < real < math.inf and 0 < simulated / real < math.inf):
+        raise click.BadParameter(f"{text!r} is not a ratio of real to simulated episodes, such as 1:3.")
+    return simulated / real
+
+
+@click.command()
+@click.argument("campaigns", metavar="NAME...", nargs=-1, required=True)
+@click.argument("destination", metavar="DST", type=click.Path(path_type=Path))
+@click.option("--to", "format", type=click.Choice(FORMATS), default=DEFAULT_FORMAT, show_default=True)
+@click.option("--customer", metavar="NAME", help="Default: the campaigns' own.")
+@click.option("--top-up", is_flag=True, help="Only what this customer has not had yet.")
+@click.option(
+    "--cell", "cells", multiple=True, callback=_cells, metavar="AXIS=VALUE", help="Only such cells."
+)
+@click.option("--min-score", type=click.FloatRange(0, 1), help="Only episodes that gate 2 scored so high.")
+@click.option("--trim-idle", is_flag=True, help="Cut the still starts and ends that gate 1 found.")
+@click.option("--fps", type=click.IntRange(min=1), help="A lower rate. The video is then encoded again.")
+@click.option("--cameras", callback=_cameras, metavar="A,B", help="Only these cameras.")
+@click.option(
+    "--validation", "validation_share", type=share, default="0", help="Set so many apart, as in 10%."
+)
+@click.option(
+    "--mix",
+    "simulated_per_real",
+    callback=_ratio,
+    metavar="1:3",
+    help="Mix simulated episodes into real ones at this ratio. 1:3 to 1:5 is usual.",
+)
+@click.option("--licence", "--license", metavar="TEXT", help="For the datasheet, such as CC-BY-4.0.")
+@workspace_option
+@json_option
+def command(destination: Path, workspace_path: Path, as_json: bool, **order: Any) -> None:
+    """Deliver the accepted episodes of one or more campaigns to a new folder, with a manifest and a
+    datasheet. It refuses until every episode has been through the three gates."""
+    from goodtake.catalog.workspace import Workspace
+    from goodtake.datasets.deliveries.order import Order
+    from goodtake.datasets.deliveries.pages import PAGE
+    from goodtake.workflows.delivering import deliver
+
+    with Workspace(workspace_path) as workspace, progress_on_stderr() as progress:
+        delivered = deliver(workspace, Order(**order), destination, progress)
+    simulated = f" ({delivered.simulated} simulated)" if delivered.simulated else ""
+    episodes = f"{delivered.episodes:,} episode{'s' * (delivered.episodes > 1)}"
+    totals = f"{episodes}{simulated}, {delivered.frames:,} frames"
+    lines = [f"Delivery {delivered.version}: {totals}."]
+    lines += (
+        f"  {split}: {kept.episodes} in {destination / kept.path}" for split, kept in delivered.splits.items()
+    )
+    lines += [*delivered.notes, f"Datasheet: {destination / PAGE}"]
+    lines.append(f"Recheck it at any time: goodtake verify {shlex.quote(str(destination))}")
+    splits = {split: kept.model_dump() for split, kept in delivered.splits.items()}
+    report(as_json, {**vars(delivered), "splits": splits}, "\n".join(lines))

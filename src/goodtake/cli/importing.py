@@ -1,0 +1,50 @@
+from pathlib import Path
+
+import click
+
+from goodtake.cli.console import json_option, progress_on_stderr, report, workspace_option
+
+
+@click.command()
+@click.argument("path", type=click.Path(path_type=Path))
+@click.option("--campaign", required=True, metavar="NAME", help="It is created if it is new.")
+@click.option(
+    "--fps", type=click.FloatRange(0, min_open=True), help="The rate, for a format that stores none."
+)
+@click.option("--task", help="The instruction, for a dataset that stores none.")
+@click.option("--simulated", is_flag=True, help="Mark the episodes so, where their format cannot say it.")
+@workspace_option
+@json_option
+@click.pass_context
+def command(
+    ctx: click.Context,
+    path: Path,
+    campaign: str,
+    fps: float | None,
+    task: str | None,
+    simulated: bool,
+    workspace_path: Path,
+    as_json: bool,
+) -> None:
+    """Copy the episodes of the dataset at PATH into a campaign. Exits with 1 if some cannot be read."""
+    from goodtake.catalog.workspace import Workspace
+    from goodtake.workflows.importing import import_dataset
+
+    with Workspace(workspace_path) as workspace, progress_on_stderr() as progress:
+        result = import_dataset(
+            workspace, path, campaign, fps=fps, task=task, simulated=simulated, progress=progress
+        )
+    notes = [irregularity.message for irregularity in result.irregularities]
+    lines = [*notes, *(f"Skipped episode {index}: {reason}" for index, reason in result.skipped.items())]
+    again = f"; {result.already_there} were already there" if result.already_there else ""
+    lines.append(f"Imported {result.episodes} episodes into '{campaign}'{again}. Next: `goodtake qa run`.")
+    skipped = [{"index": index, "reason": reason} for index, reason in result.skipped.items()]
+    figures = {
+        "episodes": result.episodes,
+        "already_there": result.already_there,
+        "skipped": skipped,
+        "notes": notes,
+    }
+    report(as_json, figures, "\n".join(lines))
+    if skipped or any(irregularity.damage for irregularity in result.irregularities):
+        ctx.exit(1)

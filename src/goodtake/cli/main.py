@@ -1,0 +1,98 @@
+"""The `goodtake` command. A subcommand's module is imported only when it runs, so help starts at once."""
+
+import atexit
+import gc
+import os
+import sys
+from importlib import import_module
+from pathlib import Path
+
+import click
+
+from goodtake.cli.console import has_terminal, printable, workspace_option
+from goodtake.errors import GoodtakeError
+
+# name: (module in this package, whose `command` it is; help)
+_COMMANDS = {
+    "demo": ("demo", "Record, judge, review and deliver on the simulated rig."),
+    "check": ("check", "Run gates 1 and 2 on any dataset."),
+    "convert": ("convert", "Write a dataset in another format."),
+    "init": ("init", "Create a workspace."),
+    "operator": ("operator", "The roster, promotions and scorecards."),
+    "campaign": ("campaign", "Plan a campaign and follow its progress."),
+    "rig": ("rig", "Discover, calibrate and check a rig."),
+    "record": ("record", "Record takes of a campaign."),
+    "import": ("importing", "Bring a dataset's episodes into a campaign."),
+    "qa": ("qa", "Run the gates on a campaign; train the classifier."),
+    "review": ("review", "Gate 3: a lead's spot check."),
+    "export": ("export", "Deliver a campaign's accepted episodes."),
+    "verify": ("verify", "Recheck a delivery."),
+    "push": ("push", "Upload a delivery to the Hugging Face Hub."),
+    "eval": ("evaluation", "Try a trained policy, and plan what to record next."),
+    "sync": ("sync", "Upload this rig's episodes to the shared store."),
+    "move": ("move", "Move the catalogue to PostgreSQL."),
+    "backup": ("backup", "Copy the workspace, or bring an earlier copy up to date."),
+    "restore": ("restore", "Make a workspace from a backup."),
+    "doctor": ("doctor", "Check the catalogue against the files."),
+}
+
+
+class _LazyGroup(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _COMMANDS:
+            return None
+        command: click.Command = import_module(f"goodtake.cli.{_COMMANDS[cmd_name][0]}").command
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl([(name, text) for name, (_, text) in _COMMANDS.items()])
+
+
+@click.group(
+    cls=_LazyGroup, invoke_without_command=True, context_settings={"help_option_names": ["-h", "--help"]}
+)
+@click.version_option(package_name="goodtake", message="%(package)s %(version)s")
+@workspace_option
+@click.pass_context
+def cli(ctx: click.Context, workspace_path: Path) -> None:
+    """Collect robot demonstrations that are worth training on.
+
+    With no command, opens the terminal UI.
+    """
+    if ctx.invoked_subcommand is not None:
+        if ctx.get_parameter_source("workspace_path") is click.ParameterSource.COMMANDLINE:
+            raise click.UsageError("--workspace goes after the command.")
+    elif has_terminal():
+        from goodtake.tui.launch import open_station_ui
+
+        open_station_ui(workspace_path)
+    else:
+        click.echo(ctx.get_help())
+
+
+def main(arguments: list[str] | None = None) -> None:
+    """Exit with 0 when done, 1 when the data was found wanting, and 2 when it could not be done."""
+    atexit.register(gc.freeze)  # Or leaving takes half a second, to collect what is about to vanish.
+    try:
+        sys.exit(cli.main(arguments, prog_name="goodtake", standalone_mode=False) or 0)
+    except click.ClickException as error:
+        error.show()
+    except click.Abort:
+        click.echo("Stopped.", err=True)
+    except GoodtakeError as error:
+        click.echo(printable(f"Error: {error}"), err=True)
+    except OSError as error:
+        click.echo(f"Error: {error.filename or 'the system refused'}: {error.strerror or error}.", err=True)
+    except Exception as error:
+        if os.environ.get("GOODTAKE_TRACEBACK"):
+            raise
+        click.echo(
+            f"Error: goodtake did not expect this ({type(error).__name__}: {error}). Nothing sealed is lost. "
+            "Please report it; GOODTAKE_TRACEBACK=1 shows where it happened.",
+            err=True,
+        )
+    sys.exit(2)

@@ -1,0 +1,153 @@
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+import click
+
+from goodtake.catalog.operators import Tier, get_operator
+from goodtake.catalog.workspace import Workspace
+from goodtake.cli.console import json_option, report, table, workspace_option
+from goodtake.operators import promotion, roster
+
+_TIER = click.Choice([tier.value for tier in Tier], case_sensitive=False)
+
+
+@click.group()
+def command() -> None:
+    """The roster, promotions and scorecards."""
+
+
+@command.command()
+@click.argument("name")
+@click.option("--tier", type=_TIER, required=True, help="A junior records L1, a senior L1-L2, a lead L1-L3.")
+@click.option("--started", type=click.DateTime(["%Y-%m-%d"]), help="Their first day. Default: today.")
+@click.option("--rate", type=float, help="What an hour of theirs costs.")
+@workspace_option
+@json_option
+def add(
+    name: str, tier: str, started: datetime | None, rate: float | None, workspace_path: Path, as_json: bool
+) -> None:
+    """Add an operator."""
+    with Workspace(workspace_path) as workspace, workspace.writing() as tx:
+        started_on = started.date() if started else None
+        operator = roster.add_operator(tx, name, Tier(tier), started_on=started_on, hourly_rate=rate)
+    report(
+        as_json,
+        {"name": operator.name, "tier": operator.tier},
+        f"Added {operator.name} as a {operator.tier}.",
+    )
+
+
+@command.command("import")
+@click.argument("file", type=click.Path(path_type=Path))
+@workspace_option
+@json_option
+def import_roster(file: Path, workspace_path: Path, as_json: bool) -> None:
+    """Add the operators in a CSV file with the columns name and tier, and perhaps started and hourly rate."""
+    with Workspace(workspace_path) as workspace, workspace.writing() as tx:
+        result = roster.import_roster(tx, file)
+    text = f"Added {len(result.added)} operators; {len(result.updated)} were already on the roster."
+    report(as_json, {"added": result.added, "updated": result.updated}, text)
+
+
+@command.command("rate")
+@click.argument("name")
+@click.argument("amount", type=float)
+@workspace_option
+@json_option
+def set_rate(name: str, amount: float, workspace_path: Path, as_json: bool) -> None:
+    """Set what an hour of an operator's time costs."""
+    with Workspace(workspace_path) as workspace, workspace.writing() as tx:
+        roster.set_hourly_rate(tx, operator := get_operator(tx, name), amount)
+    report(
+        as_json, {"name": operator.name, "hourly_rate": amount}, f"{operator.name} costs {amount:g} an hour."
+    )
+
+
+@command.command("list")
+@workspace_option
+@json_option
+def list_team(workspace_path: Path, as_json: bool) -> None:
+    """Show the team, who is due a promotion and who could use coaching."""
+    with Workspace(workspace_path) as workspace:
+        team = promotion.team(workspace)
+    rows = [
+        (
+            standing.card.operator.name,
+            standing.card.operator.tier,
+            standing.card.accepted,
+            standing.card.rate_sentence(),
+            standing.card.trend,
+            standing.card.sag or (standing.sentence() if standing.proposed else ""),
+        )
+        for standing in team
+    ]
+    text = table(("Name", "Tier", "Accepted", "Accept rate", "Trend", "Notice"), rows)
+    empty = "Nobody is on the roster. Add someone with `goodtake operator add NAME --tier junior`."
+    report(as_json, {"operators": [_as_json(standing) for standing in team]}, text if team else empty)
+
+
+@command.command()
+@click.argument("name")
+@workspace_option
+@json_option
+def scorecard(name: str, workspace_path: Path, as_json: bool) -> None:
+    """Show how an operator is doing."""
+    with Workspace(workspace_path) as workspace:
+        standing = promotion.standing(workspace, name)
+    card, pace = standing.card, standing.card.accepted_an_hour
+    rows = [
+        ("Takes", f"{card.accepted} accepted, {card.rejected} rejected, {card.pending} pending"),
+        ("Not counted", f"{card.abandoned} discarded or failed, {card.practice} practice"),
+        ("Accept rate", card.rate_sentence()),
+        ("Accepted an hour", f"{pace:.0f}" if pace else "none yet"),
+        ("Commonest faults", ", ".join(f"{fault} ({takes})" for fault, takes in card.faults[:3]) or "none"),
+        ("Trend", card.trend),
+        ("Promotion", standing.sentence()),
+    ]
+    if card.sag:
+        rows.append(("Notice", card.sag))
+    heading = (card.operator.name, f"{card.operator.tier}, started {card.operator.started_on}")
+    report(as_json, _as_json(standing), table(heading, rows))
+
+
+@command.command()
+@click.argument("name")
+@click.option("--by", "lead", required=True, metavar="LEAD", help="The lead who confirms it.")
+@click.option("--tier", type=_TIER, help="Default: the next one up.")
+@click.option(
+    "--override", metavar="REASON", help="Change a tier that is not proposed. The reason is logged."
+)
+@workspace_option
+@json_option
+def promote(
+    name: str, lead: str, tier: str | None, override: str | None, workspace_path: Path, as_json: bool
+) -> None:
+    """Confirm a proposed promotion, or change a tier by override."""
+    with Workspace(workspace_path) as workspace:
+        operator = promotion.change_tier(
+            workspace, name, lead, tier=Tier(tier) if tier else None, override=override
+        )
+    report(
+        as_json, {"name": operator.name, "tier": operator.tier}, f"{operator.name} is now a {operator.tier}."
+    )
+
+
+def _as_json(standing: promotion.Standing) -> dict[str, Any]:
+    card = standing.card
+    return {
+        "name": card.operator.name,
+        "tier": card.operator.tier,
+        "started": card.operator.started_on,
+        "hourly_rate": card.operator.hourly_rate,
+        "accepted": card.accepted,
+        "rejected": card.rejected,
+        "pending": card.pending,
+        "accept_rate": card.accept_rate,
+        "ci95": card.accept_interval,
+        "accepted_per_hour": card.accepted_an_hour,
+        "faults": dict(card.faults),
+        "trend": card.trend,
+        "notice": card.sag,
+        "proposed_tier": standing.next_tier if standing.proposed else None,
+    }

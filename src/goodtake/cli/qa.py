@@ -1,0 +1,140 @@
+"""`goodtake qa`: run the gates on a campaign, and look after gate 2's models."""
+
+from pathlib import Path
+
+import click
+
+from goodtake.cli.console import json_option, progress_on_stderr, report, table, workspace_option
+
+
+@click.group()
+def command() -> None:
+    """Run the gates on a campaign; train the classifier."""
+
+
+@command.command()
+@click.argument("name")
+@workspace_option
+@json_option
+def run(name: str, workspace_path: Path, as_json: bool) -> None:
+    """Run gates 1 and 2 on a campaign, then close its open lot and draw the sample."""
+    from goodtake.catalog.workspace import Workspace
+    from goodtake.workflows.reviewing import run_qa
+    from goodtake.workflows.training import reject_notice
+
+    with Workspace(workspace_path) as workspace, progress_on_stderr() as progress:
+        totals = run_qa(workspace, name, progress)
+        notice = reject_notice(workspace, name)
+    notices = [finding.message for finding in totals.findings] + ([notice] if notice else [])
+    counts = {key: getattr(totals, key) for key in ("passed", "flagged", "rejected", "sampled", "waiting")}
+    lines = [
+        f"{name}: {totals.passed} passed, {totals.flagged} flagged, {totals.rejected} rejected; "
+        f"{totals.sampled} drawn for the spot check.",
+        *notices,
+        f"{totals.waiting} waiting for a lead. Next: goodtake review --web"
+        if totals.waiting
+        else "Nothing waits for review.",
+    ]
+    report(as_json, {**counts, "notices": notices}, "\n".join(lines))
+
+
+@command.command()
+@click.argument("campaigns", nargs=-1)
+@click.option("--labels", type=click.Path(path_type=Path), metavar="CSV", help="More labels: episode, label.")
+@click.option("--visual", metavar="BACKBONE", help="Also use pictures, through timm: resnet18.a1_in1k, say.")
+@click.option(
+    "--precision",
+    type=click.FloatRange(0.5, 1),
+    default=0.9,
+    show_default=True,
+    help="What validation must show, with 95% confidence, before the model rejects alone. 1: never.",
+)
+@workspace_option
+@json_option
+def train(
+    campaigns: tuple[str, ...],
+    labels: Path | None,
+    visual: str | None,
+    precision: float,
+    workspace_path: Path,
+    as_json: bool,
+) -> None:
+    """Fit gate 2 to the reviews of CAMPAIGNS (default: all)."""
+    from goodtake.catalog.workspace import Workspace
+    from goodtake.workflows.training import models_of, train_classifier
+
+    with Workspace(workspace_path) as workspace, progress_on_stderr() as progress:
+        card = train_classifier(
+            workspace,
+            campaigns,
+            labels_file=labels,
+            backbone=visual,
+            required_precision=precision,
+            progress=progress,
+        )
+    in_use = models_of(workspace).version_in_use() == card.version
+    outcome = (
+        f"{card.name} is now in use. `goodtake qa rollback` undoes that."
+        if in_use
+        else f"{card.name} is kept but not in use, since a baseline does better. "
+        f"`goodtake qa use {card.name}` uses it anyway."
+    )
+    report(as_json, {**card.as_json(), "in_use": in_use}, "\n".join([*card.lines(), "", outcome]))
+
+
+@command.command()
+@workspace_option
+@json_option
+def models(workspace_path: Path, as_json: bool) -> None:
+    """List the trained models. Each has its card in models/VERSION/README.md."""
+    from goodtake.catalog.workspace import Workspace
+    from goodtake.workflows.training import models_of
+
+    with Workspace(workspace_path) as workspace:
+        store = models_of(workspace)
+    cards, in_use = store.cards(), store.version_in_use()
+    rows = [
+        (
+            card.name,
+            card.trained_at.date(),
+            f"{card.good + card.bad}{' (simulated)' if card.simulated_labels else ''}",
+            f"{card.validation.auroc:.3f}",
+            f"{card.validation.duration_auroc:.3f}",
+            "flags" if card.why_it_only_flags else "may reject",
+        )
+        for card in cards
+    ]
+    lines = [table(("Model", "Trained", "Labels", "AUROC", "Duration alone", "Power"), rows)] if rows else []
+    result = {"in_use": in_use, "models": [card.as_json() for card in cards]}
+    report(as_json, result, "\n".join([*lines, _in_use(in_use)]))
+
+
+@command.command()
+@click.argument("version")
+@workspace_option
+@json_option
+def use(version: str, workspace_path: Path, as_json: bool) -> None:
+    """Judge with the model VERSION, such as v2, or with `none`."""
+    from goodtake.catalog.workspace import Workspace
+    from goodtake.workflows.training import models_of
+
+    with Workspace(workspace_path) as workspace:
+        in_use = models_of(workspace).use(version)
+    report(as_json, {"in_use": in_use}, _in_use(in_use))
+
+
+@command.command()
+@workspace_option
+@json_option
+def rollback(workspace_path: Path, as_json: bool) -> None:
+    """Go back to the model that was in use before this one."""
+    from goodtake.catalog.workspace import Workspace
+    from goodtake.workflows.training import models_of
+
+    with Workspace(workspace_path) as workspace:
+        in_use = models_of(workspace).roll_back()
+    report(as_json, {"in_use": in_use}, _in_use(in_use))
+
+
+def _in_use(version: int) -> str:
+    return f"Gate 2 uses v{version}." if version else "Gate 2 scores without labels."

@@ -1,0 +1,86 @@
+from collections import Counter
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from goodtake.cli.console import json_option, report, require_terminal, workspace_option
+
+if TYPE_CHECKING:
+    from goodtake.workflows.takes import TakeOutcome
+
+
+@click.command()
+@click.option("--campaign", required=True, metavar="NAME")
+@click.option("--operator", required=True, metavar="NAME")
+@click.option("--rig", "rig_name", required=True, metavar="NAME", help="One of the workspace's rigs, or sim.")
+@click.option("--practice", is_flag=True, help="Takes that never count or ship, at any level.")
+@click.option(
+    "--held-out", is_flag=True, help="Record the evaluation cells. They never reach a training split."
+)
+@click.option("--headless", is_flag=True, help="No screen: sim runs unattended, a real rig by prompts.")
+@click.option("--episodes", type=click.IntRange(1), help="With --headless: stop after this many takes.")
+@workspace_option
+@json_option
+def command(
+    campaign: str,
+    operator: str,
+    rig_name: str,
+    practice: bool,
+    held_out: bool,
+    headless: bool,
+    episodes: int | None,
+    workspace_path: Path,
+    as_json: bool,
+) -> None:
+    """Record takes of a campaign, cell by cell."""
+    from goodtake.catalog.workspace import Workspace
+    from goodtake.cli.prompted import prompted_takes
+    from goodtake.episodes.episode import Ending, Kind
+    from goodtake.workflows import recording
+
+    with Workspace(workspace_path) as workspace:
+        kind = Kind.PRACTICE if practice else Kind.DEMONSTRATION
+        assignment = recording.assign(workspace, campaign, operator, kind, held_out)
+        rig = recording.rig_for(workspace, rig_name, assignment.campaign)
+        if not headless:
+            if episodes or as_json:
+                raise click.UsageError("--episodes and --json go with --headless.")
+            require_terminal("Add --headless to record without one.")
+            from goodtake.tui.launch import open_recording
+
+            open_recording(workspace, assignment, rig_name)
+            return
+        if episodes is None and (practice or held_out) and rig.info.simulated:
+            raise click.UsageError("These takes fill no quota, so say how many with --episodes.")
+        for warning in recording.preflight(workspace, rig):
+            click.echo(warning, err=True)
+        outcomes = []
+        with recording.open_shift(workspace, assignment, rig) as shift:
+            for take in shift.recovered:
+                click.echo(
+                    f"Recovered take {take.id[:8]} ({take.ending}, {take.duration_s:.1f} s).", err=True
+                )
+            for outcome in (
+                shift.scripted_takes(episodes) if shift.simulator else prompted_takes(shift, episodes)
+            ):
+                outcomes.append(outcome)
+                click.echo(
+                    f"Take {len(outcomes)}{f'/{episodes}' if episodes else ''}: {_line(outcome)}", err=True
+                )
+            finished = shift.scene is None
+    verdicts = Counter(outcome.verdict or outcome.take.ending for outcome in outcomes)
+    recorded = sum(outcome.take.ending is Ending.COMPLETE for outcome in outcomes)
+    tally = ", ".join(f"{count} {verdict}" for verdict, count in verdicts.items())
+    text = f"Recorded {recorded} takes" + (f" ({tally})." if tally else ".") + " No cell is open." * finished
+    if not practice:
+        text += f" Next, `goodtake qa run` sends '{assignment.campaign.name}' to its spot check."
+    report(as_json, {"recorded": recorded, "ids": [outcome.take.id for outcome in outcomes]}, text)
+
+
+def _line(outcome: "TakeOutcome") -> str:
+    take = outcome.take
+    parts = [f"{outcome.verdict or take.ending}, {take.duration_s:.1f} s, {', '.join(take.cell.values())}."]
+    if outcome.fault:
+        parts.append(outcome.fault.message)
+    return " ".join(filter(None, [*parts, outcome.problem, outcome.sag]))

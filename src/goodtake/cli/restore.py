@@ -1,0 +1,23 @@
+from dataclasses import asdict
+from pathlib import Path
+
+import click
+
+from goodtake.cli.console import json_option, progress_on_stderr, report, workspace_option
+
+
+@click.command()
+@click.argument("backup", type=click.Path(path_type=Path))
+@workspace_option
+@json_option
+@click.pass_context
+def command(ctx: click.Context, backup: Path, workspace_path: Path, as_json: bool) -> None:
+    """Make a new workspace, in the empty folder that --workspace names, from a BACKUP."""
+    from goodtake.workflows.backups import restore
+
+    with progress_on_stderr() as progress:
+        done = restore(backup, workspace_path, progress)
+    summary = f"Restored {done.episodes} intact episodes into {workspace_path}."
+    report(as_json, asdict(done), "\n".join([*done.problems, summary]))
+    if done.problems:
+        ctx.exit(1)

@@ -1,0 +1,177 @@
+"""`goodtake review`: gate 3."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from goodtake.cli.console import json_option, report, require_terminal, table, workspace_option
+from goodtake.cli.review_reports import agreement, log, lots
+
+if TYPE_CHECKING:
+    from goodtake.workflows.reviewing import Outcome
+
+reviewer_option = click.option("--reviewer", required=True, metavar="NAME", help="The lead who decides.")
+
+
+class _Review(click.Group):
+    """Whatever names no subcommand is a campaign to review."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        if args and args[0] not in (*self.commands, *ctx.help_option_names):
+            args = ["open", *args]
+        return super().parse_args(ctx, args)
+
+
+@click.group(cls=_Review, commands=[lots, agreement, log])
+def command() -> None:
+    """Gate 3: a lead's spot check.
+
+    \b
+    In the terminal:  goodtake review [CAMPAIGN] --reviewer NAME
+    In the browser:   goodtake review [CAMPAIGN] --reviewer NAME --web
+    """
+
+
+@command.command("open")
+@click.argument("campaign", required=False)
+@reviewer_option
+@click.option("--web", is_flag=True, help="In the browser.")
+@click.option("--host", default="127.0.0.1", show_default=True, help="With --web: the address to listen on.")
+@click.option("--port", type=click.IntRange(0, 65535), default=0, help="Default: 8765, or the next free one.")
+@workspace_option
+def open_queue(
+    campaign: str | None, reviewer: str, web: bool, host: str, port: int, workspace_path: Path
+) -> None:
+    """Review one campaign's queue, or all. The word `open` may be left out."""
+    from goodtake.catalog.workspace import Workspace
+
+    def announce(url: str) -> None:
+        click.echo(f"Open {url}\nThe link is {reviewer}'s alone. Ctrl-C stops.")
+
+    with Workspace(workspace_path) as workspace:
+        if web:
+            from goodtake.web.server import serve
+
+            serve(workspace, campaign, reviewer, host=host, port=port, announce=announce)
+        else:
+            require_terminal("Add --web, or use `goodtake review list` and `goodtake review submit`.")
+            from goodtake.tui.launch import open_review
+
+            open_review(workspace, campaign, reviewer)
+
+
+@command.command("list")
+@click.argument("campaign")
+@click.option("--reviewer", metavar="NAME", help="Only what this lead may review.")
+@workspace_option
+@json_option
+def list_queue(campaign: str, reviewer: str | None, workspace_path: Path, as_json: bool) -> None:
+    """What waits for a review."""
+    from goodtake.catalog.workspace import Workspace
+    from goodtake.workflows.reviewing import queue
+
+    with Workspace(workspace_path) as workspace:
+        waiting = queue(workspace, campaign, reviewer)
+    text = "Nothing waits for a review. `goodtake qa run` draws a sample of any new episodes."
+    if waiting:
+        rows = [(item.id, item.why, item.claimed_by or "") for item in waiting]
+        text = f"{table(('episode', 'why', 'open with'), rows)}\n\n{len(waiting)} to review."
+    report(as_json, {"queue": [asdict(item) for item in waiting]}, text)
+
+
+@command.command()
+@click.argument("episode_id", metavar="ID")
+@reviewer_option
+@click.option("--accept", is_flag=True)
+@click.option("--reject", is_flag=True)
+@click.option(
+    "--reason",
+    default="",
+    metavar="R",
+    help="For a reject: one of `goodtake review reasons`, or your own words. "
+    "With --accept on what a gate rejected: why you overrule the gate.",
+)
+@click.option("--note", default="", metavar="TEXT")
+@click.option("--trim", type=(float, float), metavar="START END", help="Keep only these seconds.")
+@click.option("--overrule", is_flag=True, help="Replace another lead's decision. Say why in --note.")
+@click.option("--simulated", is_flag=True, help="No person looked: a script decided. Datasheets say so.")
+@workspace_option
+@json_option
+def submit(
+    episode_id: str,
+    reviewer: str,
+    accept: bool,
+    reject: bool,
+    reason: str,
+    note: str,
+    trim: tuple[float, float] | None,
+    overrule: bool,
+    simulated: bool,
+    workspace_path: Path,
+    as_json: bool,
+) -> None:
+    """Accept, trim or reject one episode. The first characters of its ID are enough."""
+    from goodtake.catalog.workspace import Workspace
+    from goodtake.qa.reviews import Trim, decision_from_words
+    from goodtake.workflows import reviewing
+
+    if accept == reject or (trim and reject):
+        raise click.UsageError("Give either --accept, with or without --trim, or --reject.")
+    decision = decision_from_words(accept, reason, note, Trim(*trim) if trim else None)
+    with Workspace(workspace_path) as workspace:
+        against_gate = accept and reason and reviewing.rejected_by_a_gate(workspace, episode_id)
+        decide = reviewing.overrule if overrule or against_gate else reviewing.submit
+        _report(as_json, decide(workspace, episode_id, reviewer, decision, simulated=simulated))
+
+
+@command.command()
+@click.argument("episode_id", metavar="[ID]", required=False)
+@reviewer_option
+@workspace_option
+@json_option
+def undo(episode_id: str | None, reviewer: str, workspace_path: Path, as_json: bool) -> None:
+    """Take back your latest decision, or your latest on one episode."""
+    from goodtake.catalog.workspace import Workspace
+    from goodtake.workflows import reviewing
+
+    with Workspace(workspace_path) as workspace:
+        _report(as_json, reviewing.undo(workspace, reviewer, episode_id))
+
+
+@command.command()
+def reasons() -> None:
+    """The reasons for a reject."""
+    from goodtake.qa.reviews import REASONS
+
+    click.echo(table(("reason", "meaning"), REASONS.items()))
+
+
+@command.command()
+@click.argument("episode_id", metavar="ID")
+@reviewer_option
+@click.option("--reason", required=True, metavar="TEXT", help="Why. It stays in the log.")
+@click.confirmation_option(prompt="Delete this episode's files for good?", help="Do not ask.")
+@workspace_option
+@json_option
+def purge(episode_id: str, reviewer: str, reason: str, workspace_path: Path, as_json: bool) -> None:
+    """Delete an episode's files for good. For footage of a bystander, say."""
+    from goodtake.catalog.workspace import Workspace
+    from goodtake.workflows import purging
+
+    with Workspace(workspace_path) as workspace:
+        purged = purging.purge(workspace, episode_id, reviewer, reason)
+    lines = [f"Purged {purged.id}.", *(f"A copy remains in {copy}" for copy in purged.copies)]
+    report(as_json, asdict(purged), "\n".join(lines))
+
+
+def _report(as_json: bool, outcome: "Outcome") -> None:
+    view, lines = outcome.view, [outcome.message]
+    if view.score is not None:
+        lines.append(f"The classifier's score: {view.score:.2f}")
+    lines += (f"  {finding.verdict}: {finding.message}" for finding in view.findings)
+    if outcome.can_overrule:
+        lines.append('To overrule, submit again with --overrule --note "why".')
+    result = {"id": view.id, "status": view.status, "score": view.score, "message": outcome.message}
+    report(as_json, result, "\n".join(lines))

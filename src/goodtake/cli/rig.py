@@ -1,0 +1,167 @@
+"""`goodtake rig`: from plugging a rig in to knowing that it is ready."""
+
+import sys
+from dataclasses import asdict
+from pathlib import Path
+
+import click
+
+from goodtake.cli.console import json_option, progress_on_stderr, report, table, workspace_option
+
+_STEPS = ("zeros", "latency", "views")
+
+
+@click.group()
+def command() -> None:
+    """Discover, calibrate and check a rig."""
+
+
+def _root(workspace_path: Path) -> Path:
+    from goodtake.catalog.workspace import Workspace
+
+    return Workspace(workspace_path).root
+
+
+def _next_step(path: Path) -> str:
+    return f"Wrote {path}. Read it through and correct it, then run `goodtake rig calibrate {path.stem}`."
+
+
+@command.command("list")
+@workspace_option
+@json_option
+def list_rigs(workspace_path: Path, as_json: bool) -> None:
+    """The rigs that can be recorded on."""
+    from goodtake.workflows.rigs import rig_names
+
+    names = rig_names(_root(workspace_path))
+    report(as_json, {"rigs": [{"name": name} for name in names]}, "\n".join(names))
+
+
+@command.command()
+@click.argument("name")
+@click.option(
+    "--template",
+    "kind",
+    required=True,
+    type=click.Choice(["dk1", "openarm", "lerobot"], case_sensitive=False),
+)
+@workspace_option
+@json_option
+def new(name: str, kind: str, workspace_path: Path, as_json: bool) -> None:
+    """Write a commented rig file to fill in by hand."""
+    from goodtake.collect.rigs.rig_file import template
+    from goodtake.workflows.rigs import new_rig_path, write_rig_file
+
+    write_rig_file(path := new_rig_path(_root(workspace_path), name), template(kind))
+    report(as_json, {"file": path}, _next_step(path))
+
+
+@command.command()
+@click.argument("name", required=False)
+@workspace_option
+@json_option
+def discover(name: str | None, workspace_path: Path, as_json: bool) -> None:
+    """List the arms, cameras and pedals that are plugged in.
+
+    With NAME, draft a rig file of them. The devices are only asked who they are.
+    """
+    from goodtake.collect.cameras.section import list_cameras
+    from goodtake.collect.rigs.setup.discovery import Machine, find_devices
+    from goodtake.collect.rigs.setup.draft import draft
+    from goodtake.errors import GoodtakeError
+    from goodtake.workflows.rigs import new_rig_path, write_rig_file
+
+    path = None if name is None else new_rig_path(_root(workspace_path), name)
+    devices, cameras = find_devices(Machine()), list_cameras()
+    rows = [(device.kind, device.address, device.note) for device in devices]
+    rows += [
+        (f"camera ({found.driver})", found.serial or str(found.path), f"{found.model}, {found.usb}")
+        for found in cameras
+    ]
+    text = table(("Device", "Address", "Note"), rows) if rows else "No arms, cameras or pedals were found."
+    if path is None:
+        text += "\nTo draft a rig file of these, run `goodtake rig discover NAME`." if rows else ""
+    elif (drafted := draft(devices, cameras)) is None:
+        click.echo(text, err=True)
+        raise GoodtakeError(
+            "No DK1 or OpenArm answered, so no rig file was drafted. Check their power and cables, "
+            f"or start from `goodtake rig new {name} --template dk1|openarm|lerobot`."
+        )
+    else:
+        write_rig_file(path, drafted)
+        text += f"\n{_next_step(path)}"
+    report(
+        as_json, {"devices": [*map(asdict, devices)], "cameras": [*map(asdict, cameras)], "file": path}, text
+    )
+
+
+class _Terminal:
+    def say(self, text: str) -> None:
+        click.echo(text, err=True)
+
+    def ask(self, text: str) -> None:
+        click.echo(f"{text} Press Enter when ready.", err=True)
+        if not sys.stdin.readline():
+            raise click.Abort
+
+
+@command.command()
+@click.argument("name", required=False)
+@click.option("--only", multiple=True, type=click.Choice(_STEPS), help="Do this step alone. May be repeated.")
+@click.option(
+    "--keep-motor-zeros", is_flag=True, help="The arms were zeroed with their maker's tool: trust that."
+)
+@workspace_option
+@json_option
+@click.pass_context
+def calibrate(
+    ctx: click.Context,
+    name: str | None,
+    only: tuple[str, ...],
+    keep_motor_zeros: bool,
+    workspace_path: Path,
+    as_json: bool,
+) -> None:
+    """Zero the arms, time the cameras and keep their views.
+
+    You move the arms by hand. Only a DK1's grippers are ever driven, and it asks first.
+    """
+    from goodtake.workflows.rigs import calibrate_rig, calibration_folder, find_rig, usual_rig
+
+    root = _root(workspace_path)
+    rig = find_rig(root, name or usual_rig(root))
+    with progress_on_stderr() as progress:
+        done = calibrate_rig(rig, root, _Terminal(), only or _STEPS, keep_motor_zeros, progress)
+    folder = calibration_folder(root, rig.info.name)
+    latency_ms = {camera: latency.latency_ms for camera, latency in done.calibration.latencies.items()}
+    lines = [f"{camera} lags the arms by {value:.0f} ms." for camera, value in latency_ms.items()]
+    lines += [*done.problems, f"The calibration is in {folder}. Next: `goodtake rig check {rig.info.name}`."]
+    report(
+        as_json,
+        {"calibration": folder, "latency_ms": latency_ms, "problems": done.problems},
+        "\n".join(lines),
+    )
+    ctx.exit(1 if done.problems else 0)
+
+
+@command.command()
+@click.argument("name", required=False)
+@workspace_option
+@json_option
+@click.pass_context
+def check(ctx: click.Context, name: str | None, workspace_path: Path, as_json: bool) -> None:
+    """Say what is wrong with a rig and how to mend it. Exits with 1 if it cannot record."""
+    from goodtake.workflows.rigs import check_rig, find_rig, usual_rig
+
+    root = _root(workspace_path)
+    rig = find_rig(root, name or usual_rig(root))
+    click.echo(f"Checking {rig.info.name}{' (simulated)' if rig.info.simulated else ''}...", err=True)
+    results = check_rig(rig, root)
+    ready = all(result.status != "fail" for result in results)
+    marks = {"ok": "ok", "warn": "WARN", "fail": "FAIL"}
+    text = table(
+        ("", "Part", "Finding"), [(marks[result.status], result.subject, result) for result in results]
+    )
+    text += f"\n{rig.info.name} is {'ready' if ready else 'NOT ready'} to record."
+    report(as_json, {"rig": rig.info.name, "ready": ready, "results": [*map(asdict, results)]}, text)
+    ctx.exit(0 if ready else 1)

@@ -1,0 +1,39 @@
+"""What an earlier version stored opens whole in this one."""
+
+import json
+import tarfile
+
+import pytest
+
+from tests.support.stored import FIXTURES, contents_of
+
+
+def within(then, now):
+    """A later version may add keys, and change nothing."""
+    if isinstance(then, dict):
+        return all(key in now and within(value, now[key]) for key, value in then.items())
+    if isinstance(then, list):
+        return len(then) == len(now) and all(map(within, then, now))
+    return then == (pytest.approx(now) if isinstance(now, float) else now)
+
+
+@pytest.fixture(params=["format-1"])
+def stored(request, tmp_path, monkeypatch):
+    with tarfile.open(FIXTURES / f"{request.param}.tar.xz") as archive:
+        archive.extractall(tmp_path, filter="data")
+    monkeypatch.chdir(tmp_path)
+    return json.loads((tmp_path / "contents.json").read_text())
+
+
+def test_the_workspace_opens_whole_and_work_goes_on(stored, goodtake):
+    found = contents_of("workspace")
+    assert [key for key in stored if not within(stored[key], found[key])] == []
+    assert goodtake("doctor", "--workspace", "workspace", "--json").json["damaged"] == []
+    assert goodtake("export", "recorded", "again", "--workspace", "workspace", "--json").json["episodes"] == 1
+    assert goodtake("qa", "run", "imported", "--workspace", "workspace").status == 0
+
+
+def test_its_backup_restores_and_its_delivery_verifies(stored, goodtake):
+    assert goodtake("restore", "backup", "--workspace", "restored").status == 0
+    assert within(stored, contents_of("restored"))
+    assert goodtake("verify", "delivery", "--skip-lerobot").status == 0
