@@ -1,0 +1,180 @@
+"""How many faults gate 1 catches and names, how many sound episodes it blames, and how well it times video.
+
+python -m benchmarks.checks.accuracy [SET ...] [--cache DIR] [--repeats N] [--misses]
+"""
+
+import argparse
+import tempfile
+import zlib
+from collections import defaultdict
+from dataclasses import dataclass, replace
+from itertools import batched
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.checks.faults import FAULTS, STRENGTHS, Victim, applies, late_video
+from benchmarks.checks.sets import SOURCES, encoded, load
+from goodtake.cli.console import table
+from goodtake.episodes.video import VideoClip
+from goodtake.qa import heuristics
+from goodtake.qa.checks.peers import Population, Subject, unpack
+from goodtake.qa.checks.registry import BUILT_IN
+from goodtake.qa.checks.signals import Signals, TaskLimits
+from goodtake.qa.findings import Verdict
+from goodtake.workflows.checking import check_dataset
+from tests.support.checking import Episodes
+
+_OFFSETS_FRAMES = (3, 5, 9, -4)
+
+
+@dataclass(frozen=True)
+class Trial:
+    set: str
+    fault: str
+    strength: str
+    caught: bool
+    named: bool
+
+
+def damaged(name, episodes, at, fault, strength, cache):
+    """Episode `at` with one fault in it."""
+    key = f"{episodes[at].index}-{fault}-{strength}".replace(" ", "-")
+    victim = Victim(episodes[at], SOURCES[name].robot, np.random.default_rng(zlib.crc32(key.encode())))
+    victim = replace(victim, other=episodes[at - 1])
+    return _filed(
+        FAULTS[fault].inject(victim, FAULTS[fault].strengths[STRENGTHS.index(strength)]), cache / name / key
+    )
+
+
+def _filed(episode, stem):
+    cameras = {
+        name: video
+        if isinstance(video, VideoClip)
+        else encoded(video, Path(f"{stem}-{name}.mp4"), episode.fps)
+        for name, video in episode.cameras.items()
+    }
+    return replace(episode, cameras=cameras)
+
+
+def _subject(episode):
+    return Subject(
+        str(episode.index), heuristics.measure(Signals(episode, TaskLimits()), BUILT_IN), episode.task
+    )
+
+
+def _rounds(cases, episodes, random):
+    """The cases, each with an episode, a quarter of the episodes at a time."""
+    for batch in batched(cases, max(1, len(episodes) // 4)):
+        places = np.arange(1, len(episodes), 2) if len(episodes) > 1 else [0]  # A duplicate's original stays.
+        yield list(zip(random.choice(places, len(batch), replace=False), batch, strict=True))
+
+
+def fault_trials(name, episodes, faults, cache, repeats, tell):
+    """Also gives the verdicts on the untouched episodes that lay among the damaged ones."""
+    sound, random = [_subject(episode) for episode in episodes], np.random.default_rng(0)
+    cases = [
+        (label, strength)
+        for label, fault in faults.items()
+        for strength, amount in zip(STRENGTHS, fault.strengths, strict=True)
+        if amount is not None and applies(fault, SOURCES[name].robot, episodes[0])
+        if len(episodes) > 1 or label != "duplicate"
+    ] * repeats
+    trials, bystanders = [], []
+    for batch in _rounds([cases[at] for at in random.permutation(len(cases))], episodes, random):
+        faulty = {at: _subject(damaged(name, episodes, at, *case, cache)) for at, case in batch}
+        subjects = [faulty.get(at, subject) for at, subject in enumerate(sound)]
+        population = Population(subjects)
+        results = [heuristics.judge(subject, population, BUILT_IN) for subject in subjects]
+        bystanders += (result.verdict for at, result in enumerate(results) if at not in faulty)
+        for at, (fault, strength) in batch:
+            said = [each for each in results[at].findings if each.verdict is not Verdict.PASS]
+            named = any(each.check in FAULTS[fault].names for each in said)
+            trials.append(Trial(name, fault, strength, bool(said), named))
+            if not named and strength != "mild":
+                instead = [each.check for each in said]
+                tell(f"{name} {episodes[at].index}: missed {strength} {fault}; said {instead}")
+    return trials, bystanders
+
+
+def offset_errors(name, episodes, cache):
+    """Each episode in turn is delayed. The error is against the set's own offset, as `check` reports it."""
+    check, camera = (
+        [each for each in BUILT_IN if each.name == "video_offset"],
+        next(iter(episodes[0].cameras)),
+    )
+
+    def frames(episode):
+        readings = unpack(heuristics.measure(Signals(episode, TaskLimits()), check))["readings"]
+        return readings["video_offset"][camera].get("frames", np.nan)
+
+    own, errors = np.nanmedian([frames(episode) for episode in episodes]), []
+    for at, episode in enumerate(episodes):
+        delay = _OFFSETS_FRAMES[at % len(_OFFSETS_FRAMES)]
+        late = late_video(Victim(episode, SOURCES[name].robot, None), delay / episode.fps)
+        errors.append(frames(_filed(late, cache / name / f"{episode.index}-late{delay}")) - own - delay)
+    return np.array(errors)
+
+
+def _share(flags):
+    flags = list(flags)
+    return f"{sum(flags)}/{len(flags)} ({np.mean(flags):.1%})" if flags else "-"
+
+
+def run(names, cache, repeats, tell):
+    rows, by_fault = [], defaultdict(list)
+    for name in names:
+        if not (episodes := load(name, cache)):
+            print(f"{name} is not here, so it is left out.")
+            continue
+        untouched = check_dataset(Episodes(episodes)).episodes
+        for episode in untouched:
+            for finding in episode.findings:
+                if finding.verdict is not Verdict.PASS:
+                    tell(f"{name} {episode.index}: untouched, but {finding.check}: {finding.message}")
+        # Faults in the rows go into episodes without their videos, which spares encoding those again.
+        of_video = {label: fault for label, fault in FAULTS.items() if fault.needs.startswith("camera")}
+        of_rows = {label: fault for label, fault in FAULTS.items() if label not in of_video}
+        blind = [replace(episode, cameras={}) for episode in episodes]
+        trials, bystanders = fault_trials(name, blind, of_rows, cache, repeats, tell)
+        if episodes[0].cameras:
+            more = fault_trials(name, episodes, of_video, cache, repeats, tell)
+            trials, bystanders = trials + more[0], bystanders + more[1]
+        errors = offset_errors(name, episodes, cache) if episodes[0].cameras else np.array([])
+        tell(f"{name}: offset errors {errors.round(1).tolist()}")
+        harmful = [trial for trial in trials if trial.strength != "mild"]
+        rows.append(
+            [
+                name,
+                "tuned on" if SOURCES[name].tuned_on else "held out",
+                _share(trial.caught for trial in harmful),
+                _share(trial.named for trial in harmful),
+                _share(trial.named for trial in trials if trial.strength == "mild"),
+                _share(episode.verdict is Verdict.FLAG for episode in untouched),
+                sum(episode.verdict is Verdict.REJECT for episode in untouched),
+                _share(verdict is not Verdict.PASS for verdict in bystanders),
+                _share(abs(errors) <= 1),
+            ]
+        )
+        for trial in trials:
+            by_fault[trial.fault, trial.strength].append(trial.named)
+    faults = [[fault, *(_share(by_fault[fault, strength]) for strength in STRENGTHS)] for fault in FAULTS]
+    print(table(["Named rightly", *STRENGTHS], faults), end="\n\n")
+    header = ["Set", "Use", "Harmful caught", "Harmful named", "Mild named", "Untouched flagged", "Rejected"]
+    print(table([*header, "Blamed among faults", "Offset within 1"], rows))
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("sets", nargs="*", default=list(SOURCES))
+    parser.add_argument("--cache", type=Path, help="keep the encoded videos here for the next run")
+    parser.add_argument("--repeats", type=int, default=1, help="of each fault at each strength in each set")
+    parser.add_argument("--misses", action="store_true", help="list each miss and each false alarm")
+    arguments = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        tell = print if arguments.misses else lambda line: None
+        run(arguments.sets, (arguments.cache or Path(scratch)).resolve(), arguments.repeats, tell)
+
+
+if __name__ == "__main__":
+    main()

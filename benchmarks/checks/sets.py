@@ -1,0 +1,98 @@
+"""The sets that faults are put into. Their videos are shrunk once, so that a fault is cheap to encode."""
+
+import os
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import cv2
+
+from benchmarks.checks.faults import Robot
+from goodtake.datasets.formats.registry import open_dataset
+from goodtake.episodes.encoder import VideoEncoder
+from goodtake.episodes.store import open_episode
+from goodtake.episodes.summary import summarise
+from goodtake.episodes.video import VideoClip
+from goodtake.errors import DamagedError
+from tests.support.sim_takes import sim_takes
+
+_WIDTH = 320
+_G1 = Robot(tuple(range(7, 14)), gripper=24)
+_OPENARM = Robot((*range(7), *range(8, 15)), gripper=15)
+_SIM_SKILLS = (1.0, 0.9, 0.8, 0.7) * 5
+
+
+@dataclass(frozen=True)
+class Source:
+    robot: Robot
+    tuned_on: bool
+    folder: str | None = None
+    """Under GOODTAKE_TEST_DATA, or else GOODTAKE_MORE_DATA. None for the simulated rig."""
+    indices: slice = slice(0, 24)
+
+
+# Which sets the limits were tuned on was fixed before any tuning.
+SOURCES = {
+    "g1-bottle": Source(_G1, True, "g1-bottle-v21"),
+    "gr1-sim": Source(Robot(tuple(range(22, 29)), gripper=29), True, "gr1-sim-v20"),
+    "sim-l1": Source(_OPENARM, True),
+    "pusht": Source(Robot((0, 1)), False, "pusht-zarr", slice(0, 206)),
+    "rebot": Source(Robot(tuple(range(6)), gripper=6), False, "rebot-1ep-v30"),
+    "sim-l2": Source(_OPENARM, False),
+    "g1-later": Source(_G1, False, "g1-100", slice(50, 70)),
+    "open50": Source(Robot(tuple(range(14))), False, "open50"),
+    "cloth": Source(Robot((*range(5), *range(6, 11)), gripper=11), False, "cloth", slice(1, 25)),
+    "piper": Source(Robot(tuple(range(6)), gripper=6, follows=False), False, "piper", slice(0, 55)),
+}
+
+
+def folder_of(source):
+    roots = (os.environ.get(name) for name in ("GOODTAKE_TEST_DATA", "GOODTAKE_MORE_DATA"))
+    return next(
+        (Path(root, source.folder) for root in roots if root and Path(root, source.folder).is_dir()), None
+    )
+
+
+def encoded(video, path, fps):
+    """As a file of its own with its summary beside it, made only once."""
+    scale = min(1, _WIDTH / video.width)
+    size = (2 * round(video.width * scale / 2), 2 * round(video.height * scale / 2))
+    clip = VideoClip(path, *size, fps, summary_file=path.with_suffix(".npz"))
+    if not clip.summary_file.exists():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with VideoEncoder(path, *size, fps) as encoder:
+            for image in video.images():
+                encoder.write(cv2.resize(image, size, interpolation=cv2.INTER_AREA))
+        summarise(clip).save(clip.summary_file)
+    return clip
+
+
+def load(name, cache):
+    """The set's untouched episodes, without those whose videos are missing; none if it is not here."""
+    source = SOURCES[name]
+    if source.folder is None:
+        return _simulated(name.removeprefix("sim-"), cache / name)
+    if (folder := folder_of(source)) is None:
+        return []
+    dataset, episodes = open_dataset(folder), []
+    for index in list(dataset.indices)[source.indices]:
+        episode = dataset.episode(index)
+        with suppress(DamagedError):
+            cameras = {
+                camera: encoded(video, cache / name / f"{index}-{camera}.mp4", episode.fps)
+                for camera, video in episode.cameras.items()
+            }
+            episodes.append(replace(episode, cameras=cameras))
+    return episodes
+
+
+def _simulated(task, folder):
+    """Good takes, without the recorder's logs: the faults are put into the rows, as in an export."""
+    if not (listing := folder / "good.txt").exists():
+        folder.mkdir(parents=True, exist_ok=True)
+        takes = sim_takes(folder, skills=_SIM_SKILLS, task=task, seed=int(task[1]), cameras=True)
+        listing.write_text("\n".join(str(take.folder) for take in takes if take.truth.good))
+    folders = listing.read_text().splitlines()
+    return [
+        replace(open_episode(Path(each)), index=index, capture=None) for index, each in enumerate(folders)
+    ]

@@ -1,0 +1,1 @@
+"""Planted gaps: an altered simulator stands in for reality."""

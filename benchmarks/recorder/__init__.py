@@ -1,0 +1,1 @@
+"""The recorder beside lerobot's, and under SIGKILL."""

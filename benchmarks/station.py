@@ -1,0 +1,182 @@
+"""The operator's station: frames lost with the UI running, the time from stop to verdict, and start-up.
+
+GOODTAKE_TEST_DATA=... python -m benchmarks.station [--quick]
+"""
+
+import asyncio
+import fcntl
+import json
+import os
+import statistics
+import struct
+import subprocess
+import sys
+import tempfile
+import termios
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from benchmarks.recorder.rig import FootageRig, lost_frames
+from goodtake.catalog.operators import Tier
+from goodtake.catalog.workspace import Workspace
+from goodtake.collect.campaign_file import CampaignFile
+from goodtake.collect.campaigns import create_campaign
+from goodtake.episodes.manifest import read_manifest
+from goodtake.errors import GoodtakeError
+from goodtake.operators.roster import add_operator
+from goodtake.tui.app import GoodtakeApp
+from goodtake.tui.shift.driver import ShiftDriver
+from goodtake.tui.shift.recording import RecordingScreen
+from goodtake.tui.shift.worker import Phase
+from goodtake.workflows.recording import assign, open_shift
+
+QUICK = "--quick" in sys.argv
+TAKES, TAKE_S = (2, 5) if QUICK else (3, 10)
+TERMINALS = {"80x24": (80, 24), "200x56": (200, 56)}
+
+
+def prepared(root: Path):
+    workspace = Workspace.create(root)
+    spec = {"name": "bench", "target": 50, "task": {"instruction": "Wave."}, "grid": {"object": ["a", "b"]}}
+    with workspace.writing() as tx:
+        add_operator(tx, "junior-1", Tier.JUNIOR)
+        create_campaign(tx, CampaignFile.model_validate(spec))
+    return workspace, assign(workspace, "bench", "junior-1")
+
+
+def without_ui(root: Path) -> dict:
+    workspace, assignment = prepared(root)
+    verdict_s, busy_s = [], 0.0
+    with open_shift(workspace, assignment, FootageRig(cameras=3)) as shift:
+        shift.engage()
+        for _ in range(TAKES):
+            shift.next_scene()
+            shift.advance(1)
+            shift.start()
+            busy_s -= time.process_time()
+            shift.advance(TAKE_S)
+            busy_s += time.process_time()
+            stopped_s = time.monotonic()
+            shift.stop()
+            verdict_s.append(time.monotonic() - stopped_s)
+        shift.station.release()
+    return {"verdict_s": verdict_s, "busy_s": busy_s, "pictures": 0}
+
+
+def with_ui(root: Path) -> dict:
+    """The real application on this process's terminal, with its pedals pressed by a task beside it."""
+    workspace, assignment = prepared(root)
+    driver = ShiftDriver(workspace, assignment, FootageRig(cameras=3))
+    result = {"verdict_s": [], "busy_s": 0.0, "pictures": 0}
+
+    async def story(app: GoodtakeApp) -> None:
+        await app.push_screen(screen := RecordingScreen(workspace, driver))
+
+        async def press(key: str, *words: str) -> None:
+            app.simulate_key(key)
+            deadline_s = time.monotonic() + 15
+            while not screen.banner.face.word.startswith(words):
+                if driver.state.phase is Phase.CLOSED:
+                    raise driver.failure
+                if time.monotonic() > deadline_s:
+                    raise GoodtakeError(f"Waited for {words}, and the banner says {screen.banner.face}.")
+                await asyncio.sleep(0.01)
+
+        await press("home", "ARMS OFF")
+        driver.engage()
+        await press("home", "READY")
+        for _ in range(TAKES):
+            await asyncio.sleep(1)
+            await press("c", "REC")
+            result["busy_s"] -= time.process_time()
+            picture, shown, end_s = (
+                next(iter(screen.cameras.pictures.values())),
+                None,
+                time.monotonic() + TAKE_S,
+            )
+            while time.monotonic() < end_s:
+                result["pictures"] += picture.image is not shown
+                shown = picture.image
+                await asyncio.sleep(0.05)
+            result["busy_s"] += time.process_time()
+            stopped_s = time.monotonic()
+            await press("c", "PASS", "FLAG", "REJECT")
+            result["verdict_s"].append(time.monotonic() - stopped_s)
+            await asyncio.sleep(1)
+            await press("c", "READY")
+        driver.release()
+        await press("home", "ARMS OFF")
+
+    app = GoodtakeApp(story)
+    app.run()
+    if app.failure:
+        raise app.failure
+    return result
+
+
+def run(name: str, root: Path) -> dict:
+    """In a fresh process on a pseudo-terminal, so that the first verdict is cold and the drawing is real."""
+    ours, theirs = os.openpty()
+    columns, rows = TERMINALS.get(name, (80, 24))
+    fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("4H", rows, columns, 0, 0))
+    command = [sys.executable, "-m", "benchmarks.station", "--child", name, str(root), *sys.argv[1:]]
+    environment = {
+        key: value
+        for key, value in os.environ.items()
+        if key not in ("COLUMNS", "LINES", "NO_COLOR", "SSH_CONNECTION")
+    }
+    environment |= {"TERM": "xterm-256color", "COLORTERM": "truecolor"}
+    child = subprocess.Popen(command, stdin=theirs, stdout=theirs, stderr=theirs, env=environment)
+    os.close(theirs)
+    output = bytearray()
+    with suppress(OSError):
+        while chunk := os.read(ours, 1 << 16):
+            output += chunk
+    if child.wait():
+        raise SystemExit(output[-4000:].decode(errors="replace"))
+    folders = list((root / "episodes").iterdir())
+    manifests = [read_manifest(folder) for folder in folders]
+    return json.loads((root / "result.json").read_text()) | {
+        "lost": sum(map(lost_frames, folders)),
+        "frames": sum(3 * manifest.rows for manifest in manifests),
+        "late_ms": max(manifest.timing["control"]["lateness_ms"]["p99"] for manifest in manifests),
+        "bytes": len(output),
+    }
+
+
+def median_s(times: int, *command: str) -> float:
+    def once() -> float:
+        began_s = time.monotonic()
+        subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
+        return time.monotonic() - began_s
+
+    return statistics.median(once() for _ in range(times))
+
+
+def main() -> None:
+    print("| Screen | Frames lost | Tick late, p99 | Process CPU | Pictures | Output | Stop to verdict |")
+    print("|---|---|---|---|---|---|---|")
+    recorded_s = TAKES * TAKE_S
+    for name in ("none", *TERMINALS):
+        with tempfile.TemporaryDirectory() as folder:
+            got = run(name, Path(folder))
+        verdicts = ", ".join(f"{verdict_s:.2f}" for verdict_s in got["verdict_s"])
+        print(
+            f"| {name} | {got['lost']} of {got['frames']:,} | {got['late_ms']:.1f} ms "
+            f"| {got['busy_s'] / recorded_s:.0%} | {got['pictures'] / recorded_s:.1f}/s "
+            f"| {got['bytes'] / recorded_s / 1e3:.0f} kB/s | {verdicts} s |",
+            flush=True,
+        )
+    help_s = median_s(5, str(Path(sys.executable).with_name("goodtake")), "--help")
+    lerobot_s = median_s(1 if QUICK else 3, sys.executable, "-c", "import lerobot.datasets")
+    print(f"\ngoodtake --help: {help_s:.3f} s. import lerobot.datasets: {lerobot_s:.2f} s.")
+    print(f"Ratio: {help_s / lerobot_s:.3f} (target: under 0.1).")
+
+
+if __name__ == "__main__":
+    if "--child" in sys.argv:
+        name, root = sys.argv[2], Path(sys.argv[3])
+        (root / "result.json").write_text(json.dumps((with_ui if name in TERMINALS else without_ui)(root)))
+    else:
+        main()
