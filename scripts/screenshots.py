@@ -1,0 +1,142 @@
+"""Draws the terminal UI's pictures in docs/images, by working it on the simulated rig.
+
+python -m scripts.screenshots
+"""
+
+import asyncio
+import math
+import os
+import tempfile
+from pathlib import Path
+
+from goodtake.catalog.operators import get_operator
+from goodtake.catalog.workspace import Workspace
+from goodtake.collect.campaigns import get_campaign
+from goodtake.evaluate.plan import Design
+from goodtake.tui.launch import station_story
+from goodtake.tui.review.screen import ReviewScreen
+from goodtake.tui.screens.campaign import CampaignScreen
+from goodtake.tui.screens.team import TeamScreen
+from goodtake.tui.shift.driver import ShiftDriver
+from goodtake.tui.shift.recording import RecordingScreen
+from goodtake.tui.shift.worker import Phase
+from goodtake.tui.trials.driver import TrialDriver
+from goodtake.tui.trials.screen import TrialScreen
+from goodtake.workflows import demo, reviewing
+from goodtake.workflows.evaluations import plan_evaluation
+from goodtake.workflows.recording import SIM, assign, rig_for
+from goodtake.workflows.trial_run import load_policies
+from scripts.terminal_image import save_png
+from tests.support.shifts import verdict
+from tests.support.terminal import SMALL, showing, terminal
+
+IMAGES = Path(__file__).parent.parent / "docs" / "images"
+CAMPAIGN, EARLIER_TAKES, SHIFT_TAKES = "demo", 30, 7
+
+
+def save(ui, name: str) -> None:
+    save_png(ui.strips(), *ui.app.size, IMAGES / f"{name}.png")
+
+
+def shift(workspace: Workspace, size: tuple[int, int]):
+    assignment = assign(workspace, CAMPAIGN, "sim-junior")
+    driver = ShiftDriver(workspace, assignment, rig_for(workspace, SIM, assignment.campaign))
+    driver.speed = math.inf
+    return showing(RecordingScreen, workspace, driver, size=size)
+
+
+async def press_for(ui, word: str) -> None:
+    await ui.press("c")
+    await ui.banner(word)
+
+
+async def recording(workspace: Workspace) -> None:
+    async with shift(workspace, (150, 46)) as ui:
+        await ui.banner("ARMS OFF")
+        for _ in range(SHIFT_TAKES):
+            await press_for(ui, "READY")
+            await ui.press("c")
+            await verdict(ui)
+        await press_for(ui, "READY")
+        ui.screen.driver.speed = 0.5
+        await press_for(ui, "REC")
+        await ui.until("Step 2 of")
+        await asyncio.sleep(1)
+        save(ui, "recording")
+
+
+async def small(workspace: Workspace) -> None:
+    async with shift(workspace, SMALL) as ui:
+        await ui.banner("ARMS OFF")
+        await press_for(ui, "READY")
+        await ui.press("c")
+        await verdict(ui)
+        await asyncio.sleep(1.5)
+        save(ui, "verdict-80x24")
+    os.environ["NO_COLOR"] = "1"
+    async with shift(workspace, SMALL) as ui:
+        await ui.banner("ARMS OFF")
+        await press_for(ui, "READY")
+        await asyncio.sleep(2)
+        save(ui, "no-colour-80x24")
+    del os.environ["NO_COLOR"]
+
+
+async def leading(workspace: Workspace) -> None:
+    with workspace.reading() as tx:
+        lead = get_operator(tx, demo.REVIEWER)
+    async with showing(CampaignScreen, workspace, CAMPAIGN, lead, size=(120, 30)) as ui:
+        await ui.until("Next:")
+        await ui.until("Export")
+        save(ui, "campaign")
+    async with showing(TeamScreen, workspace, lead, size=(100, 22)) as ui:
+        await ui.until("Promotion")
+        await ui.press("down", "down")
+        save(ui, "team")
+    reviewing.run_qa(workspace, CAMPAIGN)
+    async with showing(ReviewScreen, workspace, CAMPAIGN, lead.name, size=(140, 40)) as ui:
+        await ui.until(lambda: isinstance(ui.screen, ReviewScreen) and ui.screen.player.still)
+        await ui.press("home", *["right"] * 8, "[", "end", ",", "]", ",", ",", ",")
+        await ui.until(lambda: ui.screen.player.still.row == ui.screen.player.row)
+        save(ui, "review")
+
+
+async def trials(workspace: Workspace) -> None:
+    policy = "benchmarks.gap.policy:Picker"
+    plan_evaluation(workspace, name := "first", CAMPAIGN, [policy], SIM, Design(warm_ups=2))
+    with workspace.reading() as tx:
+        campaign = get_campaign(tx, CAMPAIGN)
+    rig = rig_for(workspace, SIM, campaign)
+    driver = TrialDriver(workspace, name, demo.REVIEWER, rig, load_policies(workspace, name))
+    driver.speed = math.inf
+    async with showing(TrialScreen, workspace, driver, campaign.recordable(), size=(130, 40)) as ui:
+        for number in range(6):
+            await ui.until(lambda: driver.state.phase is Phase.SETTING)
+            await ui.banner("READY" if number > 1 else "WARM UP")
+            await press_for(ui, "SCORE?")
+            await ui.until("Score: ")
+            save(ui, "trials")
+            await ui.press("b")
+
+
+async def first_steps() -> None:
+    async with terminal(station_story(Path("/data/lab"))) as ui:
+        await ui.until("press enter")
+        save(ui, "first-steps")
+
+
+async def main(root: Path) -> None:
+    os.environ.pop("NO_COLOR", None)
+    os.environ["SSH_CONNECTION"] = "so that no player sounds"
+    with Workspace.create(root) as workspace:
+        demo.run_demo(workspace, EARLIER_TAKES)
+        await first_steps()
+        await recording(workspace)
+        await small(workspace)
+        await leading(workspace)
+        await trials(workspace)
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        asyncio.run(main(Path(scratch)))
