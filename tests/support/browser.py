@@ -4,6 +4,7 @@ import re
 import shutil
 import subprocess
 import sys
+import time
 from contextlib import contextmanager
 
 import numpy as np
@@ -62,3 +63,11 @@ def numbers_on_screen(page):
     return [
         number_in(np.array(rgba, np.uint8).reshape(20, 16, 4)[..., :3]) for rgba in page.evaluate(_PIXELS)
     ]
+
+
+def expect_on_screen(page, numbers):
+    """A seek ends a moment before its picture is presented."""
+    deadline = time.monotonic() + 10
+    while (seen := numbers_on_screen(page)) != numbers:
+        assert time.monotonic() < deadline, f"The cameras stay on {seen}, not {numbers}."
+        page.wait_for_timeout(20)

@@ -17,7 +17,7 @@ from goodtake.episodes.store import open_episode
 from goodtake.episodes.video import VideoClip
 from goodtake.workflows import reviewing
 from goodtake.workflows.importing import import_dataset
-from tests.support.browser import chromium, numbers_on_screen, review_server, shown, wait
+from tests.support.browser import chromium, expect_on_screen, review_server, shown, wait
 from tests.support.episodes import frame_number, make_episode, number_in, write_dataset
 from tests.support.reviewing import close_lot, judge
 from tests.support.toy_rig import NumberedCamera, ToyRig, follow, record
@@ -59,6 +59,11 @@ def reviews(workspace):
         return {review.episode_id: review for review in standing_reviews(tx)}
 
 
+def stored_numbers(workspace, key):
+    cameras = open_episode(workspace.episode_folder(key)).cameras
+    return [[number_in(image) for image in cameras[name].images()] for name in CAMERAS]
+
+
 def record_numbered(workspace, count):
     """Through the recorder, whose files are fragmented."""
     origin = Provenance(campaign="cubes", task="Wave both arms.", operator="junior-1")
@@ -98,10 +103,9 @@ def test_ten_episodes_by_keyboard_with_the_cameras_on_the_same_frame(workspace, 
     codecs, decided = [], {}
     for turn in range(10):
         key = shown(page)
-        episode = open_episode(workspace.episode_folder(key))
+        episode, stored = open_episode(workspace.episode_folder(key)), stored_numbers(workspace, key)
         with av.open(str(episode.cameras["head"].path)) as container:
             codecs.append(container.streams.video[0].codec.canonical_name)
-        stored = [[number_in(image) for image in episode.cameras[name].images()] for name in CAMERAS]
         if rows[key].source:
             assert stored[1][7] == frame_number(rows[key].source_index, 7, 1)
         assert len(set(stored[0])) > 0.9 * episode.rows
@@ -110,7 +114,7 @@ def test_ten_episodes_by_keyboard_with_the_cameras_on_the_same_frame(workspace, 
         seeks = [("Home", 0), ("ArrowRight", 1), ("Shift+ArrowRight", 31), ("ArrowLeft", 30), ("End", last)]
         for keys, row in [*seeks, ("ArrowLeft", last - 1), ("Shift+ArrowLeft", last - 31)]:
             page.keyboard.press(keys)
-            assert numbers_on_screen(page) == [numbers[row] for numbers in stored]
+            expect_on_screen(page, [numbers[row] for numbers in stored])
         if turn < 9:
             wait(page, "document.querySelector('article[hidden] video')?.readyState >= 2")
         decided[key] = turn % 3 != 0
@@ -123,12 +127,29 @@ def test_ten_episodes_by_keyboard_with_the_cameras_on_the_same_frame(workspace, 
     assert all(url.startswith(link.partition("?")[0]) and not url.endswith("?h264") for url in asked)
 
 
+def test_a_camera_left_on_a_neighbouring_frame_is_put_back(workspace, add_episodes, start, page):
+    add_episodes(1, cameras=CAMERAS, rows=91)
+    page.goto(start()[1])
+    wanted = [numbers[30] for numbers in stored_numbers(workspace, shown(page))]
+    for keys in ("Home", "Shift+ArrowRight"):
+        page.keyboard.press(keys)
+    expect_on_screen(page, wanted)
+    # Chromium does this by itself to about one in sixty seeks that interrupt playback on a busy machine.
+    page.evaluate("""() => new Promise((moved) => {
+        const video = document.querySelector("video");
+        video.addEventListener("seeked", () => setTimeout(moved, 50));
+        video.currentTime = 31.5 / 30;
+    })""")
+    expect_on_screen(page, wanted)
+
+
 def test_playing_trimming_notes_and_undo(workspace, add_episodes, start, page):
     markup = "<img src=x onerror=\"document.title='ran'\"><b>bold</b>"
     add_episodes(2, task=markup, cameras=CAMERAS, rows=91)
     page.goto(start()[1])
     key, article = shown(page), page.locator("article:not([hidden])")
     expect(article.locator("h1")).to_have_text(markup)
+    stored = stored_numbers(workspace, key)
 
     for keys, speed in (("+++++", "4×"), ("-------", "0.5×")):  # noqa: RUF001
         for press in ("Home", *keys, "Space"):
@@ -137,9 +158,9 @@ def test_playing_trimming_notes_and_undo(workspace, add_episodes, start, page):
         expect(article.locator(".position")).not_to_contain_text("frame 0 ")
         page.keyboard.press("ArrowLeft")
         row = int(article.locator(".position").inner_text().split()[-3])
-        assert [number % 1000 for number in numbers_on_screen(page)] == [row] * 3
+        expect_on_screen(page, [numbers[row] for numbers in stored])
     article.locator(".track").click()
-    assert [number % 1000 for number in numbers_on_screen(page)] == [45] * 3
+    expect_on_screen(page, [numbers[45] for numbers in stored])
 
     for press in ("i", "End", "ArrowLeft", "o", "n"):
         page.keyboard.press(press)

@@ -2,12 +2,15 @@
 
 const SPEEDS = [0.5, 1, 1.5, 2, 3, 4];
 const HAVE_FUTURE_DATA = 3;
+const SETTLE_MS = 120;
+const MOST_CORRECTIONS = 3; // a video with fewer frames than rows can never be right
 let speed = 1;
 
 export class Player {
   row = 0;
   playing = false;
   trim = null; // the rows to keep: [first, one past the last]
+  #corrections = new Map(); // by video, since the last seek
 
   constructor(html, onTrim) {
     const template = document.createElement("template");
@@ -20,6 +23,7 @@ export class Player {
     for (const video of this.videos) {
       video.addEventListener("error", () => this.#recover(video));
       video.addEventListener("loadedmetadata", () => this.#place(video));
+      this.#watch(video);
     }
     const track = this.element.querySelector(".track");
     for (const kind of ["pointerdown", "pointermove"]) {
@@ -49,6 +53,7 @@ export class Player {
   seek(row) {
     this.playing = false;
     this.row = Math.max(0, Math.min(this.rows - 1, Math.round(row)));
+    this.#corrections.clear();
     for (const video of this.videos) {
       video.pause();
       this.#place(video);
@@ -92,8 +97,31 @@ export class Player {
   }
 
   // The middle of the frame, so that rounding cannot land on its neighbour.
-  #place(video) {
-    if (video.readyState) video.currentTime = (this.row + 0.5) / this.fps;
+  #place(video, shareOfFrame = 0.5) {
+    if (video.readyState) video.currentTime = (this.row + shareOfFrame) / this.fps;
+  }
+
+  // A seek that interrupts playback can leave a neighbouring frame on screen, whatever `currentTime` says.
+  #watch(video) {
+    let shownRow, timer;
+    const correct = () => {
+      const made = this.#corrections.get(video) ?? 0;
+      if (this.playing || video.seeking || shownRow === this.row || made === MOST_CORRECTIONS) return;
+      this.#corrections.set(video, made + 1);
+      this.#place(video, 0.4 - 0.1 * made); // a seek to the very same time would be ignored
+    };
+    const correctSoon = () => {
+      clearTimeout(timer);
+      timer = setTimeout(correct, SETTLE_MS);
+    };
+    const presented = (_, { mediaTime }) => {
+      shownRow = Math.round(mediaTime * this.fps);
+      video.requestVideoFrameCallback(presented);
+      correctSoon();
+    };
+    if (!video.requestVideoFrameCallback) return;
+    video.requestVideoFrameCallback(presented);
+    video.addEventListener("seeked", correctSoon);
   }
 
   // The slowest camera sets the pace, and the others are held back until it has caught up.
