@@ -3,7 +3,6 @@
 from collections import Counter
 from dataclasses import asdict, dataclass, replace
 from functools import partial
-from importlib import import_module
 from math import isfinite
 from pathlib import Path
 
@@ -13,7 +12,6 @@ from goodtake.qa import heuristics
 from goodtake.qa.checks.check import FEWEST_PEERS
 from goodtake.qa.checks.peers import Population, Subject, unpack
 from goodtake.qa.checks.registry import all_checks
-from goodtake.qa.checks.settings import read_checks
 from goodtake.qa.classifier import gate as gate2
 from goodtake.qa.dataset_checks import Totals, dataset_findings, lost_videos
 from goodtake.qa.findings import Finding, GateResult, Verdict, worst
@@ -78,14 +76,17 @@ def check_dataset(
     dataset: Dataset, config: Path | None = None, progress: Progress = no_progress, ray: str | None = None
 ) -> CheckReport:
     """Judge every episode. `config` is a TOML file with a `[checks]` table."""
-    checks = all_checks() if config is None else read_checks(Path(config), table_required=True)
+    checks = all_checks()
+    if config is not None:
+        from goodtake.qa.checks.settings import read_checks
+
+        checks = read_checks(Path(config), table_required=True)
     indices, totals = list(dataset.indices), Totals()
     measured: dict[int, Measurement] = {}
     job_s = cost_s(partial(dataset.episode, indices[0])) if indices else 0
     progress("Measuring", 0, len(indices))
     work = partial(measure_in_dataset, dataset, checks, len(indices))
     for index, measurement in run_each(work, indices, CRASHED, job_s, ray=ray, paths=[dataset.path]):
-        import_module("sklearn.neighbors")  # Gate 2 needs it, and this process has nothing to do till then.
         totals.add(measurement.totals)
         measured[index] = replace(measurement, totals=CRASHED.totals)
         progress("Measuring", len(measured), len(indices))

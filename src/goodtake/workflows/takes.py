@@ -69,7 +69,7 @@ class TakeOutcome:
 def warm_up_gates(workspace: Workspace) -> Iterator[None]:
     """Around a station. Loading a compiled library, or collecting every object's garbage, stops all threads
     for longer than the arms wait for a heartbeat. So what a verdict needs is loaded now, and then frozen."""
-    for module in ("scipy.signal", "scipy.stats", "sklearn.neighbors"):
+    for module in ("scipy.ndimage", "scipy.stats", "sklearn.linear_model"):
         import_module(module)
     with suppress(GoodtakeError):  # Judging the first take will say why.
         ModelStore(workspace.models_folder).current()

@@ -1,8 +1,8 @@
 """Stretches of rows."""
 
 import numpy as np
+import scipy  # It loads `ndimage` on first use, which a process that only judges never comes to.
 from numpy.typing import NDArray
-from scipy import ndimage
 
 from goodtake.robots.kinematics import Floats
 
@@ -27,23 +27,27 @@ def rolling_median(values: Floats, rows: int) -> Floats:
     """Down the rows, over an odd window no longer than the values."""
     size = min(rows, len(values) - 1) | 1
     columns = values.reshape(len(values), -1).T  # scipy is far quicker in one dimension
-    smooth = [ndimage.median_filter(column, size, mode="mirror") for column in columns]
+    smooth = [scipy.ndimage.median_filter(column, size, mode="mirror") for column in columns]
     return np.array(smooth).T.reshape(values.shape)
 
 
 def sustained(values: Floats, rows: int, percentile: int = 50) -> Floats:
     """For [rows, n]: the level kept up over whole windows, so that the ends count no more than the rest."""
     size = min(rows, len(values) - 1) | 1
-    level = np.array([ndimage.percentile_filter(column, percentile, size) for column in values.T]).T
+    level = np.array([scipy.ndimage.percentile_filter(column, percentile, size) for column in values.T]).T
     return np.asarray(level[np.arange(len(values)).clip(size // 2, len(values) - 1 - size // 2)])
 
 
 def rolling_max(values: Floats, rows: int) -> Floats:
-    return np.asarray(ndimage.maximum_filter1d(values, rows, axis=0, mode="nearest"))
+    return np.asarray(scipy.ndimage.maximum_filter1d(values, rows, axis=0, mode="nearest"))
+
+
+def rolling_mean(values: Floats, rows: int) -> Floats:
+    return np.asarray(scipy.ndimage.uniform_filter1d(values, rows, axis=0))
 
 
 def smoothed(values: Floats, sigma_rows: float) -> Floats:
-    return np.asarray(ndimage.gaussian_filter1d(values, sigma_rows, axis=0, mode="nearest"))
+    return np.asarray(scipy.ndimage.gaussian_filter1d(values, sigma_rows, axis=0, mode="nearest"))
 
 
 def peak_between(curve: Floats) -> float:

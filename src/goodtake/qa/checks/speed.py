@@ -3,11 +3,10 @@
 from collections.abc import Callable
 
 import numpy as np
-from scipy import ndimage
 
 from goodtake.qa.checks.check import TOO_FEW, Case, Check, Findings, Readings, during
 from goodtake.qa.checks.signals import LEADER, NotRunError, Signals
-from goodtake.qa.checks.spans import rolling_median, run_around
+from goodtake.qa.checks.spans import rolling_mean, rolling_median, run_around
 from goodtake.robots.kinematics import Floats
 
 _SUSTAINED_S = 0.1
@@ -19,12 +18,12 @@ def _velocity(position: Floats, fps: float) -> Floats:
     rows = max(1, round(_SUSTAINED_S * fps))
     steps = np.diff(position, axis=0)
     wild = np.maximum(4 * abs(rolling_median(steps, 5)), np.quantile(abs(steps), 0.95, axis=0))
-    return np.asarray(ndimage.uniform_filter1d(steps.clip(-wild, wild), rows, axis=0) * fps)
+    return rolling_mean(steps.clip(-wild, wild), rows) * fps
 
 
 def _acceleration(position: Floats, fps: float) -> Floats:
     velocity, rows = _velocity(position, fps), max(1, round(_SUSTAINED_S / 2 * fps))
-    return np.asarray(ndimage.uniform_filter1d(np.diff(velocity, axis=0), rows, axis=0) * fps)
+    return rolling_mean(np.diff(velocity, axis=0), rows) * fps
 
 
 def _measure(signals: Signals, rate: Callable[[Floats, float], Floats], per_top_speed: float) -> Readings:

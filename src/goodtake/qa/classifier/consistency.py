@@ -59,20 +59,22 @@ def _apart(poses: Floats) -> Floats:
 def _nearest_in_others(poses: Floats, count: int) -> tuple[Floats, NDArray[np.int64]]:
     """For poses [takes, each, joints]: the distances to the nearest poses of other takes, and their places
     among all the poses, [takes, each, count]."""
-    from sklearn.neighbors import NearestNeighbors
-
     takes, each, joints = poses.shape
     references = np.unique(np.linspace(0, takes - 1, _MOST_REFERENCES).astype(int))
-    known = poses[references].reshape(-1, joints)
-    index = NearestNeighbors(n_neighbors=count, algorithm="brute").fit(known)
-    distances, found = (
-        each_pose.reshape(takes, each, -1) for each_pose in index.kneighbors(poses.reshape(-1, joints))
-    )
-
-    # A reference take would find itself, so it looks further and passes over its own poses.
-    wide_distances, wide_found = index.kneighbors(known, count + each)
-    own = wide_found // each == np.arange(len(known))[:, None] // each
-    others = np.argsort(own, axis=1, kind="stable")[:, :count]
-    distances[references] = np.take_along_axis(wide_distances, others, 1).reshape(-1, each, count)
-    found[references] = np.take_along_axis(wide_found, others, 1).reshape(-1, each, count)
-    return distances, references[found // each] * each + found % each
+    places = (references[:, None] * each + np.arange(each)).ravel()
+    poses = (poses - np.median(poses, axis=(0, 1))).reshape(-1, joints)
+    # One product gives the squared distances, less a term that is the same along each row.
+    known = np.vstack([-2 * poses[places].T, np.sum(poses[places] ** 2, axis=1)])
+    asked = np.column_stack([poses, np.ones(len(poses))]).reshape(takes, each, -1)
+    found = np.empty((takes, each, count), np.int64)
+    columns = dict(zip(references.tolist(), range(0, len(places), each), strict=True))
+    for take in range(takes):
+        apart = asked[take] @ known
+        if (own := columns.get(take)) is not None:
+            apart[:, own : own + each] = np.inf
+        for rank in range(count):
+            found[take, :, rank] = places[nearest := apart.argmin(axis=1)]
+            apart[np.arange(each), nearest] = np.inf
+    origins = poses.reshape(takes, each, joints)
+    distances = [np.linalg.norm(poses[found[..., rank]] - origins, axis=2) for rank in range(count)]
+    return np.stack(distances, axis=2), found

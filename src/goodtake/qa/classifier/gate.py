@@ -1,6 +1,7 @@
 """Gate 2's verdicts, each with its reasons."""
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -10,11 +11,13 @@ from goodtake.qa.classifier import label_free
 from goodtake.qa.classifier.comparison import FEWEST_TAKES, Standing, Take, compare
 from goodtake.qa.classifier.features import FEATURES_VERSION
 from goodtake.qa.classifier.measures import MEASURES
-from goodtake.qa.classifier.store import Model
 from goodtake.qa.classifier.validation import REJECT_BELOW
 from goodtake.qa.classifier.visual import look
 from goodtake.qa.findings import Finding, GateResult, Verdict
 from goodtake.robots.kinematics import Floats
+
+if TYPE_CHECKING:
+    from goodtake.qa.classifier.store import Model
 
 __all__ = ["CHECK", "Take", "judge", "reject_rate_notice"]
 
@@ -27,7 +30,9 @@ _USUAL_REJECTS = (0.15, 0.25)
 _FEWEST_FOR_A_NOTICE = 20
 
 
-def judge(takes: Sequence[Take], model: Model | None = None, peers: Sequence[Take] = ()) -> list[GateResult]:
+def judge(
+    takes: Sequence[Take], model: "Model | None" = None, peers: Sequence[Take] = ()
+) -> list[GateResult]:
     """A result for each of `takes`, compared with each other and with `peers`. No quota is filled."""
     versions = {"features": FEATURES_VERSION, "model": model.card.name if model else label_free.VERSION}
     results = []
@@ -61,7 +66,7 @@ def reject_rate_notice(rejected: int, takes: int, undecided: int = 0) -> str | N
     return f"{share} are rejected{waiting}; 15-25% is usual. {advice}"
 
 
-def _classify(take: Take, standing: Standing, model: Model, versions: dict[str, str]) -> GateResult:
+def _classify(take: Take, standing: Standing, model: "Model", versions: dict[str, str]) -> GateResult:
     card, classifier = model.card, model.classifier
     seen = look(take, card.sight, model.folder.parent) if card.sight else None
     not_run = {PICTURE_CHECK: "its last pictures cannot be had"} if card.sight and seen is None else {}
@@ -88,7 +93,7 @@ def _classify(take: Take, standing: Standing, model: Model, versions: dict[str, 
     return GateResult(2, verdict, score, tuple(findings), not_run, versions)
 
 
-def _may_reject(model: Model, take: Take) -> bool:
+def _may_reject(model: "Model", take: Take) -> bool:
     """Only where its validation speaks for the take."""
     if model.card.why_it_only_flags or take.task not in model.card.tasks:
         return False
