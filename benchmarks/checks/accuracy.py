@@ -18,6 +18,8 @@ from benchmarks.checks.sets import SOURCES, encoded, load
 from goodtake.cli.console import table
 from goodtake.episodes.video import VideoClip
 from goodtake.qa import heuristics
+from goodtake.qa.checks.check import Case
+from goodtake.qa.checks.offset import VIDEO_OFFSET, offset_frames
 from goodtake.qa.checks.peers import Population, Subject, unpack
 from goodtake.qa.checks.registry import BUILT_IN
 from goodtake.qa.checks.signals import Signals, TaskLimits
@@ -98,22 +100,27 @@ def fault_trials(name, episodes, faults, cache, repeats, tell):
 
 
 def offset_errors(name, episodes, cache):
-    """Each episode in turn is delayed. The error is against the set's own offset, as `check` reports it."""
-    check, camera = (
-        [each for each in BUILT_IN if each.name == "video_offset"],
-        next(iter(episodes[0].cameras)),
-    )
+    """Each episode in turn is delayed. Gives the errors against the set's own offset, as `check` reports it,
+    and against what the same episode read before."""
+    camera = next(iter(episodes[0].cameras))
 
-    def frames(episode):
-        readings = unpack(heuristics.measure(Signals(episode, TaskLimits()), check))["readings"]
-        return readings["video_offset"][camera].get("frames", np.nan)
+    def measured(episode):
+        return Subject("", heuristics.measure(Signals(episode, TaskLimits()), [VIDEO_OFFSET]), episode.task)
 
-    own, errors = np.nanmedian([frames(episode) for episode in episodes]), []
+    def frames(subjects, at):
+        fields = unpack(subjects[at].measurements)["readings"][VIDEO_OFFSET.name][camera]
+        circles = Population(subjects).circles(subjects[at])
+        found, _ = offset_frames(Case("", VIDEO_OFFSET.name, camera, fields, VIDEO_OFFSET.limits, circles))
+        return np.nan if found is None else found
+
+    sound = [measured(episode) for episode in episodes]
+    before, after = np.array([frames(sound, at) for at in range(len(sound))]), []
     for at, episode in enumerate(episodes):
         delay = _OFFSETS_FRAMES[at % len(_OFFSETS_FRAMES)]
         late = late_video(Victim(episode, SOURCES[name].robot, None), delay / episode.fps)
-        errors.append(frames(_filed(late, cache / name / f"{episode.index}-late{delay}")) - own - delay)
-    return np.array(errors)
+        subject = measured(_filed(late, cache / name / f"{episode.index}-late{delay}"))
+        after.append(frames([*sound[:at], subject, *sound[at + 1 :]], at) - delay)
+    return np.array([after - np.nanmedian(before), after - before])
 
 
 def _share(flags):
@@ -140,8 +147,8 @@ def run(names, cache, repeats, tell):
         if episodes[0].cameras:
             more = fault_trials(name, episodes, of_video, cache, repeats, tell)
             trials, bystanders = trials + more[0], bystanders + more[1]
-        errors = offset_errors(name, episodes, cache) if episodes[0].cameras else np.array([])
-        tell(f"{name}: offset errors {errors.round(1).tolist()}")
+        errors = offset_errors(name, episodes, cache) if episodes[0].cameras else np.empty((2, 0))
+        tell(f"{name}: offset errors {errors[0].round(1).tolist()}")
         harmful = [trial for trial in trials if trial.strength != "mild"]
         rows.append(
             [
@@ -153,7 +160,7 @@ def run(names, cache, repeats, tell):
                 _share(episode.verdict is Verdict.FLAG for episode in untouched),
                 sum(episode.verdict is Verdict.REJECT for episode in untouched),
                 _share(verdict is not Verdict.PASS for verdict in bystanders),
-                _share(abs(errors) <= 1),
+                *map(_share, abs(errors) <= 1),
             ]
         )
         for trial in trials:
@@ -161,7 +168,7 @@ def run(names, cache, repeats, tell):
     faults = [[fault, *(_share(by_fault[fault, strength]) for strength in STRENGTHS)] for fault in FAULTS]
     print(table(["Named rightly", *STRENGTHS], faults), end="\n\n")
     header = ["Set", "Use", "Harmful caught", "Harmful named", "Mild named", "Untouched flagged", "Rejected"]
-    print(table([*header, "Blamed among faults", "Offset within 1"], rows))
+    print(table([*header, "Blamed among faults", "Offset within 1", "Of its own"], rows))
 
 
 def main():

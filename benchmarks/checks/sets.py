@@ -40,7 +40,9 @@ SOURCES = {
     "rebot": Source(Robot(tuple(range(6)), gripper=6), False, "rebot-1ep-v30"),
     "sim-l2": Source(_OPENARM, False),
     "g1-later": Source(_G1, False, "g1-100", slice(50, 70)),
+    "g1-last": Source(_G1, False, "g1-100", slice(70, 100)),
     "open50": Source(Robot(tuple(range(14))), False, "open50"),
+    "open50-later": Source(Robot(tuple(range(14))), False, "open50", slice(24, 50)),
     "cloth": Source(Robot((*range(5), *range(6, 11)), gripper=11), False, "cloth", slice(1, 25)),
     "piper": Source(Robot(tuple(range(6)), gripper=6, follows=False), False, "piper", slice(0, 55)),
 }

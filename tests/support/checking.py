@@ -88,6 +88,35 @@ class Filming:
             yield cv2.warpAffine(block, move, _SIZE, table, borderMode=cv2.BORDER_TRANSPARENT)
 
 
+@dataclass(frozen=True)
+class Carried(Filming):
+    """A camera on the wrist: the table sweeps by behind two plain fingers."""
+
+    def images(self, start=0, stop=None):
+        table = _texture(self.seed, (640, 480))
+        for pose in self.arm[start:stop]:
+            move = np.column_stack([np.eye(2), [-240, -180] + 110 * (pose[:2] + 0.6 * pose[2:4])])
+            fingers = np.array([[(15, 120), (70, 55), (74, 120)], [(86, 120), (90, 55), (145, 120)]])
+            yield cv2.fillPoly(cv2.warpAffine(table, move, _SIZE), list(fingers), (90, 90, 90))
+
+
+@dataclass(frozen=True)
+class Swaying(Filming):
+    """A camera on a springy post, whose swaying moves the picture more than the arm does."""
+
+    def images(self, start=0, stop=None):
+        random = np.random.default_rng(len(self.arm))
+        sway = cv2.GaussianBlur(random.normal(0, 3, (len(self.arm), 2)), (1, 0), 0, sigmaY=1.5)
+        for image, aside in zip(super().images(start, stop), sway[start:stop], strict=True):
+            move = np.column_stack([np.eye(2), aside])
+            yield cv2.warpAffine(image, move, _SIZE, borderMode=cv2.BORDER_REFLECT)
+
+
+def filmed(index, kind, camera="top"):
+    episode = demonstration(index, cameras=(camera,))
+    return replace(episode, cameras={camera: kind(episode.cameras[camera].arm, 0)})
+
+
 def with_fault(episode, fault, strength="plain", robot=ARM):
     victim = Victim(episode, robot, np.random.default_rng(1), demonstration(0))
     return FAULTS[fault].inject(victim, FAULTS[fault].strengths[STRENGTHS.index(strength)])

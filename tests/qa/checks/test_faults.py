@@ -12,7 +12,18 @@ from benchmarks.checks.faults import FAULTS, Victim, late_video
 from goodtake.qa import heuristics
 from goodtake.qa.checks.peers import Population
 from goodtake.qa.checks.registry import BUILT_IN
-from tests.support.checking import ARM, demonstration, faults_in, judged, subject_of, with_fault
+from tests.support.checking import (
+    ARM,
+    Carried,
+    Filming,
+    Swaying,
+    demonstration,
+    faults_in,
+    filmed,
+    judged,
+    subject_of,
+    with_fault,
+)
 from tests.support.episodes import Pictures
 
 ROBOTS = {"radians-30hz": (30.0, 1.0), "degrees-10hz": (10.0, 57.3), "ticks-200hz": (200.0, 652.0)}
@@ -126,6 +137,35 @@ def test_an_offset_that_all_share_is_one_finding_and_blames_no_episode():
     assert not any(faults_in(heuristics.judge(subject, population, BUILT_IN)) for subject in subjects)
     [shared] = heuristics.shared_findings(population, BUILT_IN)
     assert (shared.check, shared.verdict, shared.value) == ("video_offset", "flag", pytest.approx(6, abs=1))
+
+
+@pytest.mark.parametrize("index", [20, 21, 22])
+def test_a_swaying_camera_is_timed_by_the_arm_in_its_view(index):
+    episode = late_video(Victim(filmed(index, Swaying), ARM, None), 0.3)
+    assert faults_in(judged(episode))["video_offset"].value == pytest.approx(9, abs=1)
+
+
+def test_motion_that_fits_several_lags_is_timed_by_its_peers_pattern():
+    episode = demonstration(20)
+    wiping = 0.3 * np.sin(2 * np.pi * episode.time_s / 1.8)[:, None] * [1, 0.5, 0.8, 0.3, 0.6, 0.2]
+    for column in episode.columns.values():
+        column.values[:, :6] = wiping
+    late = late_video(Victim(replace(episode, cameras={"top": Filming(wiping, 0)}), ARM, None), 0.3)
+    assert "video_offset" in judged(late).not_run
+    assert faults_in(judged(late, peers(cameras=("top",))))["video_offset"].value == pytest.approx(9, abs=1)
+
+
+@pytest.mark.parametrize("camera", ["wrist", "cam0"])
+def test_a_camera_on_the_arm_that_shifts_on_its_mount_is_found_whatever_its_name(camera):
+    others = [subject_of(filmed(index, Carried, camera)) for index in range(8)]
+    episode = filmed(20, Carried, camera)
+    assert not faults_in(judged(episode, others))
+    moved, knocked = (
+        faults_in(judged(with_fault(episode, fault), others))["camera_moved"]
+        for fault in ("camera moved", "camera knocked")
+    )
+    assert "mount" in moved.message and moved.value == pytest.approx(0.08, abs=0.02)
+    assert moved.start_s == 0 < knocked.start_s
 
 
 def test_a_spike_is_placed_and_sized():

@@ -13,7 +13,7 @@ from goodtake.qa.findings import Finding, Verdict
 
 FEWEST_PEERS = 4
 TOO_FEW = f"too few episodes to compare (it takes {FEWEST_PEERS})"
-_FEWEST_ALIKE = 8
+FEWEST_ALIKE = 8
 
 type Limits = Mapping[str, float]
 type Findings = Iterable[Finding]
@@ -40,7 +40,7 @@ class Case:
         """To begin a sentence with."""
         return f"The command for {dimension}" if self.stream == ACTION else dimension
 
-    def norm(self, name: str, fewest_alike: int = _FEWEST_ALIKE) -> Norm | None:
+    def norm(self, name: str, fewest_alike: int = FEWEST_ALIKE) -> Norm | None:
         """What is usual for a field in the narrowest circle that is large enough, if any is."""
         for peers in self.circles:
             fewest = FEWEST_PEERS if peers is self.circles[-1] else fewest_alike

@@ -1,11 +1,12 @@
 """Video out of step with the joints. The flow in each block of the picture is regressed on the joints'
-velocities, and the offset is the lag at which that fits best."""
+velocities, and the offset is the lag at which that fits best. Where no lag stands out, peers help."""
 
 import numpy as np
 
 from goodtake.episodes.summary import VideoSummary
-from goodtake.qa.checks.check import FEWEST_PEERS, Case, Check, Findings, Limits, Readings
-from goodtake.qa.checks.peers import Peers
+from goodtake.qa.checks import flow_pattern
+from goodtake.qa.checks.check import FEWEST_ALIKE, FEWEST_PEERS, Case, Check, Findings, Limits, Readings
+from goodtake.qa.checks.peers import Fields, Norm, Peers
 from goodtake.qa.checks.signals import NotRunError, Signals
 from goodtake.qa.checks.spans import Mask, peak_between, smoothed
 from goodtake.qa.checks.track import Track
@@ -16,8 +17,10 @@ _NAME = "video_offset"
 _LONGEST_S = 1.2
 _FEWEST_ROWS = 30
 _MOST_ROWS = 3000
+_MOST_FLOW_PATTERNS = 24
 _LEAST_CLARITY = 0.16
 _PLAIN_CLARITY = 0.25
+_SURE_CLARITY = 0.35
 _WORTH_SAYING_FRAMES = 1.5
 
 
@@ -25,7 +28,7 @@ def _band(values: Floats, fps: float) -> Floats:
     """Slow motion says little about timing, and the fastest is noise. No column or moment may dominate."""
     top = np.quantile(abs(values), 0.98, axis=0)
     values = values.clip(-top, top)
-    band = smoothed(values, max(fps / 24, 0.5)) - smoothed(values, max(fps / 5, 2.5))
+    band = smoothed(values, max(fps / 24, 0.5)) - smoothed(values, max(fps / 2, 2.5))
     deviation = band.std(axis=0)
     band = band[:, deviation > 1e-9] / deviation[deviation > 1e-9]
     if not band.size:
@@ -36,9 +39,13 @@ def _band(values: Floats, fps: float) -> Floats:
     return np.asarray(band / (band.std(axis=0) + 1e-9))
 
 
+def _steps(body: Track, video: VideoSummary) -> int:
+    return min(len(body.steps), video.frames - 1, _MOST_ROWS)
+
+
 def _fit_by_lag(body: Track, joints: Mask, video: VideoSummary) -> Floats | None:
     """How well the joints explain the picture at each lag, the middle one being none."""
-    steps = min(len(body.steps), video.frames - 1, _MOST_ROWS)
+    steps = _steps(body, video)
     if steps < _FEWEST_ROWS:
         return None
     flow: Floats = video.flow[1 : steps + 1].reshape(steps, -1).astype(float)
@@ -49,15 +56,19 @@ def _fit_by_lag(body: Track, joints: Mask, video: VideoSummary) -> Floats | None
     # Few rows fit anything to many joints, so keep only the main ways in which they move.
     directions, strengths, _ = np.linalg.svd(velocity, full_matrices=False)
     velocity = (directions * strengths)[:, : max(3, round(2 * steps / min(body.fps, 30)))]
+    # A swaying camera moves every block alike. That is one piece of evidence, and must not outvote the arm.
+    patterns, weights, _ = np.linalg.svd(flow, full_matrices=False)
+    flow, weights = patterns[:, :_MOST_FLOW_PATTERNS] * np.sqrt(steps), weights[:_MOST_FLOW_PATTERNS]
+    weights = weights / weights.sum()
     most = min(round(_LONGEST_S * body.fps), steps // 3)
     ridge = 0.01 * steps * np.eye(velocity.shape[1])
     fits = []
     for lag in range(-most, most + 1):
-        motion, picture = (velocity[: steps - lag], flow[lag:]) if lag >= 0 else (velocity[-lag:], flow[:lag])
+        motion, picture = flow_pattern.at_lag(velocity, flow, lag)
         cross = motion.T @ picture
         explained = np.sum(cross * np.linalg.solve(motion.T @ motion + ridge, cross), axis=0)
         share = explained / (np.einsum("ij,ij->j", picture, picture) + 0.01 * steps)
-        fits.append(-np.log1p(-share).mean() * len(motion) / steps)
+        fits.append(-np.log1p(-share) @ weights * len(motion) / steps)
     return np.array(fits)
 
 
@@ -80,6 +91,16 @@ def _clearest_fit(body: Track, video: VideoSummary) -> Floats | None:
     return fits if of_arms is None else max(fits, of_arms, key=lambda each: _clarity(each, body.fps))
 
 
+def _timing(body: Track, video: VideoSummary, fits: Floats, clarity: float) -> Fields:
+    """An episode's own answer, if it has one, and unless that is sure, what its peers need to better it."""
+    by_lag = flow_pattern.patterns_by_lag(body, video, _steps(body, video), len(fits) // 2)
+    timing: dict[str, object] = {"fps": body.fps}
+    if clarity >= _LEAST_CLARITY:
+        timing["frames"] = peak_between(fits) - len(fits) // 2
+        timing["pattern"] = flow_pattern.encode(by_lag[fits.argmax()])
+    return timing if clarity >= _SURE_CLARITY else timing | flow_pattern.condense(by_lag)
+
+
 def _measure(signals: Signals) -> Readings:
     readings = {}
     for camera, video in signals.pictures.items():
@@ -88,10 +109,32 @@ def _measure(signals: Signals) -> Readings:
             fields["clarity"] = clarity = _clarity(fits, signals.fps)
             fields["motion"] = abs(video.flow).sum(dtype=float)
             fields["best_guess_frames"] = int(fits.argmax()) - len(fits) // 2
-            if clarity >= _LEAST_CLARITY:
-                fields["frames"] = peak_between(fits) - len(fits) // 2
+            fields["timing"] = _timing(signals.body, video, fits, clarity)
         readings[camera] = fields
     return readings
+
+
+class _Usual:
+    """Of one camera, in a circle of peers."""
+
+    def __init__(self, timings: list[Fields]) -> None:
+        self._pattern = flow_pattern.UsualPattern([each["pattern"] for each in timings if "pattern" in each])
+        timed = [frames for frames in map(self.frames, timings) if frames is not None]
+        self.timed, self.norm = len(timed), Norm.of(timed) if len(timed) >= FEWEST_PEERS else None
+
+    def frames(self, timing: Fields) -> float | None:
+        fits = self._pattern.likeness_by_lag(timing)
+        if fits is not None and fits.max() > 0 and _clarity(fits, timing["fps"]) >= _SURE_CLARITY:
+            return peak_between(fits) - len(fits) // 2
+        return timing.get("frames")
+
+
+def offset_frames(case: Case) -> tuple[float | None, Norm | None]:
+    """The episode's own, positive when the video is late, and what is usual. None where it cannot be told."""
+    for peers in case.circles:
+        if (usual := peers.derive(_NAME, case.stream, "timing", _Usual)).timed >= FEWEST_ALIKE:
+            break
+    return usual.frames(case["timing"] or {}), usual.norm
 
 
 def _describe(camera: str, frames: float, fps: float) -> str:
@@ -114,7 +157,7 @@ def _least_clarity(case: Case) -> float | None:
 
 
 def _judge(case: Case) -> Findings:
-    frames, fps = case["frames"], case["fps"]
+    (frames, norm), fps = offset_frames(case), case["fps"]
     if frames is None:
         if (limit := _least_clarity(case)) and case["clarity"] < limit:
             yield case.flag(
@@ -125,7 +168,7 @@ def _judge(case: Case) -> Findings:
             )
             return
         raise NotRunError(f"camera {case.stream} shows too little of the arm's motion to tell")
-    if norm := case.norm("frames"):
+    if norm:
         limit = max(case.limits["from_typical_s"] * fps, _WORTH_SAYING_FRAMES, 4 * norm.spread)
         if abs(extra := frames - norm.typical) > limit:
             message = f"{_describe(case.stream, extra, fps)}, compared with the other episodes."
@@ -143,7 +186,8 @@ def _alone(frames: float, fps: float, limits: Limits) -> tuple[Verdict, float]:
 
 def _shared(peers: Peers, limits: Limits) -> Findings:
     for camera in peers.streams(_NAME):
-        frames, fps = (peers.norm(_NAME, camera, field, FEWEST_PEERS) for field in ("frames", "fps"))
+        frames = peers.derive(_NAME, camera, "timing", _Usual).norm
+        fps = peers.norm(_NAME, camera, "fps", FEWEST_PEERS)
         if frames and fps and abs(frames.typical) >= _WORTH_SAYING_FRAMES:
             verdict, limit = _alone(frames.typical, fps.typical, limits)
             message = f"{_describe(camera, frames.typical, fps.typical)}, throughout the dataset."

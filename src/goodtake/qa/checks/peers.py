@@ -57,6 +57,12 @@ class Norm:
     borrowed: bool = False
     """Its own cell or task had too few episodes, so it may rightly differ from these."""
 
+    @classmethod
+    def of(cls, values: Sequence[Any]) -> "Norm":
+        array = np.array(values, dtype=float)
+        typical = np.median(array, axis=0)
+        return cls(typical, _MAD_TO_SIGMA * np.median(abs(array - typical), axis=0))
+
     def ceiling(self, times: float, spreads: float = 5.0) -> Any:
         return np.maximum(times * self.typical, self.typical + spreads * self.spread)
 
@@ -107,12 +113,7 @@ def _norms(values: list[Any]) -> dict[tuple[int, ...], tuple[int, Norm]]:
     by_shape = defaultdict(list)
     for value in values:
         by_shape[(len(value),) if isinstance(value, list) else ()].append(value)
-    norms: dict[tuple[int, ...], tuple[int, Norm]] = {}
-    for shape, alike in by_shape.items():
-        array = np.array(alike, dtype=float)
-        typical = np.median(array, axis=0)
-        norms[shape] = len(alike), Norm(typical, _MAD_TO_SIGMA * np.median(abs(array - typical), axis=0))
-    return norms
+    return {shape: (len(alike), Norm.of(alike)) for shape, alike in by_shape.items()}
 
 
 class Population:

@@ -9,11 +9,12 @@ import numpy as np
 
 from goodtake.episodes.summary import VideoSummary
 from goodtake.episodes.video import Image
-from goodtake.qa.checks.check import FEWEST_PEERS, TOO_FEW, Case, Check, Findings, Readings
+from goodtake.qa.checks.check import FEWEST_PEERS, TOO_FEW, Case, Check, Findings, Readings, during
 from goodtake.qa.checks.frozen_video import ON_AN_ARM, side_of
 from goodtake.qa.checks.peers import Peers
 from goodtake.qa.checks.signals import NotRunError, Signals
 from goodtake.qa.checks.spans import smoothed
+from goodtake.qa.findings import Finding
 
 _MOVED = "camera_moved"
 _VIEW = (40, 30)
@@ -21,6 +22,8 @@ _MARGIN = 8
 _OUT_OF_SIGHT = 1.0
 """The shift of a view that cannot be matched with the one before."""
 _MOST_VIEWS = 40
+_CARRIED_LIKENESS = 0.35
+"""A camera whose views are less alike than this is on an arm, whatever it is called."""
 
 
 def _small(thumbnail: Image) -> Image:
@@ -33,6 +36,10 @@ def _edges(view: Image) -> Image:
     edges = cv2.GaussianBlur(grey, (0, 0), 0.6) - cv2.GaussianBlur(grey, (0, 0), 2.0)
     edges = np.tanh(edges / (edges.std() + 0.5))
     return np.asarray(edges / (np.linalg.norm(edges) + 1e-6), np.float32)
+
+
+def _encode(thumbnail: Image) -> str:
+    return base64.b64encode(_small(thumbnail).tobytes()).decode()
 
 
 def _decode(view: str) -> Image:
@@ -77,22 +84,40 @@ def _usual(encoded: list[str]) -> _Usual | None:
 
 
 def _opening(video: VideoSummary) -> str:
-    glimpse = next((glimpse for glimpse in video.glimpses if glimpse.std() > 5), video.glimpses[0])
-    return base64.b64encode(_small(glimpse).tobytes()).decode()
+    return _encode(next((glimpse for glimpse in video.glimpses if glimpse.std() > 5), video.glimpses[0]))
 
 
-def _knock(signals: Signals, video: VideoSummary) -> dict[str, object]:
-    """A fixed camera's view holds, changes once, and holds again."""
+def _gripper_views(signals: Signals, video: VideoSummary) -> dict[str, object]:
+    """Only its gripper stays put before a camera on an arm. It shows in where the picture has texture, on
+    average: over the whole take, and over its end for a camera that was knocked on the way."""
+    rough = (abs(cv2.Laplacian(glimpse, cv2.CV_32F)) for glimpse in video.glimpses)
+    texture = 40 * np.log(2 + np.array([cv2.GaussianBlur(each, (0, 0), 1) for each in rough]))
+    late = len(texture) - max(3, round(0.3 * len(texture)))
+    return {
+        "gripper": _encode(texture.mean(axis=0).clip(0, 255).astype(np.uint8)),
+        "late_gripper": _encode(texture[late:].mean(axis=0).clip(0, 255).astype(np.uint8)),
+        "late_span_s": signals.span_s(video.glimpse_frames[late], signals.episode.rows),
+    }
+
+
+def _during_take(signals: Signals, camera: str, video: VideoSummary) -> dict[str, object]:
     views = [_edges(_small(glimpse)) for glimpse in video.glimpses]
     likeness = np.array([np.sum(before * after) for before, after in pairwise(views)])
     if len(likeness) < 3:
-        return {"knock": 0.0}
+        return {}
+    if ON_AN_ARM.search(camera) or np.median(likeness) < _CARRIED_LIKENESS:
+        return _gripper_views(signals, video)
+    return _knock(signals, video, views, likeness)
+
+
+def _knock(signals: Signals, video: VideoSummary, views: list[Image], likeness: Image) -> dict[str, object]:
+    """A fixed camera's view holds, changes once, and holds again."""
     at = int(likeness.argmin())
     start, stop = video.glimpse_frames[at : at + 2]
     row = start + 1 + int(video.change[start + 1 : stop + 1].argmax())
     sudden = video.change[row] > 4 * np.quantile(video.change, 0.98)
     if np.median(likeness) < (0.45 if sudden else 0.65):  # Arms that fill the view hide a gradual move.
-        return {"knock": 0.0}
+        return {}
     lasting = np.sum(views[at] * views[min(at + 2, len(views) - 1)]) < 0.5
     shift = _shift(views[at + 1], views[at]) if sudden or np.sort(likeness)[2] > 0.7 else 0.0
     if not shift and sudden and lasting and likeness[at] < 0.3:
@@ -105,7 +130,8 @@ def _measure_moved(signals: Signals) -> Readings:
         camera: {
             "view": _opening(video),
             "span_s": signals.span_s(0, signals.episode.rows),
-            **({"knock": 0.0} if ON_AN_ARM.search(camera) else _knock(signals, video)),
+            "knock": 0.0,
+            **_during_take(signals, camera, video),
         }
         for camera, video in signals.pictures.items()
     }
@@ -114,6 +140,20 @@ def _measure_moved(signals: Signals) -> Readings:
 def _circle(case: Case) -> tuple[Peers, bool]:
     peers = next((peers for peers in case.circles if peers.size >= 2 * FEWEST_PEERS), case.circles[-1])
     return peers, peers is case.circles[0]
+
+
+def _on_its_mount(case: Case, peers: Peers, least: float) -> Finding | None:
+    for field, span_s in (("gripper", case["span_s"]), ("late_gripper", case["late_span_s"])):
+        usual = peers.derive(_MOVED, case.stream, field, _usual)
+        if case[field] is None or usual is None or usual.likeness < 0.5:
+            continue
+        if (shift := _shift(_decode(case[field]), usual.edges)) > (limit := max(least, usual.shift)):
+            message = (
+                f"Camera {case.stream} has moved on its mount: {during(span_s)}, the gripper is "
+                f"{shift:.0%} of the picture's width from its usual place."
+            )
+            return case.flag(message, shift, limit, span_s)
+    return None
 
 
 def _judge_moved(case: Case) -> Findings:
@@ -127,6 +167,9 @@ def _judge_moved(case: Case) -> Findings:
     peers, alike = _circle(case)
     if (usual := peers.derive(_MOVED, case.stream, "view", _usual)) is None:
         raise NotRunError(TOO_FEW)
+    if finding := _on_its_mount(case, peers, least):
+        yield finding
+        return
     edges = _decode(case["view"])
     if np.mean(np.tensordot(usual.views, edges) > 0.8 * usual.likeness**2) > 0.34:
         return  # Many episodes share this view.
