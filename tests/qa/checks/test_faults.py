@@ -168,6 +168,11 @@ def test_a_camera_on_the_arm_that_shifts_on_its_mount_is_found_whatever_its_name
     assert moved.start_s == 0 < knocked.start_s
 
 
+def test_a_take_cut_off_before_the_arm_moved_is_told_to_be_short_as_well_as_idle():
+    episode = Victim(demonstration(20), ARM, None).picked(np.zeros(60))
+    assert {"idle", "episode_length"} <= faults_in(judged(episode, peers())).keys()
+
+
 def test_a_spike_is_placed_and_sized():
     episode = demonstration(20)
     episode.columns["action"].values[120, 2] += 1.0

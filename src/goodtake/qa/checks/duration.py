@@ -124,7 +124,6 @@ EPISODE_LENGTH = Check(
     _measure_length,
     _judge_length,
     {"shortest_s": 1.0, "share_of_typical": 0.6, "times_typical": 2.2},
-    explained_by=("idle",),
 )
 IDLE = Check(
     "idle",
