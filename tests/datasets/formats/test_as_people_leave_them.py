@@ -369,3 +369,17 @@ def test_no_task_anywhere(source, flag, task):
     result, output = converted(source, task=flag)
     assert output.episode(2).task == task
     assert says(result, "--task") == (flag is None)
+
+
+@only("v3")
+def test_v3_with_a_file_of_rows_for_each_episode_and_no_episode_index(source):
+    [joined] = source.glob("data/*/*")
+    table, indices = pq.read_table(joined), open_dataset(source).indices
+    wanted = [open_dataset(source).episode(index).columns[STATE].values for index in indices]
+    for index in indices:
+        own = table.filter(table["episode_index"].to_numpy() == index).drop_columns("episode_index")
+        pq.write_table(own, source / f"data/episode_{index:06d}.parquet")
+    joined.unlink()
+    change_info(source, data_path="data/episode_{episode_index:06d}.parquet")
+    for index, state in zip(indices, wanted, strict=True):
+        np.testing.assert_array_equal(open_dataset(source).episode(index).columns[STATE].values, state)

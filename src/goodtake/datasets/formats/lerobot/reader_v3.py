@@ -70,9 +70,13 @@ class V3Source(LeRobotSource):
     def _find_rows(self) -> dict[int, Entry]:
         listed = self._read_listing()
         template = self.info.content.get("data_path") or V3_DATA
-        ids = {index: _file_id(line, "data") for index, line in listed.items()}
-        paths = {id_: self.folder.file(_name(template, id_)) for id_ in set(ids.values())}
-        declared = {index: paths[id_] for index, id_ in ids.items()}
+        # Home-made writers keep v2's file for each episode.
+        names = {
+            index: fill(_name(template, _file_id(line, "data")), episode_index=index)
+            for index, line in listed.items()
+        }
+        paths = {name: self.folder.file(name) for name in set(names.values())}
+        declared = {index: paths[name] for index, name in names.items()}
         lengths: dict[Path, dict[int, Any]] = defaultdict(dict)
         for index, line in listed.items():
             lengths[declared[index]][index] = line.get("length")
