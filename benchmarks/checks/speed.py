@@ -4,6 +4,7 @@ python -m benchmarks.checks.speed [decoding] [others] [growth] [rig] [--cache DI
 """
 
 import argparse
+import compileall
 import subprocess
 import sys
 import tempfile
@@ -15,6 +16,7 @@ from statistics import median
 
 import psutil
 
+import goodtake
 from benchmarks.checks.others import commands
 from benchmarks.checks.sets import SOURCES, folder_of, load
 from goodtake.catalog.measurements import keep_measurements, read_measurements
@@ -59,14 +61,16 @@ def timed(command):
 def decoding(cache, scratch):
     folder = folder_of(SOURCES["g1-bottle"])
     both = [sys.executable, "-c", _BARE_DECODING, folder], commands(folder)["goodtake"]
-    bare_s, check_s = map(min, zip(*([timed(command)[0] for command in both] for _ in range(2)), strict=True))
+    bare_s, check_s = map(min, zip(*([timed(command)[0] for command in both] for _ in range(3)), strict=True))
     print(f"g1-bottle: bare decoding {bare_s:.1f} s, check {check_s:.1f} s, {check_s / bare_s:.2f} times")
 
 
 def others(cache, scratch):
     convert = [sys.executable, "-m", "goodtake", "convert", folder_of(SOURCES["g1-bottle"]), scratch / "v3"]
     subprocess.run([*convert, "--to", "lerobot-v3"], check=True, capture_output=True)
-    seconds = {tool: timed(command)[0] for tool, command in commands(scratch / "v3").items()}
+    tools = commands(scratch / "v3")
+    runs = [{tool: timed(command)[0] for tool, command in tools.items()} for _ in range(3)]
+    seconds = {tool: min(run[tool] for run in runs) for tool in tools}
     for tool, taken_s in seconds.items():
         print(f"As v3.0: {tool} {taken_s:.1f} s; check takes {seconds['goodtake'] / taken_s:.2f} of that")
 
@@ -109,6 +113,7 @@ def main():
     parser.add_argument("parts", nargs="*", default=list(parts), help=", ".join(parts))
     parser.add_argument("--cache", type=Path)
     arguments = parser.parse_args()
+    compileall.compile_dir(Path(goodtake.__file__).parent, quiet=1)  # As any installed tool is.
     with tempfile.TemporaryDirectory() as scratch:
         for part in arguments.parts:
             parts[part]((arguments.cache or Path(scratch)).resolve(), Path(scratch))
