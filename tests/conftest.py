@@ -1,5 +1,6 @@
 import json
 import os
+import signal
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,6 +12,8 @@ from goodtake.cli.main import main
 os.environ.update(HF_HUB_DISABLE_TELEMETRY="1", WANDB_MODE="disabled", OMP_NUM_THREADS="1")
 os.environ["GOODTAKE_TRACEBACK"] = "1"  # An unforeseen error fails its test, instead of exiting with 2.
 os.environ.pop("GOODTAKE_WORKSPACE", None)
+# A shell's background job ignores Ctrl-C, and so would every process that a test sends one to.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 settings.register_profile(
     "seeded",

@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+import time
 
 import numpy as np
 import pytest
@@ -38,7 +39,12 @@ def test_lerobots_dynamixel_bus_reads_and_configures_the_emulated_leader(tmp_pat
     dynamixel = pytest.importorskip("lerobot.motors.dynamixel")
     from lerobot.motors import Motor, MotorNormMode
 
-    monkeypatch.setattr("dynamixel_sdk.port_handler.LATENCY_TIMER", 2000)  # For a busy machine.
+    # The SDK spins while it waits, and on a busy machine that can starve the emulator that it waits for.
+    monkeypatch.setattr("dynamixel_sdk.port_handler.LATENCY_TIMER", 15_000)
+    monkeypatch.setattr(
+        "dynamixel_sdk.port_handler.PortHandler.readPort",
+        lambda port, length: time.sleep(0.001) or port.ser.read(length),
+    )
     with Workstation("dk1", tmp_path) as bench:
         chain = bench.wires["left-leader"]
         motors = {
