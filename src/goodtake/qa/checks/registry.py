@@ -17,13 +17,14 @@ from goodtake.qa.checks import (
     frozen_video,
     glitches,
     integrity,
+    moved,
     offset,
     picture,
     reach,
     recording,
     shaking,
     speed,
-    views,
+    swapped,
 )
 from goodtake.qa.checks.check import Case, Check, Findings, Readings
 from goodtake.qa.checks.signals import Signals
@@ -62,8 +63,8 @@ BUILT_IN = (
     frozen_video.FROZEN_VIDEO,
     frozen_video.DROPPED_FRAMES,
     recording.CAMERA_SKEW,
-    views.CAMERA_SWAPPED,
-    views.CAMERA_MOVED,
+    swapped.CAMERA_SWAPPED,
+    moved.CAMERA_MOVED,
     offset.VIDEO_OFFSET,
     duplicates.DUPLICATE,
     integrity.EMPTY_TASK,
