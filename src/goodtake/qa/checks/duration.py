@@ -124,6 +124,7 @@ EPISODE_LENGTH = Check(
     _measure_length,
     _judge_length,
     {"shortest_s": 1.0, "share_of_typical": 0.6, "times_typical": 2.2},
+    version="2",
 )
 IDLE = Check(
     "idle",

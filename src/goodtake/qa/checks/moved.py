@@ -128,4 +128,5 @@ CAMERA_MOVED = Check(
     _judge_moved,
     {"share_of_width": 0.04},
     explained_by=(*SPOILT, "camera_swapped", "blurred_video", "frozen_video", "jump"),
+    version="2",
 )

@@ -202,4 +202,5 @@ VIDEO_OFFSET = Check(
     {"from_typical_s": 0.075, "longest_s": 0.15},
     explained_by=("black_video", "frozen_video", "frozen_state", "undecodable_video", "blown_out_video"),
     shared=_shared,
+    version="2",
 )
