@@ -8,6 +8,7 @@ from scipy.ndimage import gaussian_filter1d, minimum_filter1d
 
 from goodtake.collect.rigs.sim.settings import LONGEST_DELAY_S, TICK_S
 from goodtake.evaluate.gap.replay import ARM, Motion, delayed, rmse_deg
+from goodtake.qa.checks.peers import MAD_TO_SIGMA
 from goodtake.robots.kinematics import Floats
 from goodtake.robots.openarm import OPENARM_V2
 
@@ -17,7 +18,6 @@ _AIMS_APART_M = 0.02
 _MOVED_RAD = 0.15
 _BLOCKED_RAD = 0.1
 _STEADY = 4
-_MAD_TO_SIGMA = 1.4826
 
 
 @dataclass(frozen=True)
@@ -78,7 +78,7 @@ def response(real: Motion, replayed_rad: Floats) -> Response:
     steady = (np.abs(offset) > _STEADY * wobble) & ARM
     late_s = np.quantile(shifts_s[best[moved]], [0.3, 0.7]) if moved.any() else np.zeros(1)
     # A second difference leaves nothing of a smooth motion, and six times the variance of white noise.
-    jitter = np.median(np.abs(np.diff(real.position_rad, 2, axis=0)), axis=0) * _MAD_TO_SIGMA / np.sqrt(6)
+    jitter = np.median(np.abs(np.diff(real.position_rad, 2, axis=0)), axis=0) * MAD_TO_SIGMA / np.sqrt(6)
     return Response(
         rmse_deg(real.position_rad, replayed_rad),
         float(max(late_s, key=abs)),

@@ -16,7 +16,7 @@ type Measured = Mapping[str, Mapping[str, Fields]]
 """By check, then by stream."""
 
 MOST_PEERS = 200
-_MAD_TO_SIGMA = 1.4826
+MAD_TO_SIGMA = 1.4826
 
 
 def pack(content: object) -> bytes:
@@ -61,7 +61,7 @@ class Norm:
     def of(cls, values: Sequence[Any]) -> "Norm":
         array = np.array(values, dtype=float)
         typical = np.median(array, axis=0)
-        return cls(typical, _MAD_TO_SIGMA * np.median(abs(array - typical), axis=0))
+        return cls(typical, MAD_TO_SIGMA * np.median(abs(array - typical), axis=0))
 
     def ceiling(self, times: float, spreads: float = 5.0) -> Any:
         return np.maximum(times * self.typical, self.typical + spreads * self.spread)

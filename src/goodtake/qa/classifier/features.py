@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from goodtake.episodes.episode import Episode
+from goodtake.qa.checks.spans import rolling_max
 from goodtake.qa.classifier.grasps import Row, joint_table
 from goodtake.qa.classifier.motion import Motion, read_motion, smooth, swings
 from goodtake.robots.kinematics import Floats
@@ -118,8 +119,6 @@ def _fluency(motion: Motion, path: Floats) -> Measured:
 
 def _retracing(path: Floats, along: Floats) -> Measured:
     """Going out and coming straight back. Down, grasp, up is not that: the gripper turns the corner."""
-    from scipy.ndimage import maximum_filter1d
-
     step = max(_RETRACE_REACH[0] / 2, along[-1] / 5000)
     marks = np.arange(0, along[-1], step)
     even = np.stack([np.interp(marks, along, joint) for joint in path.T], axis=1)
@@ -128,7 +127,7 @@ def _retracing(path: Floats, along: Floats) -> Measured:
         if 0 < (half := round(reach / step)) < len(marks) / 2:
             saved = reach - _lengths(even[2 * half :] - even[: -2 * half])
             retraced[half:-half] = np.maximum(retraced[half:-half], saved)
-    highest = retraced == maximum_filter1d(retraced, 7)
+    highest = retraced == rolling_max(retraced, 7)
     turns = np.flatnonzero(highest & (retraced > 0.005) & (np.diff(retraced, prepend=0) > 0))
     if not turns.size:
         return {"overshoot": (0.0, None)}

@@ -5,6 +5,7 @@ from enum import IntEnum
 
 import numpy as np
 
+from goodtake.qa.checks.spans import rolling_max
 from goodtake.qa.classifier.motion import Motion, swings
 from goodtake.robots.kinematics import Floats
 
@@ -120,13 +121,11 @@ def _holds(position: Floats, command: Floats, least: float, rate_hz: float) -> F
 
 def _slip(position: Floats, command: Floats, rate_hz: float) -> tuple[float, float]:
     """Fingers that were held apart by an object close on nothing when it falls."""
-    from scipy.ndimage import maximum_filter1d, minimum_filter1d
-
     lag = max(1, round(_SETTLING_S * rate_hz))
     if len(position) <= 2 * lag:
         return 0.0, 0.0
     window = 2 * lag + 1
-    change = (maximum_filter1d(command, window) - minimum_filter1d(command, window))[lag:-lag]
+    change = (rolling_max(command, window) + rolling_max(-command, window))[lag:-lag]
     gap = np.abs(position - command)
     gave_way = gap[lag:-lag] - gap[2 * lag :] - 2 * change
     return max(0.0, float(gave_way.max())), float(gave_way.argmax() + 1.5 * lag) / rate_hz

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from goodtake.episodes.episode import ACTION, STATE, Column, Episode
+from goodtake.qa.checks.spans import smoothed
 from goodtake.robots.kinematics import Floats
 
 _FEWEST_ROWS = 10
@@ -93,9 +94,7 @@ def _delayed(command: Floats, position: Floats, rate_hz: float) -> Floats:
 
 
 def smooth(values: Floats, sigma_samples: float) -> Floats:
-    from scipy.ndimage import gaussian_filter1d
-
-    return np.asarray(gaussian_filter1d(values, min(sigma_samples, len(values)), axis=0, mode="nearest"))
+    return smoothed(values, min(sigma_samples, len(values)))
 
 
 def swings(values: Floats, least: float) -> Floats:

@@ -72,7 +72,7 @@ class V3Source(LeRobotSource):
         template = self.info.content.get("data_path") or V3_DATA
         # Home-made writers keep v2's file for each episode.
         names = {
-            index: fill(_name(template, _file_id(line, "data")), episode_index=index)
+            index: _name(template, _file_id(line, "data"), episode_index=index)
             for index, line in listed.items()
         }
         paths = {name: self.folder.file(name) for name in set(names.values())}
@@ -181,8 +181,8 @@ def _file_id(line: dict[str, Any], prefix: str) -> FileId:
     return tuple(whole_number(line.get(f"{prefix}/{part}_index")) or 0 for part in ("chunk", "file"))
 
 
-def _name(template: object, id_: FileId, video_key: str = "") -> str:
-    return fill(template, chunk_index=id_[0], file_index=id_[1], video_key=video_key)
+def _name(template: object, id_: FileId, video_key: str = "", **more: int) -> str:
+    return fill(template, chunk_index=id_[0], file_index=id_[1], video_key=video_key, **more)
 
 
 def _seconds(value: object) -> float | None:
