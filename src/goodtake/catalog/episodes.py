@@ -50,6 +50,9 @@ class EpisodeRow:
     """The ending as it now stands. A take can be discarded, or restored, after it is sealed."""
     simulated: bool
     task: str
+    """The instruction as it was recorded or imported."""
+    instruction: str
+    """The instruction as it now stands, after any correction."""
     started_at: datetime
     duration_s: float
     work_s: float
@@ -203,6 +206,7 @@ def _episode(row: sa.Row[Any]) -> EpisodeRow:
     columns.update(
         cell=row.cell or {},
         identity=row.identity or row.id,
+        instruction=row.instruction or row.task,
         held_out=bool(columns.pop("imported_held_out") or row.held_out),
         kind=EpisodeKind(row.kind),
         ending=Ending(row.ending),

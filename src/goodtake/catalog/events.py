@@ -26,6 +26,9 @@ class EventKind(StrEnum):
     GAP_MEASURED = "gap_measured"
     SIMULATOR_FITTED = "simulator_fitted"
     WITHDRAWALS_TOLD = "withdrawals_told"
+    CREDENTIAL_ISSUED = "credential_issued"
+    CREDENTIAL_REVOKED = "credential_revoked"
+    SEEN_UNBLINDED = "seen_unblinded"
 
 
 _LEGACY_KEYS = {

@@ -31,6 +31,8 @@ class Operator:
     hourly_rate: float | None
     simulated_skill: float | None
     """The skill of one of the demo's scripted operators. None for a real person."""
+    active: bool = True
+    """False for someone who has been deactivated, and may no longer record, review or sign in."""
 
 
 def insert_operator(tx: Transaction, name: str, **columns: Any) -> Operator:
@@ -60,4 +62,6 @@ def get_operator(tx: Transaction, name: str) -> Operator:
 
 
 def _operator(row: sa.Row[Any]) -> Operator:
-    return Operator(row.id, row.name, Tier(row.tier), row.started_on, row.hourly_rate, row.simulated_skill)
+    return Operator(
+        row.id, row.name, Tier(row.tier), row.started_on, row.hourly_rate, row.simulated_skill, row.active
+    )

@@ -33,6 +33,7 @@ operators = sa.Table(
     sa.Column("started_on", sa.Date, nullable=False),
     sa.Column("hourly_rate", sa.Float),
     sa.Column("simulated_skill", sa.Float),
+    sa.Column("active", sa.Boolean, nullable=False, server_default=sa.true()),
 )
 
 campaigns = sa.Table(
@@ -43,6 +44,7 @@ campaigns = sa.Table(
     sa.Column("name_key", sa.Text, nullable=False, unique=True),
     sa.Column("spec", sa.JSON, nullable=False),
     sa.Column("created_at", UtcTime, nullable=False),
+    sa.Column("state", sa.Text, nullable=False, server_default="open"),
 )
 
 cells = sa.Table(
@@ -84,7 +86,8 @@ episodes = sa.Table(
     sa.Column("identity", sa.Text),
     sa.Column("imported_held_out", sa.Boolean, nullable=False, server_default=sa.false()),
     sa.Column("hourly_rate", sa.Float),
-    # The rest follow from the logs of verdicts and reviews, and are kept here to be queried.
+    # The rest follow from the logs of verdicts, reviews and labels, and are kept here to be queried.
+    sa.Column("instruction", sa.Text),  # NULL until a label corrects `task`
     sa.Column("status", sa.Text),
     sa.Column("gate1", sa.Text),
     sa.Column("gate2", sa.Text),
@@ -147,4 +150,14 @@ leases = sa.Table(
     sa.Column("holder", sa.Text, primary_key=True),
     sa.Column("cell_id", sa.ForeignKey("cells.id"), nullable=False),
     sa.Column("expires_at", UtcTime, nullable=False),
+)
+
+credentials = sa.Table(
+    "credentials",
+    metadata,
+    sa.Column("id", sa.Integer, primary_key=True),
+    sa.Column("operator_id", sa.ForeignKey("operators.id"), nullable=False),
+    sa.Column("secret_sha256", sa.Text, nullable=False, unique=True),
+    sa.Column("created_at", UtcTime, nullable=False),
+    sa.Column("revoked_at", UtcTime),
 )

@@ -6,6 +6,9 @@ from collections import OrderedDict, defaultdict
 from contextlib import suppress
 from pathlib import Path
 
+from starlette.requests import Request
+from starlette.responses import FileResponse, PlainTextResponse, Response
+
 from goodtake.base.errors import DamagedError
 from goodtake.episodes.encoder import VideoEncoder
 from goodtake.episodes.episode import Episode
@@ -15,10 +18,9 @@ from goodtake.episodes.video_files import write_video
 _MOST_KEPT = 48
 
 
-def colour_cameras(episode: Episode) -> list[str]:
-    """Return the names of an episode's colour cameras, with those that see the whole scene first."""
-    names = [name for name, video in episode.cameras.items() if not video.is_depth]
-    return sorted(names, key=lambda name: "wrist" in name)
+def cameras_in_order(episode: Episode) -> list[str]:
+    """Return the names of an episode's cameras: those that see the whole scene, the wrists', then depth."""
+    return sorted(episode.cameras, key=lambda name: (episode.cameras[name].is_depth, "wrist" in name))
 
 
 class ClipCache:
@@ -29,6 +31,14 @@ class ClipCache:
         self._kept: OrderedDict[object, Path] = OrderedDict()
         self._making: dict[object, threading.Lock] = defaultdict(threading.Lock)
         self._lock = threading.Lock()
+
+    def response(self, request: Request, episode_id: str, episode: Episode) -> Response:
+        """Answer a request for the camera whose `number`, among `cameras_in_order`, is in the path."""
+        cameras = cameras_in_order(episode)
+        if (number := request.path_params["number"]) >= len(cameras):
+            return PlainTextResponse("The episode has no such camera.", 404)
+        path = self.file(episode_id, episode, cameras[number], encode="h264" in request.query_params)
+        return FileResponse(path, media_type="video/mp4")
 
     def file(self, episode_id: str, episode: Episode, camera: str, *, encode: bool) -> Path:
         """Return an MP4 of one camera. Its packets are copied, unless that fails or `encode` asks

@@ -12,8 +12,8 @@ SEAT_HEADER = "x-goodtake-seat"
 _MOST_BODY_BYTES = 256 << 10
 _HEADERS = {
     "content-security-policy": (
-        "default-src 'none'; script-src 'self'; style-src 'unsafe-inline'; img-src data:; media-src 'self'; "
-        "connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
+        "default-src 'none'; script-src 'self'; style-src 'unsafe-inline'; img-src 'self' data:; "
+        "media-src 'self'; connect-src 'self'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'"
     ),
     "cross-origin-resource-policy": "same-origin",
     "referrer-policy": "same-origin",
@@ -32,9 +32,9 @@ def seat_of(workspace_root: object, reviewer: str) -> str:
 class AccessGuard(BaseHTTPMiddleware):
     """Middleware that refuses requests without the token, from other sites, or with oversized bodies."""
 
-    def __init__(self, app: ASGIApp, token: str, seat: str) -> None:
+    def __init__(self, app: ASGIApp, token: str, seat: str, lead: str) -> None:
         super().__init__(app)
-        self._token, self._seat = token, seat
+        self._token, self._seat, self._lead = token, seat, lead
         self._cookie = f"goodtake-{seat}"
 
     async def dispatch(self, request: Request, call_next: RequestResponseEndpoint) -> Response:
@@ -48,6 +48,7 @@ class AccessGuard(BaseHTTPMiddleware):
         elif _is_too_large(request):
             response = PlainTextResponse("That is too long to keep. Shorten the note.", 413)
         else:
+            request.state.lead, request.state.seat = self._lead, self._seat
             response = await call_next(request)
             if from_link:
                 response.set_cookie(cookie, self._token, httponly=True, samesite="lax")

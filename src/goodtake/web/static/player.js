@@ -79,7 +79,7 @@ export class Player {
   }
 
   nextFinding() {
-    const rows = JSON.parse(this.element.dataset.moments).map((time) => Math.round(time * this.fps));
+    const rows = JSON.parse(this.element.dataset.moments);
     rows.sort((a, b) => a - b);
     if (rows.length) this.seek(rows.find((row) => row > this.row && this.row < this.rows - 1) ?? rows[0]);
   }
