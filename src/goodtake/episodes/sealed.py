@@ -61,8 +61,13 @@ def open_episode(folder: Path) -> Episode:
         simulated=manifest.simulated,
         source_frames=layout.get(_SOURCE_FRAMES, {}),
         source_damage=tuple(Irregularity(**each) for each in layout.get(_SOURCE_DAMAGE, ())),
-        outcome=TaskOutcome(layout.get(_OUTCOME, TaskOutcome.UNKNOWN)),
+        outcome=sealed_outcome(manifest),
     )
+
+
+def sealed_outcome(manifest: EpisodeManifest) -> TaskOutcome:
+    """Return the outcome that an episode was sealed with. Only an import has one."""
+    return TaskOutcome(manifest.layout.get(_OUTCOME, TaskOutcome.UNKNOWN))
 
 
 def has_unmatched_cameras(manifest: EpisodeManifest) -> bool:

@@ -75,7 +75,7 @@ def view_of(workspace: Workspace, tx: Transaction, row: EpisodeRow, reviewer: Op
     view = ReviewView(
         id=row.id,
         campaign=row.campaign,
-        task=row.task,
+        task=row.instruction,
         steps=task.steps if task else (),
         success=task.success if task else "",
         cell=row.cell,

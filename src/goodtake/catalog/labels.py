@@ -1,0 +1,214 @@
+"""The catalogue's append-only log of labels: instructions, paraphrases, outcomes, subtasks and mistakes.
+
+An edit sets some labels of some episodes, and has an entry for each. A later edit can undo it as a whole. Of
+an episode's entries of one kind, the newest that has not been undone is "in force".
+"""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, dataclass
+from datetime import UTC, datetime
+from typing import Any
+
+import sqlalchemy as sa
+
+from goodtake.catalog.database import Transaction, in_batches
+from goodtake.catalog.tables import UtcTime, episodes, metadata, operators
+from goodtake.episodes.episode import TaskOutcome
+from goodtake.episodes.labels import EpisodeLabels, LabelKind, LabelledSpan, LabelSource, merged
+
+label_edits = sa.Table(
+    "label_edits",
+    metadata,
+    sa.Column("id", sa.Integer, primary_key=True),
+    sa.Column("lead_id", sa.ForeignKey("operators.id"), nullable=False),
+    sa.Column("source", sa.Text, nullable=False),
+    sa.Column("undoes", sa.ForeignKey("label_edits.id"), unique=True),
+    sa.Column("logged_at", UtcTime, nullable=False),
+)
+
+labels = sa.Table(
+    "labels",
+    metadata,
+    sa.Column("episode_id", sa.ForeignKey("episodes.id"), primary_key=True),
+    sa.Column("edit_id", sa.ForeignKey("label_edits.id"), primary_key=True),
+    sa.Column("kind", sa.Text, primary_key=True),
+    sa.Column("value", sa.JSON, nullable=False),  # An undo repeats the value that it takes back.
+    sa.Index("labels_by_edit", "edit_id"),
+)
+
+_NAMED_IN_A_SUMMARY = 3
+
+
+@dataclass(frozen=True)
+class LabelEntry:
+    """One entry of the label log: one label of one episode, as an edit set it or took it back."""
+
+    edit_id: int
+    episode_id: str
+    kind: LabelKind
+    labels: EpisodeLabels
+    """The label that was set, or that an undo took back. Only its `kind` is not None."""
+    by: str
+    """The lead who made the edit, or who entered what a model or a script made."""
+    source: LabelSource
+    at: datetime
+    undone: bool
+    undoes: int | None
+
+    @property
+    def is_undo(self) -> bool:
+        return self.undoes is not None
+
+    @property
+    def summary(self) -> str:
+        """A short sentence that says what the entry did."""
+        if self.is_undo:
+            return f"Undid edit {self.undoes} of the {self.kind}."
+        if self.kind is LabelKind.INSTRUCTION:
+            return f'Set the instruction to "{self.labels.instruction}".'
+        if self.kind is LabelKind.OUTCOME:
+            return f"Set the outcome to {self.labels.outcome}."
+        if not (items := getattr(self.labels, self.kind)):
+            return f"Cleared the {self.kind}."
+        named = [
+            f'"{each}"' if isinstance(each, str) else f'"{each.text}" ({each.start_s:.1f}-{each.end_s:.1f} s)'
+            for each in items[:_NAMED_IN_A_SUMMARY]
+        ]
+        more = f" and {len(items) - len(named)} more" if len(items) > len(named) else ""
+        return f"Set the {self.kind} to {', '.join(named)}{more}."
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "edit": self.edit_id,
+            "kind": self.kind.value,
+            "value": _encoded(self.labels, self.kind),
+            "by": self.by,
+            "source": self.source.value,
+            "at": self.at.isoformat(),
+            "undone": self.undone,
+            "undoes": self.undoes,
+            "summary": self.summary,
+        }
+
+
+_undos = label_edits.alias("undos")
+_IS_UNDONE = sa.exists().where(_undos.c.undoes == label_edits.c.id)
+_ENTRIES = (
+    sa.select(labels, label_edits, operators.c.name, _IS_UNDONE.label("undone"))
+    .select_from(labels.join(label_edits).join(operators))
+    .order_by(labels.c.edit_id, labels.c.kind)
+)
+
+
+def append_edit(
+    tx: Transaction,
+    lead_id: int,
+    source: LabelSource,
+    changes: Mapping[str, EpisodeLabels],
+    *,
+    undoes: int | None = None,
+) -> int:
+    """Log one edit, given the labels that it sets by episode id, and return the edit's id."""
+    edit = label_edits.insert().values(
+        lead_id=lead_id, source=source.value, undoes=undoes, logged_at=datetime.now(UTC)
+    )
+    edit_id: int = tx.execute(edit.returning(label_edits.c.id)).scalar_one()
+    entries = [
+        {"episode_id": key, "edit_id": edit_id, "kind": kind.value, "value": _encoded(change, kind)}
+        for key, change in changes.items()
+        for kind in change.kinds
+    ]
+    tx.execute(labels.insert(), entries)
+    refresh_label_caches(tx, list(changes))
+    return edit_id
+
+
+def forget_labels(tx: Transaction, episode_ids: list[str]) -> None:
+    """Delete the labels of purged episodes, since their words may describe what had to be deleted."""
+    for batch in in_batches(episode_ids):
+        tx.execute(labels.delete().where(labels.c.episode_id.in_(batch)))
+    refresh_label_caches(tx, episode_ids)
+
+
+def refresh_label_caches(tx: Transaction, episode_ids: list[str]) -> None:
+    """Update what the catalogue derives from these episodes' labels. Every change to the log ends here."""
+    if corrections := corrections_of(tx, episode_ids):
+        update = episodes.update().where(episodes.c.id == sa.bindparam("episode_id"))
+        tx.execute(
+            update, [{"episode_id": key, "instruction": own.instruction} for key, own in corrections.items()]
+        )
+
+
+def label_entries(tx: Transaction, episode_ids: Iterable[str]) -> list[LabelEntry]:
+    """Return every log entry of these episodes, each episode's oldest first."""
+    queries = (_ENTRIES.where(labels.c.episode_id.in_(batch)) for batch in in_batches(list(episode_ids)))
+    return [_entry(row) for query in queries for row in tx.execute(query)]
+
+
+def label_history(tx: Transaction, episode_id: str) -> list[LabelEntry]:
+    """Return one episode's log entries, oldest first, with those that were undone and the undos."""
+    return label_entries(tx, [episode_id])
+
+
+def entries_of_edit(tx: Transaction, edit_id: int) -> list[LabelEntry]:
+    return [_entry(row) for row in tx.execute(_ENTRIES.where(labels.c.edit_id == edit_id))]
+
+
+def labels_in_force(tx: Transaction, episode_ids: Iterable[str]) -> dict[str, dict[LabelKind, LabelEntry]]:
+    """Return for each episode the entry in force of each kind of label that has one."""
+    found: dict[str, dict[LabelKind, LabelEntry]] = {key: {} for key in episode_ids}
+    for entry in label_entries(tx, found):
+        if not (entry.undone or entry.is_undo):
+            found[entry.episode_id][entry.kind] = entry
+    return found
+
+
+def labels_of_entries(entries: Iterable[LabelEntry]) -> EpisodeLabels:
+    """Gather the labels that some entries of one episode set."""
+    gathered = EpisodeLabels()
+    for entry in entries:
+        gathered = merged(gathered, entry.labels)
+    return gathered
+
+
+def corrections_of(tx: Transaction, episode_ids: Iterable[str]) -> dict[str, EpisodeLabels]:
+    """Return the labels in force of each of these episodes. A label that was never corrected is None."""
+    return {key: labels_of_entries(own.values()) for key, own in labels_in_force(tx, episode_ids).items()}
+
+
+def label_version(tx: Transaction, episode_id: str) -> int:
+    """Return a number that rises whenever an episode's labels change: its newest edit's id, or 0."""
+    return tx.scalar(sa.select(sa.func.max(labels.c.edit_id)).where(labels.c.episode_id == episode_id)) or 0
+
+
+def latest_edit_by(tx: Transaction, lead_id: int, episode_id: str | None = None) -> int | None:
+    """Return the id of a lead's newest edit that can be undone, of one episode if that is given."""
+    query = sa.select(sa.func.max(label_edits.c.id)).select_from(labels.join(label_edits))
+    query = query.where(label_edits.c.lead_id == lead_id, label_edits.c.undoes.is_(None), ~_IS_UNDONE)
+    if episode_id is not None:
+        query = query.where(labels.c.episode_id == episode_id)
+    newest: int | None = tx.scalar(query)
+    return newest
+
+
+def _encoded(change: EpisodeLabels, kind: LabelKind) -> Any:
+    value = getattr(change, kind)
+    if isinstance(value, str):
+        return str(value)
+    return [each if isinstance(each, str) else asdict(each) for each in value]
+
+
+def _decoded(kind: LabelKind, value: Any) -> EpisodeLabels:
+    if kind is LabelKind.OUTCOME:
+        value = TaskOutcome(value)
+    elif kind is not LabelKind.INSTRUCTION:
+        value = tuple(each if isinstance(each, str) else LabelledSpan(**each) for each in value)
+    return EpisodeLabels(**{kind.value: value})
+
+
+def _entry(row: sa.Row[Any]) -> LabelEntry:
+    kind = LabelKind(row.kind)
+    made = (row.name, LabelSource(row.source), row.logged_at)
+    return LabelEntry(
+        row.edit_id, row.episode_id, kind, _decoded(kind, row.value), *made, bool(row.undone), row.undoes
+    )
