@@ -11,6 +11,7 @@ import sqlalchemy as sa
 
 from goodtake.base.errors import GoodtakeError
 from goodtake.catalog.database import Transaction, in_batches
+from goodtake.catalog.search_index import TermKind, set_terms
 from goodtake.catalog.tables import campaigns, cells, episodes, operators
 from goodtake.catalog.tallies import updating_tallies
 from goodtake.episodes.episode import Ending, EpisodeKind
@@ -89,6 +90,7 @@ _ROWS = sa.select(
 def insert_episode(tx: Transaction, **columns: Any) -> None:
     with updating_tallies(tx, [columns["id"]]):
         tx.execute(episodes.insert().values(stored=False, **columns))
+    set_terms(tx, TermKind.TEXT, {columns["id"]: [columns["task"]]})
 
 
 def list_episodes(
@@ -172,7 +174,7 @@ def get_episode(tx: Transaction, id_or_prefix: str) -> EpisodeRow:
         query = _ROWS.where(episodes.c.id.startswith(prefix, autoescape=True)).limit(2)
     rows = tx.execute(query).all() if len(prefix) >= _SHORTEST_PREFIX else []
     if not rows:
-        raise GoodtakeError(f"There is no episode '{id_or_prefix}'. `goodtake review list NAME` shows ids.")
+        raise GoodtakeError(f"There is no episode '{id_or_prefix}'. `goodtake episodes list` shows ids.")
     if len(rows) > 1:
         raise GoodtakeError(f"Several episodes' ids start with '{id_or_prefix}'. Give more of it.")
     return _episode(rows[0])

@@ -29,12 +29,16 @@ def name_key(name: str) -> str:
     return " ".join(unicodedata.normalize("NFC", name).casefold().split())
 
 
-def unknown_name(name: str, what: str, known: Sequence[str], how_to_add: str) -> GoodtakeError:
+def unknown_name(name: str, what: str, known: Sequence[str], how_to_add: str = "") -> GoodtakeError:
     """Build the error for a name that does not exist, suggesting the closest one or how to add it."""
     if close := difflib.get_close_matches(name, known, n=1):
         advice = f"Did you mean '{close[0]}'?"
     elif 0 < len(known) <= _MOST_LISTED:
         advice = f"There are: {', '.join(known)}."
+    elif not how_to_add:
+        advice = (
+            f"There are: {', '.join(known[:_MOST_LISTED])} and others." if known else "There is none yet."
+        )
     else:
         advice = f"Add one with `{how_to_add}`."
     return GoodtakeError(f"There is no {what} named '{name}'. {advice}")

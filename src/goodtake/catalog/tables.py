@@ -99,6 +99,11 @@ episodes = sa.Table(
     sa.Index("episodes_by_rig", "campaign_id", "rig", "number"),
     sa.Index("episodes_by_cell", "cell_id"),
     sa.Index("episodes_by_identity", "identity"),
+    sa.Index("episodes_by_status_alone", "status", "number"),
+    sa.Index("episodes_by_rig_alone", "rig", "number"),
+    sa.Index("episodes_by_start", "started_at", "number"),
+    sa.Index("episodes_by_duration", "duration_s", "number"),
+    sa.Index("episodes_by_score", "score", "number"),
 )
 
 verdicts = sa.Table(

@@ -7,6 +7,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from goodtake.catalog.database import Transaction, in_batches
+from goodtake.catalog.search_index import TermKind, set_terms
 from goodtake.catalog.tables import episodes, verdicts
 
 
@@ -27,6 +28,18 @@ def append_verdicts(tx: Transaction, rows: Sequence[Mapping[str, Any]]) -> None:
         ]
         if latest:
             tx.execute(update, latest)
+    _index(tx, list({row["episode_id"] for row in rows}))
+
+
+def _index(tx: Transaction, episode_ids: list[str]) -> None:
+    for batch in in_batches(episode_ids):
+        found: dict[str, set[str]] = {key: set() for key in batch}
+        not_run: dict[str, set[str]] = {key: set() for key in batch}
+        for row in latest_verdicts(tx, batch):
+            found[row["episode_id"]].update(finding["check"] for finding in row["findings"])
+            not_run[row["episode_id"]].update(row["not_run"] if row["gate"] == 2 else ())
+        set_terms(tx, TermKind.FINDING, found)
+        set_terms(tx, TermKind.GATE2_NOT_RUN, not_run)
 
 
 def latest_verdicts(tx: Transaction, episode_ids: Iterable[str]) -> list[dict[str, Any]]:
@@ -41,3 +54,9 @@ def latest_verdicts(tx: Transaction, episode_ids: Iterable[str]) -> list[dict[st
         query = verdicts.select().where(verdicts.c.id.in_(newest)).order_by(verdicts.c.gate)
         found += (row._asdict() for row in tx.execute(query))
     return found
+
+
+def all_verdicts(tx: Transaction, episode_id: str) -> list[dict[str, Any]]:
+    """Return every row that has been logged for an episode, oldest first."""
+    query = verdicts.select().where(verdicts.c.episode_id == episode_id).order_by(verdicts.c.id)
+    return [row._asdict() for row in tx.execute(query)]
