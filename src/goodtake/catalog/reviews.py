@@ -15,6 +15,7 @@ import sqlalchemy as sa
 from goodtake.catalog.database import Transaction, in_batches
 from goodtake.catalog.names import name_key
 from goodtake.catalog.tables import UtcTime, episodes, metadata, operators
+from goodtake.episodes.trim import Trim as Trim
 
 reviews = sa.Table(
     "reviews",
@@ -47,14 +48,6 @@ class ReviewAction(StrEnum):
     """A second reviewer's verdict, which measures agreement and does not change the episode's status."""
     UNDO = "undo"
     PURGE = "purge"
-
-
-@dataclass(frozen=True)
-class Trim:
-    """The span of an episode that is kept when it is delivered."""
-
-    start_s: float
-    end_s: float
 
 
 @dataclass(frozen=True)

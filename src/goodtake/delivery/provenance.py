@@ -22,10 +22,10 @@ from goodtake.delivery.manifest import CampaignRecord, EpisodeRecord, ReviewReco
 from goodtake.delivery.order import Split
 from goodtake.delivery.preparing import PreparedEpisode
 from goodtake.qa.findings import GateResult, Verdict
+from goodtake.qa.trims import suggested_trim
 from goodtake.review.episode_status import gate_reject_stands, gates_verdict
 from goodtake.review.lot_report import report_of
 from goodtake.review.lot_state import lot_state
-from goodtake.review.trims import suggested_trim
 
 _READ_AT_ONCE = 200
 

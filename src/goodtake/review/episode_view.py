@@ -13,9 +13,9 @@ from goodtake.catalog.reviews import Review, Trim, entries_of, in_force, standin
 from goodtake.catalog.workspace import Workspace
 from goodtake.qa.classifier.gate import CHECK as GATE2_CHECK
 from goodtake.qa.findings import Finding, GateResult
+from goodtake.qa.trims import suggested_trim
 from goodtake.review.claims import claimants
 from goodtake.review.decisions import is_spot_check
-from goodtake.review.trims import suggested_trim
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from collections import OrderedDict, defaultdict
 from contextlib import suppress
 from pathlib import Path
 
+import numpy as np
 from starlette.requests import Request
 from starlette.responses import FileResponse, PlainTextResponse, Response
 
@@ -13,14 +14,10 @@ from goodtake.base.errors import DamagedError
 from goodtake.episodes.encoder import VideoEncoder
 from goodtake.episodes.episode import Episode
 from goodtake.episodes.video import Video
-from goodtake.episodes.video_files import write_video
+from goodtake.episodes.video_files import encoded_source, write_video
+from goodtake.web.pictures import cameras_in_order, colour_images
 
 _MOST_KEPT = 48
-
-
-def cameras_in_order(episode: Episode) -> list[str]:
-    """Return the names of an episode's cameras: those that see the whole scene, the wrists', then depth."""
-    return sorted(episode.cameras, key=lambda name: (episode.cameras[name].is_depth, "wrist" in name))
 
 
 class ClipCache:
@@ -41,9 +38,7 @@ class ClipCache:
         return FileResponse(path, media_type="video/mp4")
 
     def file(self, episode_id: str, episode: Episode, camera: str, *, encode: bool) -> Path:
-        """Return an MP4 of one camera. Its packets are copied, unless that fails or `encode` asks
-        for H.264.
-        """
+        """Return an MP4 of one camera. Its packets are copied where possible, unless `encode` is set."""
         key = (episode_id, camera, encode)
         with self._lock:
             making = self._making[key]
@@ -53,21 +48,25 @@ class ClipCache:
                 self._kept[key] = path
                 self._kept.move_to_end(key)
                 while len(self._kept) > _MOST_KEPT:
-                    self._kept.popitem(last=False)[1].unlink()
+                    oldest, its_path = self._kept.popitem(last=False)
+                    self._making.pop(oldest, None)
+                    its_path.unlink()
         return path
 
     def _make(self, video: Video, fps: float, encode: bool) -> Path:
         path = self._folder / f"{uuid.uuid4().hex}.mp4"
-        if not encode:
+        if not encode and not video.is_depth and encoded_source(video):
             with suppress(DamagedError):
                 return write_video(video, path, fps).path
+        # Not every browser plays H.264 with an odd width or height.
+        right, below = video.width % 2, video.height % 2
         # Of a damaged video, the reviewer sees as much as can be read.
         with (
-            VideoEncoder(path, video.width, video.height, fps) as encoder,
+            VideoEncoder(path, video.width + right, video.height + below, fps) as encoder,
             suppress(DamagedError, ValueError),
         ):
-            for image in video.images():
-                encoder.write(image)
+            for image in colour_images(video):
+                encoder.write(np.pad(image, ((0, below), (0, right), (0, 0)), mode="edge"))
         if not encoder.frames:
             raise DamagedError("This camera's video cannot be decoded.")
         return path

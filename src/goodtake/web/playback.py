@@ -1,18 +1,17 @@
-"""Gathers what the browser's player shows of an episode: its cameras, joint plots and findings."""
+"""Gathers what the browser's player shows of an episode: its cameras, plots and findings."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from markupsafe import Markup
 
 from goodtake.episodes.episode import Episode
+from goodtake.episodes.joint_corrections import NO_CORRECTIONS, JointCorrections
+from goodtake.episodes.trim import Trim
 from goodtake.qa.findings import Finding
+from goodtake.qa.report.efforts import effort_plots
 from goodtake.qa.report.joints import joint_plot, row_at
-from goodtake.web.clips import cameras_in_order
-
-if TYPE_CHECKING:
-    from goodtake.catalog.reviews import Trim
+from goodtake.web.pictures import cameras_in_order, depth_legend
 
 
 @dataclass(frozen=True)
@@ -23,6 +22,8 @@ class PlayedCamera:
     url: str
     width: int
     height: int
+    legend: str
+    """What the colours mean, for a depth camera."""
 
 
 @dataclass(frozen=True)
@@ -33,27 +34,34 @@ class Playback:
     fps: float
     cameras: list[PlayedCamera]
     joints: Markup
+    efforts: dict[str, Markup]
     findings: Sequence[Finding]
     finding_rows: list[int]
-    suggested_trim: "Trim | None"
+    suggested_trim: Trim | None
 
 
 def playback_of(
     episode: Episode,
     findings: Sequence[Finding],
     cameras_url: str,
-    suggested_trim: "Trim | None" = None,
+    suggested_trim: Trim | None = None,
     *,
-    most_joints: int,
+    most_joints: int = 48,
+    corrections: JointCorrections = NO_CORRECTIONS,
 ) -> Playback:
     """Prepare an episode for the player. Camera number n is served at `cameras_url`/n."""
-    cameras = [
-        PlayedCamera(
-            name, f"{cameras_url}/{number}", episode.cameras[name].width, episode.cameras[name].height
-        )
-        for number, name in enumerate(cameras_in_order(episode))
-        if not episode.cameras[name].is_depth
-    ]
-    rows = [row_at(episode, finding.start_s) for finding in findings if finding.start_s is not None]
-    joints = joint_plot(episode, findings, most_joints)
-    return Playback(episode.rows, episode.fps, cameras, joints, findings, rows, suggested_trim)
+    cameras = []
+    for number, name in enumerate(cameras_in_order(episode)):
+        video = episode.cameras[name]
+        legend = depth_legend(video) if video.is_depth else ""
+        cameras.append(PlayedCamera(name, f"{cameras_url}/{number}", video.width, video.height, legend))
+    return Playback(
+        rows=episode.rows,
+        fps=episode.fps,
+        cameras=cameras,
+        joints=joint_plot(episode, findings, most_joints, corrections),
+        efforts=effort_plots(episode, most_joints),
+        findings=findings,
+        finding_rows=[row_at(episode, each.start_s) for each in findings if each.start_s is not None],
+        suggested_trim=suggested_trim,
+    )

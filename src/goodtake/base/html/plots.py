@@ -47,6 +47,7 @@ def time_series_plot(
     spans: Sequence[MarkedSpan] = (),
     targets: ArrayLike | None = None,
     least_range: float = 1e-12,
+    what: str = "Joint positions",
 ) -> Markup:
     """Plot each column of `values` [rows, n] over time in a lane of its own, with its `targets` behind it.
 
@@ -68,6 +69,7 @@ def time_series_plot(
         "traces.html",
         lanes=list(zip(names, low, high, strict=True)),
         lines=lines,
+        what=what,
         spans=spans,
         end_s=end_s,
         ticks_s=_ticks(end_s),

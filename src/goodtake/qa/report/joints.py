@@ -14,11 +14,11 @@ from goodtake.qa.findings import Finding
 
 
 def row_at(episode: Episode, time_s: float) -> int:
-    """Return the index of the time step at `time_s`, even where timestamps have gaps or run backwards."""
-    times_s = np.maximum.accumulate(np.nan_to_num(episode.time_s))
-    if times_s[-1] <= times_s[0]:
-        times_s = np.arange(episode.rows) / episode.fps
-    return min(int(np.searchsorted(times_s, time_s - 0.5 / episode.fps)), episode.rows - 1)
+    """Return the row at a finding's time.
+
+    The checks count rows at the declared rate, whatever the dataset's own timestamps say.
+    """
+    return max(0, min(round(time_s * episode.fps), episode.rows - 1))
 
 
 def plotting_order(track: JointTrack) -> list[int]:

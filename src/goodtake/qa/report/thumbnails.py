@@ -50,13 +50,18 @@ def thumbnails(episode: Episode, findings: Sequence[Finding]) -> list[Thumbnail]
     moments.setdefault((episode.rows - 1, overview), "End")
     moments.setdefault((0, overview), "Start")
     return [
-        Thumbnail(f"{what} · {camera} · {row / episode.fps:.1f} s", url)
+        Thumbnail(f"{what} · {camera} · {row / episode.fps:.1f} s", _data_url(jpeg))
         for (row, camera), what in sorted(list(moments.items())[:_MOST_THUMBNAILS])
-        if (url := _data_url(episode, camera, row))
+        if (jpeg := small_jpeg(episode, camera, row))
     ]
 
 
-def _data_url(episode: Episode, camera: str, row: int) -> str | None:
+def _data_url(jpeg: bytes) -> str:
+    return f"data:image/jpeg;base64,{base64.b64encode(jpeg).decode()}"
+
+
+def small_jpeg(episode: Episode, camera: str, row: int) -> bytes | None:
+    """Return one row's picture from a colour camera as a small JPEG, or None if it cannot be decoded."""
     import cv2
 
     try:
@@ -68,4 +73,4 @@ def _data_url(episode: Episode, camera: str, row: int) -> str | None:
     height = max(1, _WIDTH_PX * image.shape[0] // image.shape[1])
     small = cv2.resize(image, (_WIDTH_PX, height), interpolation=cv2.INTER_AREA)
     _, jpeg = cv2.imencode(".jpg", small[..., ::-1], [cv2.IMWRITE_JPEG_QUALITY, _JPEG_QUALITY])
-    return f"data:image/jpeg;base64,{base64.b64encode(jpeg.tobytes()).decode()}"
+    return jpeg.tobytes()

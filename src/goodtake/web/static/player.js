@@ -6,32 +6,66 @@ const SETTLE_MS = 120;
 const MOST_CORRECTIONS = 3; // a video with fewer frames than rows can never be right
 let speed = 1;
 
+// What the player does for the button with each `data-does`, and the key for each.
+export const PLAYER_ACTIONS = {
+  toggle: (player) => player.toggle(),
+  back: (player, event) => player.seek(player.row - (event.shiftKey ? player.fps : 1)),
+  forward: (player, event) => player.seek(player.row + (event.shiftKey ? player.fps : 1)),
+  start: (player) => player.seek(0),
+  end: (player) => player.seek(player.rows),
+  slower: (player) => player.changeSpeed(-1),
+  faster: (player) => player.changeSpeed(1),
+  nextFinding: (player) => player.nextFinding(),
+  enlargeNext: (player) => player.enlargeNext(),
+  trimStart: (player) => player.keep(player.row, player.trim?.[1] ?? player.rows),
+  trimEnd: (player) => player.keep(player.trim?.[0] ?? 0, player.row + 1),
+  trimIdle: (player) => player.trimIdle(),
+  untrim: (player) => player.keep(0, player.rows),
+};
+export const PLAYER_KEYS = {
+  " ": "toggle", arrowleft: "back", arrowright: "forward", home: "start", end: "end",
+  "-": "slower", "+": "faster", "=": "faster", f: "nextFinding", e: "enlargeNext",
+  i: "trimStart", o: "trimEnd", t: "trimIdle", x: "untrim",
+};
+
+function articleIn(html) {
+  const template = document.createElement("template");
+  template.innerHTML = html; // rendered and escaped by the server
+  return document.importNode(template.content.querySelector("article"), true);
+}
+
 export class Player {
   row = 0;
   playing = false;
   trim = null; // the rows to keep: [first, one past the last]
   #corrections = new Map(); // by video, since the last seek
 
-  constructor(html, onTrim) {
-    const template = document.createElement("template");
-    template.innerHTML = html; // rendered and escaped by the server
-    this.element = document.importNode(template.content.querySelector("article"), true);
+  // `source` is the player's element, or HTML whose <article> becomes it.
+  constructor(source, onTrim) {
+    this.element = typeof source === "string" ? articleIn(source) : source;
     const data = this.element.dataset;
     [this.id, this.rows, this.fps] = [data.id, Number(data.rows), Number(data.fps)];
     this.onTrim = onTrim;
-    this.videos = [...this.element.querySelectorAll("video")];
+    this.videos = this.#parts("video");
     for (const video of this.videos) {
       video.addEventListener("error", () => this.#recover(video));
-      video.addEventListener("loadedmetadata", () => this.#place(video));
+      video.addEventListener("loadedmetadata", () => this.#loaded(video));
       this.#watch(video);
     }
-    const track = this.element.querySelector(".track");
-    for (const kind of ["pointerdown", "pointermove"]) {
-      track?.addEventListener(kind, (event) => {
-        if (!event.buttons) return;
-        track.setPointerCapture(event.pointerId);
-        this.seek((event.offsetX / track.clientWidth) * (this.rows - 1));
+    for (const video of [...this.videos]) {
+      if (video.error) this.#recover(video); // it failed before this script ran
+      else if (video.readyState) this.#loaded(video);
+    }
+    for (const button of this.#parts(".enlarge")) {
+      button.addEventListener("click", (event) => {
+        if (event.detail) button.blur(); // or Space would press it again
+        this.#enlarge(button.parentElement.matches(".enlarged") ? null : button.parentElement);
       });
+    }
+    for (const track of this.#parts(".track")) {
+      const follow = (event) => this.seek((event.offsetX / track.clientWidth) * (this.rows - 1));
+      track.addEventListener("pointerdown", (event) => (track.setPointerCapture(event.pointerId), follow(event)));
+      track.addEventListener("pointermove", (event) => track.hasPointerCapture(event.pointerId) && follow(event));
     }
   }
 
@@ -84,9 +118,17 @@ export class Player {
     if (rows.length) this.seek(rows.find((row) => row > this.row && this.row < this.rows - 1) ?? rows[0]);
   }
 
+  // Each camera in turn, and then none.
+  enlargeNext() {
+    const figures = this.#parts(".cameras figure");
+    this.#enlarge(figures[figures.findIndex((figure) => figure.matches(".enlarged")) + 1]);
+  }
+
   keep(first, stop) {
-    const whole = first <= 0 && stop >= this.rows;
-    this.trim = whole || first >= stop ? null : [first, Math.min(stop, this.rows)];
+    const refusal = first < stop ? "" : "A trim cannot start after its end, so it is unchanged. Move its other end first, or press No trim.";
+    for (const note of this.#parts(".trim-refused")) Object.assign(note, { textContent: refusal, hidden: !refusal });
+    if (refusal) return;
+    this.trim = first <= 0 && stop >= this.rows ? null : [first, Math.min(stop, this.rows)];
     this.#draw();
     this.onTrim();
   }
@@ -94,6 +136,23 @@ export class Player {
   trimIdle() {
     const suggested = this.element.dataset.suggested;
     if (suggested) this.keep(...JSON.parse(suggested).map((time) => Math.round(time * this.fps)));
+  }
+
+  #parts(selector) {
+    return [...this.element.querySelectorAll(selector)];
+  }
+
+  #enlarge(chosen) {
+    for (const figure of this.#parts(".cameras figure")) {
+      figure.classList.toggle("enlarged", figure === chosen);
+      figure.querySelector(".enlarge").setAttribute("aria-pressed", figure === chosen);
+    }
+  }
+
+  // A browser that lacks the codec may open the file and show no picture, without an error.
+  #loaded(video) {
+    if (video.videoWidth) this.#place(video);
+    else this.#recover(video);
   }
 
   // The middle of the frame, so that rounding cannot land on its neighbour.
@@ -154,15 +213,16 @@ export class Player {
 
   #draw() {
     const part = (name) => this.element.querySelector(name);
-    if (!part(".track")) return;
+    if (!part(".transport")) return;
     const share = (row) => `${(100 * row) / Math.max(1, this.rows - 1)}%`;
     const [first, stop] = this.trim ?? [0, this.rows];
-    part(".playhead").style.left = share(this.row);
-    part(".before").style.width = share(first);
-    part(".after").style.width = share(this.rows - stop);
-    part("[data-does=untrim]").hidden = !this.trim;
-    part(".playing").textContent = this.playing ? "Pause" : "Play";
-    part(".speed").textContent = `${speed}×`;
-    part(".position").textContent = `${(this.row / this.fps).toFixed(2)} s · frame ${this.row} of ${this.rows}`;
+    for (const playhead of this.#parts(".playhead")) playhead.style.left = share(this.row);
+    for (const cut of this.#parts(".cut.before")) cut.style.width = share(first);
+    for (const cut of this.#parts(".cut.after")) cut.style.width = share(this.rows - stop);
+    for (const button of this.#parts("[data-does=untrim]")) button.hidden = !this.trim;
+    const say = (name, text) => part(name).textContent === text || (part(name).textContent = text);
+    say(".playing", this.playing ? "Pause" : "Play");
+    say(".speed", `${speed}×`);
+    say(".position", `${(this.row / this.fps).toFixed(2)} s · frame ${this.row} of ${this.rows}`);
   }
 }

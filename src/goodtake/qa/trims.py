@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from goodtake.catalog.reviews import Trim
+from goodtake.episodes.trim import Trim
 from goodtake.qa.findings import GateResult
 
 _IDLE_ENDS = "idle_ends"
