@@ -1,7 +1,8 @@
-"""A real Chromium, and `goodtake review --web` as a process of its own."""
+"""A real Chromium, and the web servers as processes of their own."""
 
 import re
 import shutil
+import socket
 import subprocess
 import sys
 import time
@@ -30,14 +31,28 @@ def chromium():
         yield playwright.chromium.launch(executable_path=found, args=_QUIET)
 
 
-@contextmanager
 def review_server(workspace, reviewer, port):
-    """Gives the process and the link that it printed."""
-    command = [sys.executable, "-m", "goodtake", "review", "--web", "--reviewer", reviewer]
+    """`goodtake review --web`. Gives the process and the link that it printed."""
+    return _server(workspace, port, "review", "--web", "--reviewer", reviewer)
+
+
+def web_server(workspace, lead="lead-1", port=None, options=()):
+    """`goodtake web`. Gives the process and the link that signs `lead` in, or with None the first printed."""
+    return _server(workspace, port or free_port(), "web", *(["--lead", lead] if lead else []), *options)
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+@contextmanager
+def _server(workspace, port, *words):
+    command = [sys.executable, "-m", "goodtake", *map(str, words)]
     command += ["--port", str(port), "--workspace", str(workspace.root)]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
         try:
-            yield process, re.search(r"http://\S+", process.stdout.readline())[0]
+            yield process, re.search(r"https?://\S+", process.stdout.readline())[0]
         finally:
             process.terminate()
 

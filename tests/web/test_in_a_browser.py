@@ -1,5 +1,4 @@
 import signal
-import socket
 from contextlib import ExitStack
 from dataclasses import replace
 
@@ -20,7 +19,7 @@ from goodtake.review import reviewing
 from testbed.episodes import frame_number, make_episode, number_in, write_dataset
 from testbed.reviewing import close_lot, judge
 from testbed.toy_rig import NumberedCamera, ToyRig, follow, record
-from tests.support.browser import chromium, expect_on_screen, review_server, shown, wait
+from tests.support.browser import chromium, expect_on_screen, free_port, review_server, shown, wait
 
 CAMERAS = ("head", "left_wrist", "right_wrist")
 expect.set_options(timeout=60_000)
@@ -47,11 +46,6 @@ def start(workspace):
         yield lambda reviewer="lead-1", port=None: servers.enter_context(
             review_server(workspace, reviewer, port or free_port())
         )
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
 
 
 def reviews(workspace):

@@ -28,6 +28,8 @@ claims = sa.Table(
     "claims",
     metadata,
     sa.Column("episode_id", sa.ForeignKey("episodes.id"), primary_key=True),
+    sa.Column("holder", sa.Text, primary_key=True),
+    sa.Column("queue", sa.Integer, primary_key=True, autoincrement=False),  # a campaign's id, or 0 for all
     sa.Column("reviewer_id", sa.ForeignKey("operators.id"), nullable=False),
     sa.Column("place", sa.Integer, nullable=False),
     sa.Column("expires_at", UtcTime, nullable=False),
@@ -72,6 +74,24 @@ class Claim:
     reviewer: str
 
 
+@dataclass(frozen=True)
+class Claimant:
+    """One reviewer's screen on one queue. Its claims are renewed and released apart from any other's."""
+
+    reviewer_id: int
+    holder: str
+    """Names the server or terminal that shows the screen."""
+    campaign_id: int | None
+
+    @property
+    def columns(self) -> dict[str, object]:
+        return {"reviewer_id": self.reviewer_id, "holder": self.holder, "queue": self.campaign_id or 0}
+
+    @property
+    def owns_claim(self) -> sa.ColumnElement[bool]:
+        return sa.and_(*(claims.c[name] == value for name, value in self.columns.items()))
+
+
 def set_queued(tx: Transaction, episode_ids: Iterable[str], waiting: Mapping[str, str]) -> None:
     """Update the queue for these episodes: those in `waiting` are queued for the reason given, the rest
     leave.
@@ -97,13 +117,25 @@ def count_queue(tx: Transaction, scope: QueueFilter) -> int:
 
 
 def next_episodes_for(
-    tx: Transaction, reviewer_id: int, scope: QueueFilter, count: int, now: datetime, *, second_opinion: bool
+    tx: Transaction,
+    claimant: Claimant,
+    scope: QueueFilter,
+    count: int,
+    now: datetime,
+    *,
+    second_opinion: bool,
 ) -> list[str]:
-    """Return the episodes that a reviewer has claimed, in order, followed by up to `count` unclaimed ones."""
+    """Return the episodes that a reviewer has claimed, in order, followed by up to `count` unclaimed ones.
+
+    Any that were put first lead the list, then come this screen's own, and then those of their other screens.
+    """
+    reviewer_id = claimant.reviewer_id
     key = (_decided_by_others(reviewer_id).subquery() if second_opinion else review_queue).c.episode_id
     offered = sa.select(key).where(scope.includes(key))
     claimed = sa.select(claims.c.episode_id).where(claims.c.expires_at > now)
-    held = list(tx.scalars(claimed.where(claims.c.reviewer_id == reviewer_id).order_by(claims.c.place)))
+    rank = sa.case((claims.c.place < 0, 0), (claimant.owns_claim, 1), else_=2)
+    theirs = claimed.where(claims.c.reviewer_id == reviewer_id).order_by(rank, claims.c.place)
+    held = list(dict.fromkeys(tx.scalars(theirs)))
     still_offered = set(tx.scalars(offered.where(key.in_(held))))
     order = [key] if second_opinion else _queue_order()
     free = offered.where(key.not_in(claimed)).order_by(*order).limit(count)
@@ -143,13 +175,30 @@ def list_claims(tx: Transaction, now: datetime) -> list[Claim]:
     ]
 
 
-def set_claims(tx: Transaction, reviewer_id: int, episode_ids: Sequence[str], expires_at: datetime) -> None:
-    """Replace a reviewer's claims with claims on these episodes."""
+def set_claims(tx: Transaction, claimant: Claimant, episode_ids: Sequence[str], expires_at: datetime) -> None:
+    """Replace one screen's claims with claims on these episodes."""
+    superseded = (claims.c.reviewer_id != claimant.reviewer_id) | (claims.c.place < 0)
     tx.execute(
-        claims.delete().where((claims.c.reviewer_id == reviewer_id) | claims.c.episode_id.in_(episode_ids))
+        claims.delete().where(claimant.owns_claim | (claims.c.episode_id.in_(episode_ids) & superseded))
     )
     if rows := [{"episode_id": episode_id, "place": place} for place, episode_id in enumerate(episode_ids)]:
-        tx.execute(claims.insert().values(reviewer_id=reviewer_id, expires_at=expires_at), rows)
+        tx.execute(claims.insert().values(**claimant.columns, expires_at=expires_at), rows)
+
+
+def put_claim_first(tx: Transaction, claimant: Claimant, episode_id: str, expires_at: datetime) -> None:
+    """Claim an episode ahead of all the reviewer's others, until one of their screens takes it over."""
+    tx.execute(claims.delete().where(claims.c.episode_id == episode_id))
+    place = min(tx.scalar(sa.select(sa.func.min(claims.c.place))) or 0, 0) - 1
+    values = {"episode_id": episode_id, "place": place, "expires_at": expires_at}
+    tx.execute(claims.insert().values(**claimant.columns, **values))
+
+
+def drop_claims(tx: Transaction, reviewer_id: int | None, holder: str | None) -> None:
+    """Delete the claims of one reviewer, of one server or terminal, or of that reviewer there."""
+    query = claims.delete()
+    if reviewer_id is not None:
+        query = query.where(claims.c.reviewer_id == reviewer_id)
+    tx.execute(query if holder is None else query.where(claims.c.holder == holder))
 
 
 def drop_claim(tx: Transaction, reviewer_id: int, episode_id: str) -> None:

@@ -163,6 +163,7 @@ credentials = sa.Table(
     sa.Column("id", sa.Integer, primary_key=True),
     sa.Column("operator_id", sa.ForeignKey("operators.id"), nullable=False),
     sa.Column("secret_sha256", sa.Text, nullable=False, unique=True),
+    sa.Column("note", sa.Text, nullable=False),
     sa.Column("created_at", UtcTime, nullable=False),
     sa.Column("revoked_at", UtcTime),
 )

@@ -28,6 +28,7 @@ _COMMANDS = {
     "import": ("importing", "Bring a dataset's episodes into a campaign."),
     "qa": ("qa", "Run the automatic gates on a campaign; train the classifier."),
     "review": ("review", "Spot-check episodes by eye, as a lead (gate 3)."),
+    "web": ("web", "Open the workspace in a browser, for all its leads."),
     "export": ("export", "Deliver a campaign's accepted episodes."),
     "delivery": ("delivery", "Tell a customer which of their episodes have been withdrawn."),
     "verify": ("verify", "Check that a delivery is complete and unchanged."),

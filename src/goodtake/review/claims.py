@@ -1,11 +1,18 @@
 """Reserves queued episodes for a reviewer, so that two reviewers never get the same one by accident."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from datetime import UTC, datetime, timedelta
 
 from goodtake.catalog.database import Transaction
 from goodtake.catalog.operators import Operator
-from goodtake.catalog.review_queue import QueueFilter, list_claims, next_episodes_for, set_claims
+from goodtake.catalog.review_queue import (
+    Claimant,
+    QueueFilter,
+    list_claims,
+    next_episodes_for,
+    put_claim_first,
+    set_claims,
+)
 
 CLAIM_DURATION = timedelta(minutes=15)
 """How long a claim lasts unless it is renewed. After that, the reviewer's episodes go to others."""
@@ -18,7 +25,7 @@ def claimants(tx: Transaction) -> dict[str, str]:
 
 def claim_next(
     tx: Transaction,
-    reviewer: Operator,
+    claimant: Claimant,
     queue_filter: QueueFilter,
     count: int,
     skip: Collection[str],
@@ -29,25 +36,15 @@ def claim_next(
     """
     now = datetime.now(UTC)
     offered = next_episodes_for(
-        tx, reviewer.id, queue_filter, count + len(skip), now, second_opinion=second_opinion
+        tx, claimant, queue_filter, count + len(skip), now, second_opinion=second_opinion
     )
     chosen = [key for key in offered if key not in skip][:count]
-    _claim(tx, reviewer, chosen)
+    set_claims(tx, claimant, chosen, now + CLAIM_DURATION)
     return chosen
 
 
-def claim_first(tx: Transaction, reviewer: Operator, episode_id: str) -> None:
+def claim_first(tx: Transaction, reviewer: Operator, holder: str, episode_id: str) -> None:
     """Make an episode the next that a reviewer gets, unless another reviewer has claimed it."""
-    held = claimants(tx)
-    if held.get(episode_id, reviewer.name) == reviewer.name:
-        others = [key for key, holder in held.items() if holder == reviewer.name and key != episode_id]
-        _claim(tx, reviewer, [episode_id, *others])
-
-
-def release_all(tx: Transaction, reviewer: Operator) -> None:
-    """Give up all of a reviewer's claims."""
-    _claim(tx, reviewer, [])
-
-
-def _claim(tx: Transaction, reviewer: Operator, episode_ids: Sequence[str]) -> None:
-    set_claims(tx, reviewer.id, episode_ids, datetime.now(UTC) + CLAIM_DURATION)
+    if claimants(tx).get(episode_id, reviewer.name) == reviewer.name:
+        expires_at = datetime.now(UTC) + CLAIM_DURATION
+        put_claim_first(tx, Claimant(reviewer.id, holder, None), episode_id, expires_at)

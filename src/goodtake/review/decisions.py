@@ -21,6 +21,7 @@ from goodtake.operators.tiers import require_lead
 from goodtake.review.episode_status import gate_reject_stands, gates_verdict, refresh_status
 from goodtake.review.sampling import QueueReason
 from goodtake.review.settings import ReviewSettings
+from goodtake.review.sightings import has_seen_unblinded
 
 REASONS = {
     "task_failed": "Task not done",
@@ -154,7 +155,9 @@ def _log(
         trim=decision.trim,
         why=current.why if current else queue_reason_of(tx, row.id),
         # After an undo the screen is blind again, but the reviewer has seen the score.
-        blind=blind and not any(entry.reviewer == reviewer.name for entry in entries),
+        blind=blind
+        and not any(entry.reviewer == reviewer.name for entry in entries)
+        and not has_seen_unblinded(tx, row.id, reviewer.name),
         simulated=simulated,
     )
     refresh_status(tx, [row.id])

@@ -17,7 +17,7 @@ from goodtake.catalog.database import Transaction
 from goodtake.catalog.episodes import EpisodeStatus, get_episode, list_episodes
 from goodtake.catalog.lots import list_lots, lot_of
 from goodtake.catalog.operators import Operator, get_operator
-from goodtake.catalog.review_queue import QueueFilter, count_queue, list_queue
+from goodtake.catalog.review_queue import Claimant, QueueFilter, count_queue, drop_claims, list_queue
 from goodtake.catalog.reviews import Review, ReviewAction
 from goodtake.catalog.workspace import Workspace
 from goodtake.operators.tiers import require_lead
@@ -153,18 +153,26 @@ def claim(
     *,
     skip: Collection[str] = (),
     second_opinion: bool = False,
+    holder: str = "",
 ) -> list[ReviewView]:
-    """Reserve and return a reviewer's next episodes. Asking again gives the same ones."""
+    """Reserve and return a reviewer's next episodes. Asking again gives the same ones.
+
+    `holder` names the server or terminal that asks. Claims made elsewhere, or for another campaign, are kept.
+    """
     with workspace.writing() as tx:
         lead, queue_filter = _lead(tx, reviewer), _queue_filter(workspace, tx, campaign, reviewer)
-        chosen = claims.claim_next(tx, lead, queue_filter, count, skip, second_opinion)
+        claimant = Claimant(lead.id, holder, queue_filter.campaign_id)
+        chosen = claims.claim_next(tx, claimant, queue_filter, count, skip, second_opinion)
         return [view_of(workspace, tx, get_episode(tx, episode_id), lead) for episode_id in chosen]
 
 
-def release(workspace: Workspace, reviewer: str) -> None:
-    """Give up all of a reviewer's claims, so that others are offered those episodes."""
+def release(workspace: Workspace, reviewer: str | None = None, *, holder: str | None = None) -> None:
+    """Give up claims, so that others are offered those episodes.
+
+    `reviewer` limits it to one lead's, and `holder` to those that one server or terminal made.
+    """
     with workspace.writing() as tx:
-        claims.release_all(tx, get_operator(tx, reviewer))
+        drop_claims(tx, None if reviewer is None else get_operator(tx, reviewer).id, holder)
 
 
 def view(workspace: Workspace, episode_id: str, reviewer: str) -> ReviewView:
@@ -201,7 +209,7 @@ def undo(workspace: Workspace, reviewer: str, episode_id: str | None = None) -> 
     with workspace.writing() as tx:
         lead = get_operator(tx, reviewer)
         undone = decisions.undo(tx, lead, episode_id and get_episode(tx, episode_id).id)
-        claims.claim_first(tx, lead, undone.episode_id)
+        claims.claim_first(tx, lead, "", undone.episode_id)
         shown = view_of(workspace, tx, get_episode(tx, undone.episode_id), lead)
     return ReviewOutcome(shown, f"Undid the {'accept' if undone.accepted else 'reject'} of {shown.id[:8]}.")
 

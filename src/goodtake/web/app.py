@@ -1,20 +1,23 @@
 """Builds the web application of a workspace from the routes of its pages."""
 
+from collections.abc import Mapping
 from pathlib import Path
 
 from starlette.applications import Starlette
 from starlette.middleware import Middleware
-from starlette.responses import PlainTextResponse
-from starlette.routing import Mount
+from starlette.requests import Request
+from starlette.responses import RedirectResponse, Response
+from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
-from goodtake.base.errors import GoodtakeError
 from goodtake.catalog.workspace import Workspace
 from goodtake.web.campaign_routes import campaign_routes
 from goodtake.web.clips import ClipCache
-from goodtake.web.guard import AccessGuard, seat_of
+from goodtake.web.error_pages import ERROR_HANDLERS
 from goodtake.web.library_routes import library_routes
 from goodtake.web.review_routes import review_routes
+from goodtake.web.sessions import SessionStore
+from goodtake.web.sign_in import SignInGuard, sign_in_routes
 
 _MENU = {
     "/campaigns": "Campaigns",
@@ -28,17 +31,44 @@ _MENU = {
 def make_app(
     workspace: Workspace, campaign: str | None, reviewer: str, token: str, scratch: Path
 ) -> Starlette:
-    """Build the Starlette application for one reviewer, which only the holder of `token` may use."""
-    clips, seat = ClipCache(scratch), seat_of(workspace.root, reviewer)
+    """Build the application of `review --web`, whose first page reviews `campaign`, or all if it is None.
+
+    The link with `token` signs in `reviewer`.
+    """
+    return make_site(workspace, {token: reviewer}, scratch, review_first=True, campaign=campaign)
+
+
+def make_site(
+    workspace: Workspace,
+    links: Mapping[str, str],
+    scratch: Path,
+    *,
+    review_first: bool = False,
+    campaign: str | None = None,
+) -> Starlette:
+    """Build the application for all of a workspace's leads. They sign in with their keys, or with a link.
+
+    `links` gives the name of the lead for each link's token. `campaign` is the one that is reviewed when a
+    request names none.
+    """
+    clips, sessions = ClipCache(scratch), SessionStore(workspace)
+    for token, lead in links.items():
+        sessions.add_link(lead, token)
     app = Starlette(
         routes=[
-            *review_routes(workspace, campaign, reviewer, clips),
+            *([] if review_first else [Route("/", _to_campaigns)]),
+            *sign_in_routes(sessions),
+            *review_routes(workspace, campaign, clips, at_root=review_first),
             *library_routes(workspace, clips),
             *campaign_routes(workspace),
             Mount("/static", StaticFiles(packages=[("goodtake.web", "static")])),
         ],
-        middleware=[Middleware(AccessGuard, token=token, seat=seat, lead=reviewer)],
-        exception_handlers={GoodtakeError: lambda _, error: PlainTextResponse(str(error), 409)},
+        middleware=[Middleware(SignInGuard, workspace=workspace, sessions=sessions)],
+        exception_handlers=ERROR_HANDLERS,
     )
     app.state.menu = _MENU
     return app
+
+
+def _to_campaigns(_: Request) -> Response:
+    return RedirectResponse("/campaigns", 303)

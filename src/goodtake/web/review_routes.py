@@ -1,5 +1,6 @@
 """The HTTP routes of the review page: the page itself, episodes and their videos, claims and decisions."""
 
+import socket
 from functools import lru_cache
 
 from pydantic import BaseModel, ConfigDict
@@ -14,14 +15,18 @@ from goodtake.episodes.sealed import open_episode
 from goodtake.review import reviewing
 from goodtake.review.decisions import REASONS, Decision, Trim
 from goodtake.web.clips import ClipCache
-from goodtake.web.endpoints import post_route
-from goodtake.web.guard import seat_of
+from goodtake.web.endpoints import lead_of, page, post_route
 from goodtake.web.playback import playback_of
 
 _MAX_PLOTTED_JOINTS = 16
 
 
-class _ClaimRequest(BaseModel):
+class _QueueRequest(BaseModel):
+    campaign: str | None = None
+    """A campaign's name, or "" for all. Left out, it is the one that the server was started for."""
+
+
+class _ClaimRequest(_QueueRequest):
     skip: list[str] = []
     second_opinion: bool = False
 
@@ -42,20 +47,23 @@ class _EmptyRequest(BaseModel):
 
 
 class _ReviewHandlers:
-    """Answers one reviewer's requests."""
+    """Answers the review page's requests, for whichever lead is signed in."""
 
-    def __init__(self, workspace: Workspace, campaign: str | None, reviewer: str, clips: ClipCache) -> None:
-        self.workspace, self.campaign, self.reviewer = workspace, campaign, reviewer
-        self.seat = seat_of(workspace.root, reviewer)
+    def __init__(self, workspace: Workspace, campaign: str | None, clips: ClipCache) -> None:
+        self.workspace, self.campaign = workspace, campaign
         self._clips = clips
         self._open = lru_cache(maxsize=4)(open_episode)
 
     def page(self, request: Request) -> Response:
-        values = {"campaign": self.campaign, "reviewer": self.reviewer, "seat": self.seat, "reasons": REASONS}
-        return HTMLResponse(render("goodtake.web", "review.html", **values))
+        campaign = request.query_params.get("campaign", self.campaign) or None
+        reviewing.waiting_count(self.workspace, campaign)  # refuses an unknown campaign
+        return page(request, "review.html", campaign=campaign, reasons=REASONS)
+
+    def _campaign_of(self, asked: _QueueRequest) -> str | None:
+        return self.campaign if asked.campaign is None else asked.campaign or None
 
     def episode(self, request: Request) -> Response:
-        view = reviewing.view(self.workspace, request.path_params["id"], self.reviewer)
+        view = reviewing.view(self.workspace, request.path_params["id"], lead_of(request))
         try:
             episode = self._open(view.folder)
         except DamagedError as error:
@@ -69,20 +77,21 @@ class _ReviewHandlers:
         return HTMLResponse(render("goodtake.web", "episode.html", view=view, playback=playback))
 
     def video(self, request: Request) -> Response:
-        view = reviewing.view(self.workspace, request.path_params["id"], self.reviewer)
+        view = reviewing.view(self.workspace, request.path_params["id"], lead_of(request))
         return self._clips.response(request, view.id, self._open(view.folder))
 
     def claim(self, request: Request, asked: _ClaimRequest) -> dict[str, object]:
         """Claim two episodes: the one to show, and the next, which the page loads in advance."""
         views = reviewing.claim(
             self.workspace,
-            self.campaign,
-            self.reviewer,
+            self._campaign_of(asked),
+            lead_of(request),
             2,
             skip=asked.skip,
             second_opinion=asked.second_opinion,
+            holder=claim_holder(request.scope["server"][1]),
         )
-        waiting = reviewing.waiting_count(self.workspace, self.campaign, self.reviewer)
+        waiting = reviewing.waiting_count(self.workspace, self._campaign_of(asked), lead_of(request))
         return {"ids": [view.id for view in views], "waiting": waiting}
 
     def decide(self, request: Request, given: _DecisionRequest) -> dict[str, object]:
@@ -90,17 +99,25 @@ class _ReviewHandlers:
             given.accepted, given.reason, given.note, Trim(*given.trim_s) if given.trim_s else None
         )
         keep = reviewing.overrule if given.overrule else reviewing.submit
-        return _outcome_json(keep(self.workspace, given.id, self.reviewer, decision))
+        return _outcome_json(keep(self.workspace, given.id, lead_of(request), decision))
 
     def undo(self, request: Request, _: _EmptyRequest) -> dict[str, object]:
-        return _outcome_json(reviewing.undo(self.workspace, self.reviewer))
+        return _outcome_json(reviewing.undo(self.workspace, lead_of(request)))
 
 
-def review_routes(workspace: Workspace, campaign: str | None, reviewer: str, clips: ClipCache) -> list[Route]:
-    """Return the routes of the review page."""
-    handlers = _ReviewHandlers(workspace, campaign, reviewer, clips)
+def claim_holder(port: int | None) -> str:
+    """Name the server on this port as a holder of claims. Restarted on that port, it takes them over."""
+    return f"{socket.gethostname()}:{port}"
+
+
+def review_routes(
+    workspace: Workspace, campaign: str | None, clips: ClipCache, *, at_root: bool
+) -> list[Route]:
+    """Return the routes of the review page, which is at /review and, if `at_root`, at / too."""
+    handlers = _ReviewHandlers(workspace, campaign, clips)
     return [
-        Route("/", handlers.page),
+        *([Route("/", handlers.page)] if at_root else []),
+        Route("/review", handlers.page),
         Route("/episodes/{id}", handlers.episode),
         Route("/episodes/{id}/cameras/{number:int}", handlers.video),
         post_route("/claim", _ClaimRequest, handlers.claim),

@@ -1,22 +1,18 @@
-"""Runs the review web server for one reviewer until they stop it. A second reviewer starts their own."""
+"""Runs a workspace's web server until it is stopped, and then releases the episodes that it had claimed."""
 
-import errno
 import secrets
-import signal
-import socket
 import tempfile
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
+from urllib.parse import urlsplit
 
-import uvicorn
+from starlette.applications import Starlette
 
-from goodtake.base.errors import GoodtakeError
 from goodtake.catalog.workspace import Workspace
 from goodtake.review import reviewing
-from goodtake.web.app import make_app
-
-_USUAL_PORTS = range(8765, 8865)
+from goodtake.web.app import make_app, make_site
+from goodtake.web.listening import TlsFiles, serve_app
+from goodtake.web.review_routes import claim_holder
 
 
 def serve(
@@ -28,39 +24,54 @@ def serve(
     port: int = 0,
     announce: Callable[[str], None],
 ) -> None:
-    """Serve the review page until Ctrl-C, and pass its link, which holds the token, to `announce`.
-
-    Port 0 means the first free one from 8765, so that after a restart the browser finds any decision that it
-    could not send.
-    """
+    """Serve `review --web` until Ctrl-C. `announce` gets the link that opens the review as `reviewer`."""
     reviewer = reviewing.require_reviewer(workspace, reviewer)
     reviewing.waiting_count(workspace, campaign_name, reviewer)  # refuses an unknown campaign now
     token = secrets.token_urlsafe(24)
-    with _listen(host, port) as listener, tempfile.TemporaryDirectory(prefix="goodtake-review-") as scratch:
+    with tempfile.TemporaryDirectory(prefix="goodtake-review-") as scratch:
         app = make_app(workspace, campaign_name, reviewer, token, Path(scratch))
-        config = uvicorn.Config(app, log_level="error", access_log=False, timeout_graceful_shutdown=1)
-        name = socket.gethostname() if host in ("0.0.0.0", "::", "") else f"[{host}]" if ":" in host else host
-        before = signal.signal(signal.SIGTERM, signal.default_int_handler)  # tidy up as for Ctrl-C
-        try:
-            with suppress(KeyboardInterrupt):
-                announce(f"http://{name}:{listener.getsockname()[1]}/?token={token}")
-                uvicorn.Server(config).run([listener])
-        finally:
-            signal.signal(signal.SIGTERM, before)
-            reviewing.release(workspace, reviewer)
+        _run(workspace, app, lambda address: announce(f"{address}?token={token}"), host, port)
 
 
-def _listen(host: str, port: int) -> socket.socket:
-    family = socket.AF_INET6 if ":" in host else socket.AF_INET
-    for candidate in [port] if port else _USUAL_PORTS:
-        try:
-            return socket.create_server((host, candidate), family=family)
-        except (OSError, OverflowError) as error:
-            if port or getattr(error, "errno", None) != errno.EADDRINUSE:
-                cause = getattr(error, "strerror", None) or error
-                raise GoodtakeError(
-                    f"Cannot listen on {host}: {cause}. Try another --host or --port."
-                ) from error
-    raise GoodtakeError(
-        f"Ports {_USUAL_PORTS[0]} to {_USUAL_PORTS[-1]} are all in use. Name one with --port."
-    )
+def serve_site(
+    workspace: Workspace,
+    leads_with_links: Collection[str],
+    *,
+    host: str = "127.0.0.1",
+    port: int = 0,
+    tls: TlsFiles | None = None,
+    host_names: Collection[str] = (),
+    announce: Callable[[str, Mapping[str, str]], None],
+) -> None:
+    """Serve `goodtake web` until Ctrl-C. `announce` gets its address, and each named lead's link."""
+    links = {secrets.token_urlsafe(24): lead for lead in leads_with_links}
+
+    def announce_links(address: str) -> None:
+        announce(address, {lead: f"{address}?token={token}" for token, lead in links.items()})
+
+    with tempfile.TemporaryDirectory(prefix="goodtake-web-") as scratch:
+        app = make_site(workspace, links, Path(scratch))
+        _run(workspace, app, announce_links, host, port, tls, host_names)
+
+
+def _run(
+    workspace: Workspace,
+    app: Starlette,
+    announce: Callable[[str], None],
+    host: str,
+    port: int,
+    tls: TlsFiles | None = None,
+    host_names: Collection[str] = (),
+) -> None:
+    holder = None
+
+    def started(address: str) -> None:
+        nonlocal holder
+        holder = claim_holder(urlsplit(address).port)
+        announce(address)
+
+    try:
+        serve_app(app, host=host, port=port, tls=tls, announce=started, host_names=host_names)
+    finally:
+        if holder:
+            reviewing.release(workspace, holder=holder)

@@ -30,9 +30,9 @@ export async function ask(path, body, { once = false } = {}) {
     }
     if (response && response.status !== 401 && response.status < 500) throw new Error(text);
     const cause = !response
-      ? "The server does not answer. Start `goodtake review --web` again and open its link."
+      ? "The server does not answer. Start it again."
       : response.status === 401
-        ? "The server was restarted. Open the new link that it printed."
+        ? "You are signed out. Open the new link that the server printed, or load the page again to sign in."
         : "The server failed. Look at its terminal.";
     if (once) throw new Error(cause);
     trouble(kept.get("unsent") ? `${cause} Your last decision is kept here and will be sent then.` : cause);

@@ -7,7 +7,8 @@ const POLL_MS = 4000;
 const RENEW_MS = 120000;
 const $ = (selector) => document.querySelector(selector);
 const players = new Map(); // by id: promises of the episode on screen and of the next
-const wanted = { skip: [], second_opinion: false };
+const campaign = $("#stage").dataset.campaign;
+const wanted = { campaign, skip: [], second_opinion: false };
 let current = null;
 let toOverrule = null;
 let claimedAt = 0;
@@ -164,7 +165,7 @@ document.addEventListener("click", (event) => {
   const button = event.target.closest("[data-does]");
   if (!button) return;
   if (event.detail) button.blur(); // or a later Enter would press it again
-  if (event.detail < 2 || button.closest(".transport")) actions[button.dataset.does](button, event);
+  if (event.detail < 2 || button.closest(".transport")) actions[button.dataset.does]?.(button, event);
 });
 
 $("#note").addEventListener("input", saveDraft);
@@ -177,7 +178,7 @@ setInterval(() => {
   }
 }, POLL_MS);
 
-history.replaceState(null, "", "/"); // the token is in a cookie now
+history.replaceState(null, "", `/review?${new URLSearchParams({ campaign })}`); // without a link's token
 exclusively(async () => {
   const unsent = kept.get("unsent");
   if (unsent) await send(unsent).catch((error) => trouble(`Your last decision was refused: ${error.message}`));
