@@ -6,7 +6,7 @@ from goodtake.catalog.episodes import get_episode
 from goodtake.catalog.settings import SETTINGS
 from goodtake.qa.checks.settings import read_checks
 from goodtake.qa.classifier.store import ModelStore
-from goodtake.qa.findings import Finding, GateResult, Verdict
+from goodtake.qa.findings import SCORING_CHECK, Finding, GateResult, Verdict
 from goodtake.qa.runner import current_versions
 from goodtake.review import reviewing
 from goodtake.review.decisions import Decision
@@ -35,6 +35,15 @@ def judge(workspace, ids, gate1="pass", gate2="pass", score=0.8, findings=()):
         refresh_status(tx, ids)
         close_full_lots(tx, get_episode(tx, ids[0]).campaign_id, review_settings(workspace))
     return ids
+
+
+def skip_gate_2(workspace, key):
+    """Log the placeholder that gate 2 gives a take which it has nothing to compare with."""
+    with workspace.writing() as tx:
+        log_results(
+            tx, {key: [GateResult(2, Verdict.PASS, 0.5, not_run={SCORING_CHECK: "too few episodes"})]}
+        )
+        refresh_status(tx, [key])
 
 
 def judged_takes(workspace, count, operator="junior-1", gate1="pass", gate2="pass", campaign="cubes", **take):

@@ -2,7 +2,7 @@ import pytest
 
 from goodtake.review.decisions import REASONS
 from testbed.catalogue import add_campaign, staffed_workspace
-from testbed.reviewing import close_lot, judged_takes, review_all
+from testbed.reviewing import close_lot, judged_takes, review_all, skip_gate_2
 
 
 @pytest.fixture
@@ -33,6 +33,14 @@ def test_a_reason_is_taken_as_people_type_it(workspace, goodtake, submit, typed,
     [entry] = goodtake("review", "log", "cubes", "--json").json["log"]
     assert (entry["reason"], entry["note"]) == (reason, note)
     assert reason in REASONS and reason in goodtake("review", "reasons").out
+
+
+def test_a_gate_that_did_not_run_is_said_to_have_not(workspace, submit):
+    [take] = judged_takes(workspace, 1, gate1="flag")
+    skip_gate_2(workspace, take)
+    said = submit(take, "--accept").out
+    assert "Gate 2 did not run: too few episodes." in said and "0.5" not in said
+    assert submit(take, "--accept", "--json").json["gate2_ran"] is False
 
 
 def test_an_accept_with_a_reason_overrules_a_gate_and_can_be_undone(workspace, goodtake, submit):

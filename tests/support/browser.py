@@ -67,8 +67,8 @@ def wait(page, condition):
 
 
 def shown(page):
-    """The id of the episode on screen once the page is at rest; None if nothing waits."""
-    wait(page, "document.body.ariaBusy === 'false'")
+    """The id of the episode on screen once the page takes a decision; None if nothing waits."""
+    wait(page, "document.body.ariaBusy === 'false' && !document.querySelector('aside[aria-disabled=true]')")
     return page.evaluate("document.querySelector('article:not([hidden])')?.dataset.id")
 
 

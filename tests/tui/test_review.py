@@ -1,12 +1,13 @@
 import pytest
 
 from goodtake.review import assurance, reviewing
-from goodtake.review.decisions import Trim
+from goodtake.review.decisions import Decision, Trim
 from goodtake.tui.dialogs import ChoiceDialog, FormDialog
 from goodtake.tui.review.screen import ReviewScreen
 from goodtake.tui.screens.lists import RejectsScreen
+from testbed.catalogue import add_campaign
 from testbed.episodes import frame_number, number_in
-from testbed.reviewing import close_lot, review_all, statuses
+from testbed.reviewing import ACCEPT, REJECT, close_lot, judged_takes, review_all, skip_gate_2, statuses
 from tests.support.review_takes import filmed_take
 from tests.support.terminal import LARGE, showing
 
@@ -101,6 +102,41 @@ async def test_a_held_key_decides_one_take_and_a_skipped_one_is_given_back(works
         await ui.press("a", "a", held=True)
     assert [item.claimed_by for item in reviewing.queue(workspace, "cubes")] == [None, None]
     assert statuses(workspace, [skipped]) == ["pending"]
+
+
+async def test_a_decision_made_elsewhere_meanwhile_is_replaced_only_when_asked_again(workspace):
+    take = filmed_take(workspace, "flag")
+    async with reviewing_as(workspace) as ui:
+        await on_show(ui, take)
+        reviewing.submit(workspace, take, "lead-1", REJECT)
+        await ui.press("a")
+        await ui.until("Your accept was not saved")
+        await ui.until("lead-1 rejected")
+        assert statuses(workspace, [take]) == ["rejected"]
+        await ui.press("a")
+        await ui.until("Accepted")
+    assert statuses(workspace, [take]) == ["accepted"]
+
+
+async def test_undo_stays_in_the_campaign_and_restores_the_note_and_trim(workspace):
+    take = filmed_take(workspace, "flag")
+    skip_gate_2(workspace, take)
+    add_campaign(workspace, "spheres")
+    other, held = judged_takes(workspace, 2, gate2="flag", campaign="spheres")
+    reviewing.submit(workspace, take, "lead-1", Decision(True, note="Slow start", trim=Trim(1, 2)))
+    reviewing.submit(workspace, other, "lead-1", ACCEPT)
+    reviewing.claim(workspace, "spheres", "lead-1", holder="a server")
+    async with reviewing_as(workspace) as ui:
+        await ui.until("Nothing more")
+        await ui.press("u")
+        await on_show(ui, take)
+        assert "Note: Slow start" in ui.words() and ui.screen.player.trim == Trim(1, 2)
+        assert "gate 2 did not run" in ui.words()
+    assert statuses(workspace, [take, other]) == ["pending", "accepted"]
+    assert {item.id: item.claimed_by for item in reviewing.queue(workspace, None)} == {
+        take: None,
+        held: "lead-1",
+    }
 
 
 async def test_a_gate_is_overruled_only_with_a_reason(workspace):

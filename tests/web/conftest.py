@@ -1,6 +1,8 @@
 import uuid
+from contextlib import ExitStack
 
 import pytest
+from playwright.sync_api import expect
 
 from goodtake.campaigns.registration import register
 from goodtake.episodes.manifest import Provenance
@@ -8,6 +10,33 @@ from goodtake.episodes.sealed import store_episode
 from testbed.catalogue import add_campaign, staffed_workspace
 from testbed.episodes import make_episode
 from testbed.reviewing import judge
+from tests.support.browser import chromium, free_port, review_server
+
+expect.set_options(timeout=60_000)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as browser:
+        yield browser
+
+
+@pytest.fixture
+def page(browser):
+    with browser.new_context() as context:
+        page, errors = context.new_page(), []
+        page.on("pageerror", lambda error: errors.append(error))
+        yield page
+        assert not errors
+
+
+@pytest.fixture
+def start(workspace):
+    """Starts `review --web`, and gives its process and link."""
+    with ExitStack() as servers:
+        yield lambda reviewer="lead-1", port=None: servers.enter_context(
+            review_server(workspace, reviewer, port or free_port())
+        )
 
 
 @pytest.fixture

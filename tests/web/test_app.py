@@ -4,12 +4,14 @@ import av
 import pytest
 from starlette.testclient import TestClient
 
+from goodtake.admin.purging import purge
 from goodtake.base.errors import GoodtakeError, RefusedError
+from goodtake.review import reviewing
 from goodtake.web.app import make_app
 from goodtake.web.guard import SEAT_HEADER, seat_of
 from goodtake.web.server import serve
 from testbed.episodes import number_in
-from testbed.reviewing import close_lot, statuses
+from testbed.reviewing import REJECT, close_lot, skip_gate_2, statuses
 
 
 @pytest.fixture
@@ -96,6 +98,56 @@ def test_bad_requests_get_a_sentence(client, add_episodes):
     assert (
         "needs a note" in client.post("/decide", json={"id": key, "accepted": False, "reason": "other"}).text
     )
+
+
+def test_a_stale_decision_is_answered_and_not_saved_unless_it_says_nothing_of_its_state(
+    client, workspace, add_episodes
+):
+    [key] = add_episodes(1)
+    assert 'data-seen="0"' in client.get(f"/episodes/{key}").text
+    reviewing.submit(workspace, key, "lead-1", REJECT)
+    answer = client.post("/decide", json={"id": key, "accepted": True, "seen": 0}).json()
+    assert (answer["saved"], answer["stale"], statuses(workspace, [key])) == (False, True, ["rejected"])
+    assert client.post("/decide", json={"id": key, "accepted": True}).json()["saved"]
+    assert client.post("/undo", json={}).json()["id"] == key
+
+
+def test_a_purged_episode_is_neither_played_nor_decided(client, workspace, add_episodes):
+    [key] = add_episodes(1)
+    assert client.get(f"/episodes/{key}/cameras/0").status_code == 200
+    purge(workspace, key, "lead-2", "A visitor")
+    assert client.get(f"/episodes/{key}/cameras/0").status_code == 409
+    assert "<video" not in client.get(f"/episodes/{key}").text
+    answer = client.post("/decide", json={"id": key, "accepted": True, "seen": 0}).json()
+    assert not answer["saved"] and not answer["stale"] and "lead-2 purged it" in answer["message"]
+
+
+def test_a_gate_that_did_not_run_shows_no_verdict_and_no_score(client, workspace, add_episodes):
+    [key] = add_episodes(1, gate1="flag")
+    skip_gate_2(workspace, key)
+    before = client.get(f"/episodes/{key}").text
+    assert "gate 2 did not run" in before and ">score<" not in before
+    after = client.post("/decide", json={"id": key, "accepted": True}).json()["html"]
+    assert "Gate 1: flag." in after and "Gate 2 did not run: too few episodes." in after
+    assert "Gate 2: pass" not in after and "Score" not in after
+
+
+def test_a_page_that_cannot_be_shown_is_still_a_page(client):
+    for path, status, words in (
+        ("/review?campaign=<i>", 409, "&lt;i&gt;"),
+        ("/nowhere", 404, "No such page"),
+    ):
+        response = client.get(path, headers={"accept": "text/html"})
+        assert response.status_code == status and words in response.text and "<nav" in response.text
+        assert "<nav" not in client.get(path).text
+
+
+def test_a_link_from_another_site_opens_a_page_but_no_video(client, add_episodes):
+    [key] = add_episodes(1)
+    outside = {"sec-fetch-site": "cross-site"}
+    assert client.get("/review", headers=outside | {"sec-fetch-dest": "document"}).status_code == 200
+    video = client.get(f"/episodes/{key}/cameras/0", headers=outside | {"sec-fetch-dest": "video"})
+    assert video.status_code == 403
 
 
 def test_it_does_not_start_for_a_junior_or_an_unknown_campaign(workspace):

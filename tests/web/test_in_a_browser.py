@@ -1,9 +1,7 @@
 import signal
-from contextlib import ExitStack
 from dataclasses import replace
 
 import av
-import pytest
 from playwright.sync_api import expect
 
 from goodtake.campaigns.importing import import_dataset
@@ -16,36 +14,14 @@ from goodtake.episodes.manifest import Provenance, read_manifest
 from goodtake.episodes.sealed import open_episode
 from goodtake.episodes.video import VideoClip
 from goodtake.review import reviewing
+from goodtake.review.decisions import Decision, Trim
+from testbed.catalogue import add_campaign
 from testbed.episodes import frame_number, make_episode, number_in, write_dataset
-from testbed.reviewing import close_lot, judge
+from testbed.reviewing import close_lot, judge, judged_takes, statuses
 from testbed.toy_rig import NumberedCamera, ToyRig, follow, record
-from tests.support.browser import chromium, expect_on_screen, free_port, review_server, shown, wait
+from tests.support.browser import expect_on_screen, free_port, shown, wait
 
 CAMERAS = ("head", "left_wrist", "right_wrist")
-expect.set_options(timeout=60_000)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as browser:
-        yield browser
-
-
-@pytest.fixture
-def page(browser):
-    with browser.new_context() as context:
-        page, errors = context.new_page(), []
-        page.on("pageerror", lambda error: errors.append(error))
-        yield page
-        assert not errors
-
-
-@pytest.fixture
-def start(workspace):
-    with ExitStack() as servers:
-        yield lambda reviewer="lead-1", port=None: servers.enter_context(
-            review_server(workspace, reviewer, port or free_port())
-        )
 
 
 def reviews(workspace):
@@ -234,16 +210,110 @@ def test_two_reviewers_share_the_queue(workspace, add_episodes, start, page):
     assert {reviewer for _, reviewer in seen} == set(pages)
 
 
-def test_a_lead_overrules_a_gate_with_a_reason(workspace, add_episodes, start, page):
-    add_episodes(1, gate1="reject", gate2="pass")
-    add_episodes(1, gate2="pass")
+def test_an_overrule_is_asked_for_with_the_video_and_findings_in_view(workspace, add_episodes, start, page):
+    [rejected] = add_episodes(1, gate1="reject", gate2="pass")
     close_lot(workspace)
     page.goto(start()[1])
-    page.on("dialog", lambda dialog: dialog.accept("The limit is wrong for this rig"))
-    while shown(page):
-        page.keyboard.press("a")
+    assert shown(page) == rejected
+    expect(page.locator("#stage")).not_to_contain_text("Something is wrong.")
+    page.keyboard.press("a")
+    assert shown(page) == rejected
+    page.keyboard.press("Escape")
+    assert shown(page) is None
+
+    page.keyboard.press("v")
+    assert shown(page) == rejected
+    for part in ("video", ".findings :text('Something is wrong.')", "#why"):
+        expect(page.locator(part)).to_be_in_viewport()
+    page.keyboard.press("v")
+    page.keyboard.type("The limit is wrong for this rig")
+    assert statuses(workspace, [rejected]) == ["rejected"]
+    page.keyboard.press("Enter")
+    assert shown(page) is None
+    assert statuses(workspace, [rejected]) == ["accepted"]
+    assert reviews(workspace)[rejected].note == "The limit is wrong for this rig"
+
+
+def test_a_stranded_accept_does_not_replace_a_later_reject_unasked(workspace, add_episodes, start, page):
+    [key] = add_episodes(1)
+    page.goto(start()[1])
+    assert shown(page) == key
+    page.route("**/decide", lambda route: route.abort())
+    page.keyboard.press("a")
+    expect(page.locator("#trouble")).to_contain_text("decision is kept here")
+    reviewing.submit(workspace, key, "lead-1", Decision(False, "privacy", "<b>A visitor</b>"))
+
+    page.unroute("**/decide")
+    page.reload()
+    assert shown(page) == key
+    expect(page.locator("#asked")).to_contain_text("you rejected it (A person or private thing in view)")
+    expect(page.locator("#asked")).to_contain_text("<b>A visitor</b>")
+    expect(page.locator("video")).to_be_in_viewport()
+    page.keyboard.press("a")
+    assert shown(page) == key and statuses(workspace, [key]) == ["rejected"]
+    page.get_by_role("button", name="Go ahead and accept it").click()
+    assert shown(page) is None and statuses(workspace, [key]) == ["accepted"]
+
+    # Nor does Undo take back what was decided elsewhere since.
+    reviewing.submit(workspace, key, "lead-1", Decision(False, "privacy"))
+    page.keyboard.press("u")
+    expect(page.locator("#trouble")).to_contain_text("changed meanwhile")
+    assert statuses(workspace, [key]) == ["rejected"]
+
+
+def test_undo_stays_in_its_campaign_and_brings_back_the_trim_and_note(workspace, add_episodes, start, page):
+    [key] = add_episodes(1)
+    add_campaign(workspace, "spheres")
+    [other] = judged_takes(workspace, 1, gate2="flag", campaign="spheres")
+    reviewing.submit(workspace, key, "lead-1", Decision(True, note="Slow start", trim=Trim(0.5, 1.5)))
+    reviewing.submit(workspace, other, "lead-1", Decision(True))
+    link = start()[1]
+    page.goto(f"{link}&campaign=cubes")
+    assert shown(page) is None and "token" not in page.url
+    for decide in ("2", "a"):  # The log keeps no trim for a reject, so the page does.
+        page.keyboard.press("u")
+        assert shown(page) == key
+        expect(page.locator("#note")).to_have_value("Slow start")
+        expect(page.locator("#accept")).to_have_text("Accept 0.5–1.5 s")  # noqa: RUF001
+        page.keyboard.press(decide)
+        assert shown(page) is None
+    assert statuses(workspace, [key, other]) == ["accepted", "accepted"]
+    expect(page.locator("#outcome a")).to_have_attribute("href", f"/library/{key}")
+
+
+def test_a_second_tap_cannot_decide_the_next_episode(workspace, add_episodes, start, page):
+    add_episodes(2)
+    page.goto(start()[1])
+    first = shown(page)
+    # The second taps come at the worst moment: as soon as the next episode is on the page.
+    page.evaluate("""() => new Promise((tapped) => {
+        const press = (key) =>
+            document.body.dispatchEvent(new KeyboardEvent("keydown", { key, bubbles: true }));
+        new MutationObserver((_, observer) => {
+            if (document.body.ariaBusy === "true") return;
+            observer.disconnect();
+            press("a");
+            press("2");
+            document.querySelector("[data-does=accept]").click();
+            tapped();
+        }).observe(document.body, { attributeFilter: ["aria-busy"] });
+        press("a");
+    })""")
+    assert shown(page) not in (first, None)
+    assert list(reviews(workspace)) == [first]
+
+
+def test_everything_fits_a_laptop_and_a_tablet_with_room_for_a_finger(add_episodes, start, browser):
+    add_episodes(2, cameras=CAMERAS, joints=16)
+    with browser.new_context(has_touch=True) as context:
+        page = context.new_page()
+        page.goto(start()[1])
         shown(page)
-        page.keyboard.press("v")
-    with workspace.reading() as tx:
-        assert {row.status for row in list_episodes(tx)} == {"accepted"}
-    assert "The limit is wrong for this rig" in {review.note for review in reviews(workspace).values()}
+        page.locator("[data-does=accept]").tap()
+        shown(page)
+        for width, height in ((1366, 768), (1180, 820), (820, 1180)):
+            page.set_viewport_size({"width": width, "height": height})
+            for part in page.locator(":is(video, .timeline, #content button, #note):visible").all():
+                expect(part).to_be_in_viewport(ratio=0.99)
+                box = part.bounding_box()
+                assert min(box["width"], box["height"]) >= 44, (width, part)

@@ -117,11 +117,15 @@ def list_entries(
     return [_review(row) for row in tx.execute(query)]
 
 
-def latest_by(tx: Transaction, reviewer_id: int, episode_id: str | None = None) -> Review | None:
-    """Return a reviewer's newest entry that has not been undone."""
+def latest_by(
+    tx: Transaction, reviewer_id: int, episode_id: str | None = None, campaign_id: int | None = None
+) -> Review | None:
+    """Return a reviewer's newest entry that has not been undone: of all, on an episode or in a campaign."""
     query = _ENTRIES.where(reviews.c.reviewer_id == reviewer_id, IN_FORCE, episodes.c.status.is_not(None))
     if episode_id is not None:
         query = query.where(reviews.c.episode_id == episode_id)
+    if campaign_id is not None:
+        query = query.where(episodes.c.campaign_id == campaign_id)
     row = tx.execute(query.order_by(None).order_by(reviews.c.id.desc()).limit(1)).first()
     return None if row is None else _review(row)
 

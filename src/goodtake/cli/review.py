@@ -185,8 +185,15 @@ def _report(as_json: bool, outcome: "ReviewOutcome") -> None:
     view, lines = outcome.view, [outcome.message]
     if view.shown_score is not None:
         lines.append(f"The classifier's score: {view.shown_score:.2f}")
+    lines += (f"Gate {gate.gate} {gate.shown_verdict}." for gate in view.gates if not gate.ran)
     lines += (f"  {finding.verdict}: {finding.message}" for finding in view.findings)
     if outcome.can_overrule:
         lines.append('To overrule, submit again with --overrule --note "why".')
-    result = {"id": view.id, "status": view.status, "score": view.score, "message": outcome.message}
+    result: dict[str, object] = {
+        "id": view.id,
+        "status": view.status,
+        "score": view.score,
+        "message": outcome.message,
+    }
+    result["gate2_ran"] = any(gate.gate == 2 and gate.ran for gate in view.gates)
     report(as_json, result, "\n".join(lines))

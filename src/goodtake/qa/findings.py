@@ -6,6 +6,8 @@ from enum import StrEnum
 
 CRASHED = "it failed"
 """The reason under `not_run` for a check that crashed."""
+SCORING_CHECK = "motion_quality"
+"""The check that gives gate 2's score. If it is under `not_run`, gate 2 as a whole did not run."""
 
 
 class Verdict(StrEnum):
@@ -44,6 +46,16 @@ class GateResult:
     """The checks that could not run, with the reason. They never count as passed."""
     versions: Mapping[str, str] = field(default_factory=dict)
     """The versions of the checks, limits and model that gave this result."""
+
+    @property
+    def ran(self) -> bool:
+        """False if gate 2 could not judge. Its verdict and score are then placeholders, never to be shown."""
+        return SCORING_CHECK not in self.not_run
+
+    @property
+    def shown_verdict(self) -> str:
+        """The verdict as a person is told it: "pass", "flag", "reject", or "did not run" and why."""
+        return self.verdict.value if self.ran else f"did not run: {self.not_run[SCORING_CHECK]}"
 
 
 def worst(verdicts: Iterable[Verdict]) -> Verdict:

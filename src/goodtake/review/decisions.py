@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass, replace
 
 from goodtake.base.errors import RefusedError
+from goodtake.campaigns.campaign import Campaign
 from goodtake.catalog.database import Transaction
 from goodtake.catalog.episodes import EpisodeRow
 from goodtake.catalog.operators import Operator
@@ -84,7 +85,7 @@ def decide(
     tx: Transaction, row: EpisodeRow, reviewer: Operator, decision: Decision, *, blind: bool, simulated: bool
 ) -> Review:
     """Log a reviewer's decision. If another lead has already decided, it is kept as a second opinion."""
-    decision = _checked(decision, row)
+    decision = checked_decision(decision, row)
     current, why = standing_decisions(entries_of(tx, [row.id])).get(row.id), queue_reason_of(tx, row.id)
     action = ReviewAction.DECIDE
     if current is not None and current.reviewer != reviewer.name:
@@ -104,17 +105,18 @@ def overrule(
     tx: Transaction, row: EpisodeRow, reviewer: Operator, decision: Decision, *, simulated: bool
 ) -> Review:
     """Log a decision against a gate or another lead, made knowing what they found. It needs a note."""
-    decision = _checked(decision, row)
+    decision = checked_decision(decision, row)
     if not decision.note:
         raise RefusedError("An overrule needs a reason. Say in the note why the earlier verdict was wrong.")
     return _log(tx, row, reviewer, ReviewAction.OVERRULE, decision, blind=False, simulated=simulated)
 
 
-def undo(tx: Transaction, reviewer: Operator, episode_id: str | None) -> Review:
-    """Take back a reviewer's latest decision, and return the decision that was undone."""
+def undo(tx: Transaction, reviewer: Operator, episode_id: str | None, campaign: Campaign | None) -> Review:
+    """Take back a reviewer's latest decision, on that episode or in that campaign if given, and return it."""
     require_lead(reviewer, "review")
-    if (last := latest_by(tx, reviewer.id, episode_id)) is None:
+    if (last := latest_by(tx, reviewer.id, episode_id, campaign.id if campaign else None)) is None:
         about = f" on {episode_id[:8]}" if episode_id else ""
+        about += f" in {campaign.name}" if campaign else ""
         raise RefusedError(f"{reviewer.name} has no decision{about} to undo.")
     append_review(tx, last.episode_id, reviewer.id, ReviewAction.UNDO, undoes=last.id)
     refresh_status(tx, [last.episode_id])
@@ -176,7 +178,8 @@ def _accepted(review: Review | None) -> bool:
     return review is not None and review.accepted
 
 
-def _checked(decision: Decision, row: EpisodeRow) -> Decision:
+def checked_decision(decision: Decision, row: EpisodeRow) -> Decision:
+    """Return a decision as it would be logged, and refuse one whose reason, note or trim is not valid."""
     decision = replace(decision, note=checked_note(decision.note))
     if not decision.accepted:
         if decision.reason not in REASONS:

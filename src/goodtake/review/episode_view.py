@@ -11,11 +11,11 @@ from goodtake.catalog.operators import Operator
 from goodtake.catalog.review_queue import queue_reason_of
 from goodtake.catalog.reviews import Review, Trim, entries_of, in_force, standing_decisions
 from goodtake.catalog.workspace import Workspace
-from goodtake.qa.classifier.gate import CHECK as GATE2_CHECK
 from goodtake.qa.findings import Finding, GateResult
 from goodtake.qa.trims import suggested_trim
 from goodtake.review.claims import claimants
 from goodtake.review.decisions import is_spot_check
+from goodtake.review.stale_decisions import is_purged
 
 
 @dataclass(frozen=True)
@@ -33,6 +33,11 @@ class ReviewView:
     workspace: Workspace
     why: str
     suggested_trim: Trim | None
+    seen: int = 0
+    """The id of the episode's last review entry. A decision that carries it cannot replace a later one."""
+    undone: Review | None = None
+    """The decision that this reviewer has just taken back, whose note and trim are offered again."""
+    purged: bool = False
     blind: bool = True
     """True while the operator, verdicts, score, status and review are withheld. Those fields are
     then empty.
@@ -52,7 +57,7 @@ class ReviewView:
     @property
     def shown_score(self) -> float | None:
         """The score, or None if gate 2 could not run, and so gave the episode only a placeholder."""
-        return None if any(GATE2_CHECK in gate.not_run for gate in self.gates) else self.score
+        return self.score if all(gate.ran for gate in self.gates) else None
 
     @property
     def findings(self) -> tuple[Finding, ...]:
@@ -68,6 +73,7 @@ def view_of(workspace: Workspace, tx: Transaction, row: EpisodeRow, reviewer: Op
     """Build a reviewer's view of an episode, which is blind for a spot check or a second opinion."""
     entries = entries_of(tx, [row.id])
     review, queued = standing_decisions(entries).get(row.id), queue_reason_of(tx, row.id)
+    own = [entry for entry in entries if entry.reviewer == reviewer.name]
     has_spoken = any(entry.reviewer == reviewer.name for entry in in_force(entries))
     second_opinion = review is not None and not has_spoken and claimants(tx).get(row.id) == reviewer.name
     gates = tuple(latest_results(tx, [row.id])[row.id])
@@ -86,6 +92,9 @@ def view_of(workspace: Workspace, tx: Transaction, row: EpisodeRow, reviewer: Op
         if second_opinion
         else reason_shown_to_reviewer(review.why if review else queued),
         suggested_trim=suggested_trim(gates, row.duration_s),
+        seen=entries[-1].id if entries else 0,
+        undone=next((entry for entry in own if entry.id == own[-1].undoes), None),
+        purged=is_purged(entries),
     )
     if second_opinion or is_spot_check(queued):
         return view

@@ -18,11 +18,12 @@ from goodtake.catalog.episodes import EpisodeStatus, get_episode, list_episodes
 from goodtake.catalog.lots import list_lots, lot_of
 from goodtake.catalog.operators import Operator, get_operator
 from goodtake.catalog.review_queue import Claimant, QueueFilter, count_queue, drop_claims, list_queue
-from goodtake.catalog.reviews import Review, ReviewAction
+from goodtake.catalog.reviews import Review, ReviewAction, entries_of
 from goodtake.catalog.workspace import Workspace
 from goodtake.operators.tiers import require_lead
 from goodtake.qa.findings import Finding, Verdict
 from goodtake.review import claims, decisions
+from goodtake.review import stale_decisions as stale
 from goodtake.review.decisions import REASONS, Decision
 from goodtake.review.episode_status import gate_reject_stands, gates_verdict
 from goodtake.review.episode_view import ReviewView, reason_shown_to_reviewer, view_of
@@ -84,6 +85,8 @@ class ReviewOutcome:
     message: str
     can_overrule: bool = False
     """True if a gate's reject or another lead's decision stands against what the reviewer said."""
+    saved: bool = True
+    """False if the decision was not logged, or was logged earlier and has been overtaken since."""
 
 
 def run_qa(workspace: Workspace, campaign_name: str, progress: Progress = no_progress) -> QaTotals:
@@ -191,25 +194,59 @@ def rejected_by_a_gate(workspace: Workspace, episode_id: str) -> bool:
 
 
 def submit(
-    workspace: Workspace, episode_id: str, reviewer: str, decision: Decision, *, simulated: bool = False
+    workspace: Workspace,
+    episode_id: str,
+    reviewer: str,
+    decision: Decision,
+    *,
+    simulated: bool = False,
+    seen: int | None = None,
 ) -> ReviewOutcome:
-    """Log a reviewer's decision on an episode. Sending the same decision twice logs it once."""
-    return _decide(workspace, episode_id, reviewer, decision, simulated, overruling=False)
+    """Log a reviewer's decision on an episode. Sending the same decision twice logs it once.
+
+    `seen` is that of the view on which it was made. It then raises StaleDecisionError, and logs nothing,
+    where it would replace what has been logged since.
+    """
+    return _decide(workspace, episode_id, reviewer, decision, simulated, seen, overruling=False)
 
 
 def overrule(
-    workspace: Workspace, episode_id: str, reviewer: str, decision: Decision, *, simulated: bool = False
+    workspace: Workspace,
+    episode_id: str,
+    reviewer: str,
+    decision: Decision,
+    *,
+    simulated: bool = False,
+    seen: int | None = None,
 ) -> ReviewOutcome:
     """Log a decision that overrides an automatic reject or another reviewer's. The note must say why."""
-    return _decide(workspace, episode_id, reviewer, decision, simulated, overruling=True)
+    return _decide(workspace, episode_id, reviewer, decision, simulated, seen, overruling=True)
 
 
-def undo(workspace: Workspace, reviewer: str, episode_id: str | None = None) -> ReviewOutcome:
-    """Take back the reviewer's latest decision. The episode is then the next that they get."""
+def undo(
+    workspace: Workspace,
+    reviewer: str,
+    episode_id: str | None = None,
+    *,
+    campaign: str | None = None,
+    seen: int | None = None,
+    holder: str = "",
+) -> ReviewOutcome:
+    """Take back the reviewer's latest decision: of all, on one episode, or in one campaign.
+
+    The episode is then the next that they get. `seen` is as for `submit`, and needs `episode_id`.
+    """
     with workspace.writing() as tx:
-        lead = get_operator(tx, reviewer)
-        undone = decisions.undo(tx, lead, episode_id and get_episode(tx, episode_id).id)
-        claims.claim_first(tx, lead, "", undone.episode_id)
+        lead = _lead(tx, reviewer)
+        if episode_id:
+            row = get_episode(tx, episode_id)
+            episode_id = row.id
+            if changes := stale.changes_since(entries_of(tx, [row.id]), seen, lead.name):
+                blind = view_of(workspace, tx, row, lead).blind
+                raise stale.StaleDecisionError(f"undo of {row.id[:8]}", changes, lead.name, blind=blind)
+        within = None if campaign is None else get_campaign(tx, campaign)
+        undone = decisions.undo(tx, lead, episode_id or None, within)
+        claims.claim_first(tx, lead, holder, undone.episode_id)
         shown = view_of(workspace, tx, get_episode(tx, undone.episode_id), lead)
     return ReviewOutcome(shown, f"Undid the {'accept' if undone.accepted else 'reject'} of {shown.id[:8]}.")
 
@@ -241,19 +278,31 @@ def _decide(
     reviewer: str,
     decision: Decision,
     simulated: bool,
+    seen: int | None,
     overruling: bool,
 ) -> ReviewOutcome:
     settings = review_settings(workspace)
     with workspace.writing() as tx:
-        row, lead = get_episode(tx, episode_id), get_operator(tx, reviewer)
+        row, lead = get_episode(tx, episode_id), _lead(tx, reviewer)
+        current = view_of(workspace, tx, row, lead)
+        changes = stale.changes_since(entries_of(tx, [row.id]), seen, lead.name)
+        word = "accept" if decision.accepted else "reject"
+        if stale.is_purged(changes):
+            raise stale.StaleDecisionError(word, changes, lead.name, blind=current.blind)
         decisions.require_reviewable(row, lead, settings)
+        decision = decisions.checked_decision(decision, row)
         lot = lot_of(tx, row.id)
         before = lot and lot_state(tx, lot)
-        if overruling:
+        if logged := stale.earlier_sending(changes, lead.name, decision, overruling=overruling):
+            if later := changes[changes.index(logged) + 1 :]:
+                since = stale.changes_sentences(later, lead.name, blind=current.blind)
+                return ReviewOutcome(current, f"Your {word} had been saved already. {since}", saved=False)
+        elif changes and (overruling or not stale.is_only_an_opinion(changes, lead.name)):
+            raise stale.StaleDecisionError(word, changes, lead.name, blind=current.blind)
+        elif overruling:
             logged = decisions.overrule(tx, row, lead, decision, simulated=simulated)
         else:
-            blind = view_of(workspace, tx, row, lead).blind
-            logged = decisions.decide(tx, row, lead, decision, blind=blind, simulated=simulated)
+            logged = decisions.decide(tx, row, lead, decision, blind=current.blind, simulated=simulated)
         shown = view_of(workspace, tx, get_episode(tx, row.id), lead)
         news = _lot_change_sentence(before, lot_state(tx, before.lot)) if before else ""
         if not logged.accepted:

@@ -57,7 +57,7 @@ def make_site(
     app = Starlette(
         routes=[
             *([] if review_first else [Route("/", _to_campaigns)]),
-            *sign_in_routes(sessions),
+            *sign_in_routes(workspace, sessions),
             *review_routes(workspace, campaign, clips, at_root=review_first),
             *library_routes(workspace, clips),
             *campaign_routes(workspace),

@@ -15,7 +15,10 @@ from starlette.types import ASGIApp
 from goodtake.base.errors import GoodtakeError, RefusedError
 from goodtake.base.html.render import render
 from goodtake.catalog.workspace import Workspace
+from goodtake.review import reviewing
+from goodtake.web.endpoints import lead_of
 from goodtake.web.guard import CONTENT_POLICY, BaseGuard, cookie_name, seat_of, set_cookie, wants_page
+from goodtake.web.review_routes import holder_of
 from goodtake.web.sessions import SessionStore
 
 SIGN_IN_PATH = "/sign-in"
@@ -58,7 +61,7 @@ class SignInGuard(BaseGuard):
         return response
 
 
-def sign_in_routes(sessions: SessionStore) -> list[Route]:
+def sign_in_routes(workspace: Workspace, sessions: SessionStore) -> list[Route]:
     """Return the routes that show the sign-in page, take a key, and sign out."""
 
     async def sign_in(request: Request) -> Response:
@@ -77,6 +80,7 @@ def sign_in_routes(sessions: SessionStore) -> list[Route]:
 
     def sign_out(request: Request) -> Response:
         sessions.close(request.cookies.get(cookie_name(request), ""))
+        reviewing.release(workspace, lead_of(request), holder=holder_of(request))
         response = JSONResponse({"location": SIGN_IN_PATH})
         response.delete_cookie(cookie_name(request))
         return response

@@ -15,13 +15,21 @@ from goodtake.qa.classifier.features import FEATURES_VERSION
 from goodtake.qa.classifier.measures import MEASURES
 from goodtake.qa.classifier.model import REJECT_BELOW
 from goodtake.qa.classifier.visual import ending_features
-from goodtake.qa.findings import CRASHED, Finding, GateResult, Verdict, crash_finding, describe_error
+from goodtake.qa.findings import (
+    CRASHED,
+    SCORING_CHECK,
+    Finding,
+    GateResult,
+    Verdict,
+    crash_finding,
+    describe_error,
+)
 from goodtake.robots.kinematics import Floats
 
 if TYPE_CHECKING:
     from goodtake.qa.classifier.store import StoredModel
 
-CHECK = "motion_quality"
+CHECK = SCORING_CHECK
 PICTURE_CHECK = "task_finished"
 FLAG_BELOW = 0.5
 """A take that scores under this is flagged. It is also the score of a take that could not be scored."""

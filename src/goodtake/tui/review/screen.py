@@ -1,8 +1,10 @@
 """The review screen, on which a reviewer watches one episode at a time and decides it with one key."""
 
 import asyncio
+import uuid
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import ClassVar
 
 from rich.text import Text
@@ -16,13 +18,14 @@ from goodtake.catalog.episodes import EpisodeStatus
 from goodtake.catalog.workspace import Workspace
 from goodtake.episodes.sealed import open_episode
 from goodtake.review import reviewing
-from goodtake.review.decisions import REASONS, Decision
+from goodtake.review.decisions import REASONS, Decision, Trim
 from goodtake.review.episode_view import ReviewView
 from goodtake.review.reviewing import ReviewOutcome
+from goodtake.review.stale_decisions import StaleDecisionError
 from goodtake.review.trimming import keep_from, keep_to
 from goodtake.tui.base_screen import BACK, BaseScreen, background_action
 from goodtake.tui.dialogs import ChoiceDialog, FormDialog, FormField
-from goodtake.tui.palette import MUTED
+from goodtake.tui.palette import MUTED, marked
 from goodtake.tui.repeat_filter import RepeatFilter
 from goodtake.tui.review import wording
 from goodtake.tui.review.player import EpisodePlayer
@@ -83,7 +86,11 @@ class ReviewScreen(BaseScreen):
         self._skipped: list[str] = []
         self._note = ""
         self._damage: str | None = None
-        self._contested: tuple[str, Decision] | None = None
+        self._contested: tuple[ReviewView, Decision] | None = None
+        self._holder = f"terminal:{uuid.uuid4().hex}"
+        self._decided: ReviewView | None = None
+        self._trims: dict[str, Trim | None] = {}
+        """The trim that each episode had when it was decided. The log keeps none for a reject."""
 
     def body(self) -> ComposeResult:
         yield self.player
@@ -98,7 +105,7 @@ class ReviewScreen(BaseScreen):
             self._last.show(Text(hint, MUTED))
 
     def on_unmount(self) -> None:
-        reviewing.release(self.workspace, self._reviewer)
+        reviewing.release(self.workspace, holder=self._holder)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action == "overrule":
@@ -174,35 +181,56 @@ class ReviewScreen(BaseScreen):
 
     @background_action
     async def action_undo(self) -> None:
-        await self._decide(lambda: reviewing.undo(self.workspace, self._reviewer, self._only))
+        last, self._decided = self._decided, None
+        undo = partial(
+            reviewing.undo,
+            self.workspace,
+            self._reviewer,
+            last.id if last else self._only,
+            campaign=self._campaign,
+            seen=last.seen if last else None,
+            holder=self._holder,
+        )
+        await self._decide(undo)
 
     @background_action
     async def action_overrule(self) -> None:
         if (contested := self._to_overrule()) is None:
             return
-        episode_id, decision = contested
+        view, decision = contested
 
         def overrule(why: str) -> ReviewOutcome:
-            return reviewing.overrule(self.workspace, episode_id, self._reviewer, replace(decision, note=why))
+            reasoned = replace(decision, note=why)
+            return reviewing.overrule(self.workspace, view.id, self._reviewer, reasoned, seen=view.seen)
 
         form = FormDialog(
-            f"Overrule, for {episode_id[:8]}", overrule, FormField("Why? It is logged.", decision.note)
+            f"Overrule, for {view.id[:8]}", overrule, FormField("Why? It is logged.", decision.note)
         )
         if outcome := await self.app.push_screen_wait(form):
-            await self._decide(lambda: outcome)
+            await self._decide(lambda: outcome, decision)
 
-    def _to_overrule(self) -> tuple[str, Decision] | None:
+    def _to_overrule(self) -> tuple[ReviewView, Decision] | None:
         """The last decision, if it did not stand; else the reject of the episode on the screen."""
         if self._contested is None and self.view and self.view.status == EpisodeStatus.REJECTED:
-            return self.view.id, Decision(True, note=self._note, trim=self.player.trim)
+            return self.view, Decision(True, note=self._note, trim=self.player.trim)
         return self._contested
 
     async def _submit(self, decision: Decision) -> None:
         # An episode of which nothing has been shown yet cannot have been judged.
         if (view := self.view) and (self.player.frames or not self.player.cameras.pictures):
-            await self._decide(
-                lambda: reviewing.submit(self.workspace, view.id, self._reviewer, decision), decision
-            )
+            self._trims[view.id] = self.player.trim
+            submit = partial(reviewing.submit, self.workspace, view.id, self._reviewer, decision)
+            try:
+                await self._decide(partial(submit, seen=view.seen), decision)
+            except StaleDecisionError as error:
+                self._last.show(marked("warn", str(error)))
+                await (self._load_next() if error.purged else self._show_again(view.id))
+
+    async def _show_again(self, episode_id: str) -> None:
+        """Show the episode as it now stands, so that deciding once more is done knowingly."""
+        self.view = await asyncio.to_thread(reviewing.view, self.workspace, episode_id, self._reviewer)
+        self._about.show(wording.episode_text(self.view, self._note, self._damage))
+        self.app.tell("Decide again to go ahead all the same, or press s to leave it.")
 
     async def _decide(self, act: Callable[[], ReviewOutcome], decision: Decision | None = None) -> None:
         view, self.view = self.view, None
@@ -211,7 +239,8 @@ class ReviewScreen(BaseScreen):
         except GoodtakeError:
             self.view = view
             raise
-        self._contested = (outcome.view.id, decision) if outcome.can_overrule and decision else None
+        self._contested = (outcome.view, decision) if outcome.can_overrule and decision else None
+        self._decided = outcome.view if decision and outcome.saved else None
         self._last.show(wording.decision_text(outcome))
         await self._load_next()
 
@@ -225,13 +254,14 @@ class ReviewScreen(BaseScreen):
         self.view = view
         self.set_class(view is None, "-finished")
         self.set_corner("" if self._only or self._second_opinion else f"{waiting} to review", self._reviewer)
-        self.player.load(
-            episode, view.findings if view else (), view.review.trim if view and view.review else None
-        )
+        trim = view.review.trim if view and view.review else None
+        if view and view.undone:
+            self._note, trim = view.undone.note, view.undone.trim or self._trims.get(view.id)
+        self.player.load(episode, view.findings if view else (), trim)
         if view:
             self._about_box.border_title = f"{view.why} · {view.id[:8]}"
             self._about_box.border_subtitle = "simulated" if view.simulated else None
-            self._about.show(wording.episode_text(view, "", self._damage))
+            self._about.show(wording.episode_text(view, self._note, self._damage))
         else:
             self._empty.show(await asyncio.to_thread(self._summary))
         self.refresh_bindings()
@@ -240,7 +270,9 @@ class ReviewScreen(BaseScreen):
         if self._only:
             return reviewing.view(self.workspace, self._only, self._reviewer), 0
         whose = (self.workspace, self._campaign, self._reviewer)
-        views = reviewing.claim(*whose, skip=self._skipped, second_opinion=self._second_opinion)
+        views = reviewing.claim(
+            *whose, skip=self._skipped, second_opinion=self._second_opinion, holder=self._holder
+        )
         return next(iter(views), None), reviewing.waiting_count(*whose)
 
     def _summary(self) -> Text:

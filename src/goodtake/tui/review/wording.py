@@ -64,9 +64,10 @@ def decision_text(outcome: ReviewOutcome) -> Text:
 def _gates(view: ReviewView) -> Text:
     score = "" if view.shown_score is None else f", score {view.shown_score:.2f}"
     by = f", by {view.operator}" if view.operator else ""
-    return Text.assemble(
-        ("Gates: ", MUTED), marked(worst(gate.verdict for gate in view.gates)), score, plain(by)
-    )
+    verdict = marked(worst(gate.verdict for gate in view.gates if gate.ran))
+    if all(gate.ran for gate in view.gates):
+        return Text.assemble(("Gates: ", MUTED), verdict, score, plain(by))
+    return Text.assemble(("Gate 1: ", MUTED), verdict, ", gate 2 did not run", plain(by))
 
 
 def empty_queue_text(
