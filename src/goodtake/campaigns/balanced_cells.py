@@ -4,7 +4,7 @@ often.
 This is a pairwise covering design, found by a greedy choice and then improved by local changes.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -51,10 +51,12 @@ def choose_balanced(
     count: int,
     *,
     already: int = 0,
+    beside: Iterable[tuple[Cells, int]] = (),
     permitted: Callable[[Cells], NDArray[np.bool_]] | None = None,
 ) -> Cells:
     """Choose `count` different cells from a pool, each of whose cells has been chosen `already` times before.
 
+    The choice is balanced together with the cells `beside` it, each given with how often it counts.
     Given `permitted`, the choice may leave the pool for permitted cells, where that covers more pairs.
     """
     if count == 0 or count >= len(pool):
@@ -62,6 +64,8 @@ def choose_balanced(
     tally = _PairCounts(sizes)
     for cell in pool if already else ():
         tally.add(cell, already)
+    for cell, times in beside:
+        tally.add(cell, times)
     above = np.triu(np.ones((tally.axes, tally.axes), dtype=bool), 1)
     counts = tally.counts_of(pool)
     # What choosing each cell would add to the sums of squared counts, less the pairs that it would cover.

@@ -4,17 +4,21 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+import tomlkit
+
 from goodtake.base.errors import GoodtakeError
 from goodtake.base.toml_file import read_toml
 from goodtake.campaigns.campaign_file import POSITION, CampaignFile, TaskSection
 from goodtake.campaigns.grid import GridPlan, plan_grid
 from goodtake.catalog.campaigns import (
     CampaignRow,
+    CampaignState,
     find_campaign_row,
     get_campaign_row,
     insert_campaign,
     insert_cells,
     list_campaign_rows,
+    update_campaign,
 )
 from goodtake.catalog.database import Transaction
 from goodtake.catalog.names import clean_name
@@ -33,6 +37,10 @@ class Campaign:
     name: str
     spec: CampaignFile | None
     """The campaign's file. None for a campaign that only holds imports, which has no task, grid or target."""
+    state: CampaignState = CampaignState.OPEN
+    length_revision: int = 0
+    """How often the task's `length_s` has been amended."""
+    bounds_revision: int = 0
 
     @property
     def task(self) -> TaskSection | None:
@@ -60,16 +68,34 @@ def read_campaign_file(path: Path) -> CampaignFile:
     return spec if spec.name else spec.model_copy(update={"name": path.stem})
 
 
-def create_campaign(tx: Transaction, spec: CampaignFile) -> tuple[Campaign, GridPlan]:
-    """Plan a campaign's grid, and add the campaign and its cells to the catalogue."""
+def campaign_text(tx: Transaction, campaign: Campaign) -> str:
+    """Return a campaign's present file as TOML: as its lead wrote it, or else rebuilt without comments."""
+    content = campaign.recordable().model_dump(mode="json", exclude_defaults=True)
+    return get_campaign_row(tx, campaign.name).file_text or tomlkit.dumps(content)
+
+
+def create_campaign(
+    tx: Transaction, spec: CampaignFile, text: str | None = None
+) -> tuple[Campaign, GridPlan]:
+    """Plan a campaign's grid, and add the campaign and its cells to the catalogue.
+
+    `text` is the file that `spec` was read from, which is kept so that it can be edited later.
+    """
+    require_positions_in_reach(spec)
+    plan = plan_grid(spec)
+    campaign = insert_planned(tx, spec, plan.quotas, plan.held_out)
+    update_campaign(tx, campaign.id, file_text=text)
+    return campaign, plan
+
+
+def require_positions_in_reach(spec: CampaignFile) -> None:
+    """Refuse a simulated task's position that the simulated arms cannot reach."""
     if spec.task.simulation and spec.positions_cm:
         from goodtake.sim.scene import require_in_reach
 
         for name in spec.grid.get(POSITION, ()):
             if position_m := spec.cell({POSITION: name}).position_m:
                 require_in_reach(position_m, name)
-    plan = plan_grid(spec)
-    return insert_planned(tx, spec, plan.quotas, plan.held_out), plan
 
 
 def insert_planned(
@@ -121,4 +147,5 @@ def list_campaigns(tx: Transaction) -> list[Campaign]:
 
 
 def _campaign(row: CampaignRow) -> Campaign:
-    return Campaign(row.id, row.name, CampaignFile.model_validate(row.spec) if row.spec else None)
+    spec = CampaignFile.model_validate(row.spec) if row.spec else None
+    return Campaign(row.id, row.name, spec, row.state, row.length_revision, row.bounds_revision)

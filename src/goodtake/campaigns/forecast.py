@@ -8,7 +8,7 @@ from typing import Any
 
 from goodtake.campaigns.campaign import Campaign, get_campaign
 from goodtake.campaigns.scheduling import is_stalled
-from goodtake.catalog.campaigns import CellRow, list_cells
+from goodtake.catalog.campaigns import CampaignState, CellRow, list_cells
 from goodtake.catalog.tallies import WorkTotals, work_by_operator
 from goodtake.catalog.workspace import Workspace
 from goodtake.operators.costs import CostsSection, cost_settings
@@ -62,6 +62,23 @@ class Forecast:
         decided = self.accepted + self.rejected
         return self.rejected / decided if decided else None
 
+    def reject_sentence(self) -> str:
+        """Word the rejects as a share of all takes. A gate rejects at once, and an accept waits for its lot,
+        so the share of the decided takes overstates the rejects while many are pending.
+        """
+        if not self.recorded:
+            return "no takes yet"
+        share, counts = f"{self.rejected / self.recorded:.0%}", f"{self.rejected:,} of {self.recorded:,}"
+        if self.pending:
+            return f"{share} so far ({counts}), with {self.pending:,} still pending"
+        return f"{share} ({counts})"
+
+    def reject_notice(self) -> str | None:
+        """Return a warning if the rejects are unusually many or few, whichever way the pending takes go."""
+        from goodtake.qa.classifier.gate import reject_rate_notice
+
+        return reject_rate_notice(self.rejected, self.recorded, self.pending)
+
     @property
     def stalled(self) -> list[CellRow]:
         return [cell for cell in self.cells if is_stalled(cell)]
@@ -77,7 +94,7 @@ class Forecast:
         """The day on which recording should end. None if nothing is left, or there is no recent pace to go
         by.
         """
-        if not self.to_record or not self.takes_a_day:
+        if not self.to_record or not self.takes_a_day or self.campaign.state is not CampaignState.OPEN:
             return None
         return self.today + timedelta(
             days=min(math.ceil(self.to_record / self.takes_a_day), _MAX_FORECAST_DAYS)
@@ -99,7 +116,9 @@ class Forecast:
             key: getattr(self, key) for key in (*counts, "coverage", "reject_rate", "cost_per_accepted")
         }
         finish = self.projected_finish and self.projected_finish.isoformat()
-        return {"campaign": self.campaign.name, **figures, "projected_finish": finish}
+        spent = {"work_hours": self.work_hours, "cost": self.cost, "currency": self.currency}
+        named = {"campaign": self.campaign.name, "state": self.campaign.state}
+        return {**named, **figures, "projected_finish": finish, **spent}
 
     def by_axis(self) -> dict[str, dict[str, tuple[int, int]]]:
         """Return the accepted and the planned takes for each value of each axis."""
@@ -130,6 +149,8 @@ class Forecast:
             return (
                 "Complete." if self.filled == self.target else "All recorded; some takes await their gates."
             )
+        if self.campaign.state in (CampaignState.CLOSED, CampaignState.ARCHIVED):
+            return f"{self.campaign.state.capitalize()}, {self.to_record} short of its target."
         left = f"{self.to_record} to record"
         if self.hours_left is not None:
             work = (
@@ -138,6 +159,8 @@ class Forecast:
                 else f"{math.ceil(60 * self.hours_left)} min"
             )
             left += f", about {work} of work"
+        if self.campaign.state is CampaignState.PAUSED:
+            return f"{left}. Paused."
         if self.projected_finish is None:
             return f"{left}. No takes in the last {_PACE_DAYS} days to project a finish from."
         due = ""
@@ -172,10 +195,10 @@ def campaign_forecast(workspace: Workspace, name: str, now: datetime | None = No
 
 
 def _cost(work: list[WorkTotals], costs: CostsSection) -> float | None:
-    total = 0.0
-    for share in work:
-        if share.unrated_s and costs.operator_per_hour is None:
-            return None
-        total += share.wages + share.unrated_s / 3600 * (costs.operator_per_hour or 0)
-        total += share.work_s / 3600 * costs.rig_per_hour
-    return total if work else None
+    if not work:
+        return None
+    return costs.price(
+        work_s=sum(share.work_s for share in work),
+        unrated_s=sum(share.unrated_s for share in work),
+        wages=sum(share.wages for share in work),
+    )

@@ -38,20 +38,13 @@ def plan_grid(campaign: CampaignFile) -> GridPlan:
         return GridPlan([({}, campaign.target)], [], 1, 0, 0)
     rng = np.random.default_rng(campaign.plan.seed)
     sizes = [len(values) for values in campaign.grid.values()]
-    drawn = _draw(sizes, rng)
-    allowed = drawn[~_matching(drawn, campaign, campaign.plan.exclude)]
-    named = _matching(allowed, campaign, campaign.plan.hold_out_cells)
-    pool, named_pool = allowed[~named][:_MOST_CANDIDATES], allowed[named][:_MOST_CANDIDATES]
-    if not len(pool):
-        raise GoodtakeError("[plan] excludes or holds out every cell of the grid. Leave some to record.")
+    trainable, named = _allowed_cells(campaign, rng)
+    pool, named_pool = trainable[:_MOST_CANDIDATES], named[:_MOST_CANDIDATES]
 
     def permitted(cells: Cells) -> NDArray[np.bool_]:
         return ~_matching(cells, campaign, (*campaign.plan.exclude, *campaign.plan.hold_out_cells))
 
-    count = min(campaign.target, len(pool), _MOST_CELLS)
-    wanted_out = math.ceil(campaign.plan.hold_out * count - 1e-9)
-    # Holding a cell out must not take a value away from training altogether.
-    count = min(count, max(len(pool) - wanted_out, min(max(sizes), len(pool))))
+    count, wanted_out = planned_counts(campaign, len(pool))
     chosen = choose_balanced(pool, sizes, count, permitted=permitted)
     taken = {cell.tobytes() for cell in chosen}
     rest = pool[[cell.tobytes() not in taken for cell in pool]]
@@ -60,17 +53,46 @@ def plan_grid(campaign: CampaignFile) -> GridPlan:
     rounds, remainder = divmod(campaign.target, count)
     once_more = {cell.tobytes() for cell in choose_balanced(chosen, sizes, remainder, already=rounds)}
 
-    axis_values = partial(_axis_values, campaign)
+    values_of = partial(axis_values, campaign)
     covered = _count_pairs(chosen)
     return GridPlan(
         quotas=[
-            (axis_values(cell), rounds + (cell.tobytes() in once_more)) for cell in sorted(chosen, key=tuple)
+            (values_of(cell), rounds + (cell.tobytes() in once_more)) for cell in sorted(chosen, key=tuple)
         ],
-        held_out=[axis_values(cell) for cell in sorted(held_out, key=tuple)],
+        held_out=[values_of(cell) for cell in sorted(held_out, key=tuple)],
         full_size=math.prod(sizes),
         pairs_covered=covered,
-        pairs_possible=max(covered, _count_pairs(allowed[~named])),
+        pairs_possible=max(covered, _count_pairs(trainable)),
     )
+
+
+def planned_counts(campaign: CampaignFile, pool_size: int) -> tuple[int, int]:
+    """Return how many of a pool's cells to record, and how many more to hold out."""
+    count = min(campaign.target, pool_size, _MOST_CELLS)
+    wanted_out = math.ceil(campaign.plan.hold_out * count - 1e-9)
+    # Holding a cell out must not take a value away from training altogether.
+    most_values = max(map(len, campaign.grid.values()))
+    return min(count, max(pool_size - wanted_out, min(most_values, pool_size))), wanted_out
+
+
+def candidate_cells(campaign: CampaignFile, rng: np.random.Generator) -> tuple[Cells, Cells]:
+    """Return the cells that may be recorded, and those held out by name. Of a large grid, a sample."""
+    trainable, named = _allowed_cells(campaign, rng)
+    return trainable[:_MOST_CANDIDATES], named[:_MOST_CANDIDATES]
+
+
+def fits_any(values: Mapping[str, str], patterns: Sequence[Mapping[str, Sequence[str]]]) -> bool:
+    """True if a cell matches any pattern of `exclude` or `hold_out_cells`."""
+    return any(
+        all(values[axis].lower() in map(str.lower, wanted) for axis, wanted in pattern.items())
+        for pattern in patterns
+    )
+
+
+def is_allowed(campaign: CampaignFile, values: Mapping[str, str]) -> bool:
+    """True if a cell is on the campaign's grid, and not excluded."""
+    is_on_grid = all(value in campaign.grid[axis] for axis, value in values.items())
+    return is_on_grid and not fits_any(values, campaign.plan.exclude)
 
 
 def unused_cells(
@@ -83,12 +105,22 @@ def unused_cells(
     drawn = _draw(sizes, np.random.default_rng(campaign.plan.seed))
     allowed = drawn[~_matching(drawn, campaign, campaign.plan.exclude)][: _MOST_CANDIDATES + len(used)]
     taken = {cell_key(values) for values in used}
-    free = allowed[[cell_key(_axis_values(campaign, cell)) not in taken for cell in allowed]]
-    return [_axis_values(campaign, cell) for cell in choose_balanced(free, sizes, count)]
+    free = allowed[[cell_key(axis_values(campaign, cell)) not in taken for cell in allowed]]
+    return [axis_values(campaign, cell) for cell in choose_balanced(free, sizes, count)]
 
 
-def _axis_values(campaign: CampaignFile, cell: Cells) -> dict[str, str]:
+def axis_values(campaign: CampaignFile, cell: Cells) -> dict[str, str]:
+    """Return a cell's value on each axis, given the indices of those values."""
     return {axis: values[at] for (axis, values), at in zip(campaign.grid.items(), cell, strict=True)}
+
+
+def _allowed_cells(campaign: CampaignFile, rng: np.random.Generator) -> tuple[Cells, Cells]:
+    drawn = _draw([len(values) for values in campaign.grid.values()], rng)
+    allowed = drawn[~_matching(drawn, campaign, campaign.plan.exclude)]
+    named = _matching(allowed, campaign, campaign.plan.hold_out_cells)
+    if named.all():
+        raise GoodtakeError("[plan] excludes or holds out every cell of the grid. Leave some to record.")
+    return allowed[~named], allowed[named]
 
 
 def _draw(sizes: Sequence[int], rng: np.random.Generator) -> Cells:

@@ -19,6 +19,7 @@ from goodtake.base.progress import Progress, no_progress
 from goodtake.campaigns.campaign import campaign_for_imports
 from goodtake.campaigns.identities import SourceEpisode, identify
 from goodtake.campaigns.registration import register
+from goodtake.campaigns.states import require_open
 from goodtake.catalog.database import Transaction
 from goodtake.catalog.episodes import EpisodeRow, EpisodeStatus, copies_by_identity
 from goodtake.catalog.names import clean_name, name_key
@@ -65,6 +66,7 @@ def import_dataset(
     that was purged from any campaign is never stored again.
     """
     campaign = clean_name(campaign, "campaign")
+    require_open(workspace, campaign)
     dataset = open_dataset(path, fps=fps, task=task)
     result = ImportResult(list(dataset.irregularities))
     with _sole_import_into(workspace, campaign, progress), _threads() as pool:

@@ -13,6 +13,7 @@ from goodtake.base.errors import DamagedError, UnreachableError
 from goodtake.base.progress import Progress, no_progress
 from goodtake.base.workers.pool import run_each
 from goodtake.campaigns.campaign import Campaign, get_campaign
+from goodtake.campaigns.campaign_checks import campaign_checks
 from goodtake.campaigns.verdict_log import latest_results
 from goodtake.catalog.episodes import EpisodeRow, get_episode, list_episodes
 from goodtake.catalog.lots import list_lots, lot_order
@@ -26,7 +27,6 @@ from goodtake.episodes.manifest import damaged_files
 from goodtake.episodes.sealed import open_episode
 from goodtake.episodes.store import EpisodeStore
 from goodtake.qa.checks.peers import MeasuredEpisode
-from goodtake.qa.checks.settings import read_checks
 from goodtake.qa.checks.signals import TaskLimits
 from goodtake.qa.classifier.comparison import TakeFeatures
 from goodtake.qa.classifier.features import FEATURES_CACHE_VERSION
@@ -73,7 +73,7 @@ def verdicts_for_take(workspace: Workspace, episode_id: str) -> NewVerdicts:
         row = get_episode(tx, episode_id)
         campaign = get_campaign(tx, row.campaign)
         latest = list_episodes(tx, campaign_id=campaign.id, candidates=True, last=_PEERS_AT_THE_RIG)
-    checks = read_checks(workspace.root / SETTINGS, campaign=campaign.name)
+    checks = campaign_checks(workspace, campaign)
     rows = [*(peer for peer in latest if peer.id != row.id), row]
     measured = _measure(workspace, campaign, rows, checks, no_progress, only=row.id)
     episodes = _gate_inputs(workspace, campaign, rows, measured, due={row.id: ()})
@@ -90,7 +90,7 @@ def verdicts_for_campaign(
     An episode in a closed lot, or that a lead has decided, is settled: it keeps its verdicts however its
     peers drift. Only a check whose code or limits changed, or another model, judges it again.
     """
-    checks = read_checks(workspace.root / SETTINGS, campaign=campaign_name)
+    checks = campaign_checks(workspace, campaign_name)
     with workspace.reading() as tx:
         campaign = get_campaign(tx, campaign_name)
         rows = list_episodes(tx, campaign_id=campaign.id, candidates=True)
@@ -127,7 +127,7 @@ def motion_takes(
     current = _cached_as(FEATURES_CACHE_VERSION, read_corrections(workspace.root / SETTINGS, campaign_name))
     features = {key: content for key, (version, content) in kept.items() if version == current}
     if missing := [row for row in rows if row.id not in features]:
-        checks = read_checks(workspace.root / SETTINGS, campaign=campaign_name)
+        checks = campaign_checks(workspace, campaign)
         measured = _measure(workspace, campaign, missing, checks, progress)
         features |= {key: each.features for key, each in measured.items() if each.features}
     return [_take(workspace, campaign, row, features[row.id]) for row in rows if row.id in features]

@@ -6,6 +6,7 @@ from itertools import takewhile
 
 from goodtake.base.errors import GoodtakeError
 from goodtake.campaigns.campaign import Campaign
+from goodtake.campaigns.grid import fits_any
 from goodtake.catalog.campaigns import CellRow, get_campaign_row, list_cells, update_cell
 from goodtake.catalog.database import Transaction
 from goodtake.catalog.episodes import EpisodeRow, EpisodeStatus, list_episodes
@@ -106,7 +107,7 @@ def next_cell(
 
 def next_held_out_cell(tx: Transaction, campaign: Campaign, *, skip: Sequence[int] = ()) -> CellRow | None:
     """Choose the held-out cell with the fewest takes. Such takes evaluate a policy, and fill no quota."""
-    cells = [cell for cell in list_cells(tx, campaign.id) if cell.held_out and cell.number not in skip]
+    cells = [cell for cell in _offered(tx, campaign, skip) if cell.held_out]
     return min(cells, key=lambda cell: cell.accepted + cell.pending, default=None)
 
 
@@ -114,7 +115,7 @@ def practice_cell(
     tx: Transaction, campaign: Campaign, seed: int, *, skip: Sequence[int] = ()
 ) -> CellRow | None:
     """Choose a cell for a practice take. Filled cells will do, since practice never counts."""
-    cells = [cell for cell in list_cells(tx, campaign.id) if cell.quota and cell.number not in skip]
+    cells = [cell for cell in _offered(tx, campaign, skip) if cell.quota]
     return cells[seed % len(cells)] if cells else None
 
 
@@ -148,6 +149,13 @@ def retire_cell(tx: Transaction, campaign: str, number: int, lead: Operator, rea
         tx, lead.name, EventKind.CELL_RETIRED, f"cell:{cell.id}", reason=reason, moved=cell.quota - kept
     )
     return cell
+
+
+def _offered(tx: Transaction, campaign: Campaign, skip: Sequence[int]) -> list[CellRow]:
+    """Return the cells that are neither skipped nor excluded. An amendment may exclude one that has takes."""
+    exclude = campaign.recordable().plan.exclude
+    cells = list_cells(tx, campaign.id)
+    return [cell for cell in cells if cell.number not in skip and not fits_any(cell.values, exclude)]
 
 
 def _numbered(tx: Transaction, campaign: str, number: int) -> tuple[CellRow, list[CellRow]]:

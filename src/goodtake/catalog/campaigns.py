@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from enum import StrEnum
 from typing import Any
 
 import sqlalchemy as sa
@@ -13,6 +14,15 @@ from goodtake.catalog.names import name_key, unknown_name
 from goodtake.catalog.tables import campaigns, cells
 
 
+class CampaignState(StrEnum):
+    """Whether a campaign takes new episodes, which only an open one does. The values are stored."""
+
+    OPEN = "open"
+    PAUSED = "paused"
+    CLOSED = "closed"
+    ARCHIVED = "archived"
+
+
 @dataclass(frozen=True)
 class CampaignRow:
     """A campaign as the catalogue stores it. `spec` is its campaign file, as JSON."""
@@ -21,6 +31,11 @@ class CampaignRow:
     name: str
     spec: dict[str, Any]
     created_at: datetime
+    state: CampaignState
+    file_text: str | None
+    """The file as its lead wrote it. None if the campaign was made without one, or before files were kept."""
+    length_revision: int
+    bounds_revision: int
 
 
 @dataclass(frozen=True)
@@ -48,6 +63,10 @@ def insert_campaign(tx: Transaction, name: str, spec: Mapping[str, Any]) -> Camp
     return get_campaign_row(tx, name)
 
 
+def update_campaign(tx: Transaction, campaign_id: int, **columns: Any) -> None:
+    tx.execute(campaigns.update().where(campaigns.c.id == campaign_id).values(**columns))
+
+
 def list_campaign_rows(tx: Transaction) -> list[CampaignRow]:
     return [_campaign(row) for row in tx.execute(campaigns.select().order_by(campaigns.c.id))]
 
@@ -66,12 +85,15 @@ def get_campaign_row(tx: Transaction, name: str) -> CampaignRow:
 
 
 def insert_cells(
-    tx: Transaction, campaign_id: int, planned: Sequence[tuple[Mapping[str, str], int, bool]]
+    tx: Transaction,
+    campaign_id: int,
+    planned: Sequence[tuple[Mapping[str, str], int, bool]],
+    first_number: int = 1,
 ) -> None:
     """Add a campaign's cells, each given as its axis values, its quota and whether it is held out."""
     rows = [
         {"number": number, "axis_values": dict(values), "quota": quota, "held_out": held_out}
-        for number, (values, quota, held_out) in enumerate(planned, 1)
+        for number, (values, quota, held_out) in enumerate(planned, first_number)
     ]
     if rows:
         tx.execute(
@@ -105,4 +127,13 @@ def list_cells(tx: Transaction, campaign_id: int) -> list[CellRow]:
 
 
 def _campaign(row: sa.Row[Any]) -> CampaignRow:
-    return CampaignRow(row.id, row.name, row.spec, row.created_at)
+    return CampaignRow(
+        row.id,
+        row.name,
+        row.spec,
+        row.created_at,
+        CampaignState(row.state),
+        row.file_text,
+        row.length_revision,
+        row.bounds_revision,
+    )

@@ -35,9 +35,9 @@ def mirror_plans(source: Transaction, standby: Transaction, campaign_id: int | N
     """Refresh a rig's standby catalogue with what it needs to record offline: operators, campaigns and cells.
 
     With `campaign_id`, a standby that holds no takes has only the operators and that campaign's cells
-    renewed.
+    renewed, unless a campaign has been created, amended or paused since.
     """
-    if campaign_id is not None and not _count(standby, episodes):
+    if campaign_id is not None and not _count(standby, episodes) and _plans(source) == _plans(standby):
         for table in (leases, operators):
             standby.execute(table.delete())
         _copy_rows(source, standby, operators, sa.true())
@@ -66,6 +66,11 @@ def structural_damage(tx: Transaction) -> list[str]:
     if tx.dialect.name != "sqlite":
         return []
     return [found for found in tx.exec_driver_sql("PRAGMA integrity_check(5)").scalars() if found != "ok"]
+
+
+def _plans(tx: Transaction) -> list[tuple[object, ...]]:
+    query = sa.select(campaigns.c.id, campaigns.c.state, campaigns.c.spec).order_by(campaigns.c.id)
+    return [tuple(row) for row in tx.execute(query)]
 
 
 def _copy_rows(

@@ -15,6 +15,10 @@ class EventKind(StrEnum):
 
     OPERATOR_JOINED = "operator_joined"
     TIER_CHANGED = "tier_changed"
+    OPERATOR_DEACTIVATED = "operator_deactivated"
+    OPERATOR_REACTIVATED = "operator_reactivated"
+    CAMPAIGN_AMENDED = "campaign_amended"
+    CAMPAIGN_STATE_CHANGED = "campaign_state_changed"
     CELL_REOPENED = "cell_reopened"
     CELL_RETIRED = "cell_retired"
     ENDING_CHANGED = "ending_changed"

@@ -45,6 +45,10 @@ campaigns = sa.Table(
     sa.Column("spec", sa.JSON, nullable=False),
     sa.Column("created_at", UtcTime, nullable=False),
     sa.Column("state", sa.Text, nullable=False, server_default="open"),
+    sa.Column("file_text", sa.Text),  # `spec` as its lead wrote it, with the comments
+    # How often the task's `length_s` and `bounds_cm` have been amended.
+    sa.Column("length_revision", sa.Integer, nullable=False, server_default="0"),
+    sa.Column("bounds_revision", sa.Integer, nullable=False, server_default="0"),
 )
 
 cells = sa.Table(

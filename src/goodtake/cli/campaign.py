@@ -1,22 +1,26 @@
 """The commands under `goodtake campaign`, which draft and create campaigns and show their progress."""
 
+import shlex
 from pathlib import Path
 
 import click
 
+from goodtake.base.text_file import read_text
 from goodtake.campaigns import campaign as campaigns
 from goodtake.campaigns import scheduling
 from goodtake.campaigns.drafting import TEMPLATES, draft_campaign_file
 from goodtake.campaigns.forecast import campaign_forecast
-from goodtake.catalog.campaigns import CellRow
+from goodtake.campaigns.next_step import next_step
+from goodtake.catalog.campaigns import CampaignState, CellRow
 from goodtake.catalog.operators import get_operator
 from goodtake.catalog.workspace import Workspace
+from goodtake.cli.campaign_changes import COMMANDS
 from goodtake.cli.console import json_option, report, table, workspace_option
 
 _FILE = click.Path(path_type=Path, dir_okay=False)
 
 
-@click.group()
+@click.group(commands=COMMANDS)
 def command() -> None:
     """Plan a campaign and follow its progress."""
 
@@ -31,7 +35,8 @@ def command() -> None:
 def new(file: Path, template: str, workspace_path: Path, as_json: bool) -> None:
     """Draft a campaign FILE. The sim templates run unedited on the simulated rig."""
     draft_campaign_file(file, template)
-    report(as_json, {"file": file}, f"Drafted {file}. Edit it, then run: goodtake campaign create {file}")
+    creating = shlex.join(["goodtake", "campaign", "create", str(file)])
+    report(as_json, {"file": file, "next": creating}, f"Drafted {file}. Edit it, then run: {creating}")
 
 
 @command.command()
@@ -41,8 +46,10 @@ def new(file: Path, template: str, workspace_path: Path, as_json: bool) -> None:
 def create(file: Path, workspace_path: Path, as_json: bool) -> None:
     """Plan the grid of a campaign FILE, and open the campaign for recording."""
     spec = campaigns.read_campaign_file(file)
-    with Workspace(workspace_path) as workspace, workspace.writing() as tx:
-        campaign, plan = campaigns.create_campaign(tx, spec)
+    with Workspace(workspace_path) as workspace:
+        with workspace.writing() as tx:
+            campaign, plan = campaigns.create_campaign(tx, spec, read_text(file))
+        step = next_step(workspace, campaign.name)
     advice = campaigns.advice(spec, plan)
     result = {
         "campaign": campaign.name,
@@ -50,32 +57,38 @@ def create(file: Path, workspace_path: Path, as_json: bool) -> None:
         "cells": len(plan.quotas),
         "held_out": len(plan.held_out),
         "advice": advice,
+        "next": step and step.command,
     }
     text = (
         f"Created '{campaign.name}' ({spec.task.level}): "
         f"{spec.target:,} demonstrations in {len(plan.quotas):,} "
         f"of the grid's {plan.full_size:,} cells, with {len(plan.held_out)} more held out for evaluation."
     )
-    report(as_json, result, "\n".join([text, *advice]))
+    report(as_json, result, "\n".join([text, *advice, str(step)]))
 
 
 @command.command("list")
+@click.option("--all", "with_archived", is_flag=True, help="Show the archived ones too.")
 @workspace_option
 @json_option
-def list_campaigns(workspace_path: Path, as_json: bool) -> None:
-    """Show every campaign."""
+def list_campaigns(with_archived: bool, workspace_path: Path, as_json: bool) -> None:
+    """Show the campaigns."""
     with Workspace(workspace_path) as workspace:
         with workspace.reading() as tx:
-            names = [campaign.name for campaign in campaigns.list_campaigns(tx)]
-        forecasts = [campaign_forecast(workspace, name) for name in names]
+            states = {campaign.name: campaign.state for campaign in campaigns.list_campaigns(tx)}
+        shown = [name for name in states if with_archived or states[name] is not CampaignState.ARCHIVED]
+        forecasts = [campaign_forecast(workspace, name) for name in shown]
     rows = [
-        (each.campaign.name, each.accepted, each.target or "", each.finish_sentence()) for each in forecasts
+        (each.campaign.name, each.campaign.state, each.accepted, each.target or "", each.finish_sentence())
+        for each in forecasts
     ]
-    text = table(("Name", "Accepted", "Target", "Outlook"), rows)
+    text = table(("Name", "State", "Accepted", "Target", "Outlook"), rows)
+    if hidden := len(states) - len(shown):
+        text += f"\n{hidden} archived, which --all shows."
     report(
         as_json,
-        {"campaigns": names},
-        text if names else "No campaigns. Draft one with `goodtake campaign new`.",
+        {"campaigns": list(states), "states": states},
+        text if states else "No campaigns. Draft one with `goodtake campaign new`.",
     )
 
 
@@ -85,16 +98,14 @@ def list_campaigns(workspace_path: Path, as_json: bool) -> None:
 @json_option
 def status(name: str, workspace_path: Path, as_json: bool) -> None:
     """Show coverage, reject rate, projected finish and cost."""
-    from goodtake.qa.classifier.gate import reject_rate_notice
-
     with Workspace(workspace_path) as workspace:
-        forecast = campaign_forecast(workspace, name)
+        forecast, step = campaign_forecast(workspace, name), next_step(workspace, name)
     notices = [
         f"Cell {cell.number} ({_scene_text(cell)}) keeps failing. "
         "A lead can `campaign reopen` or `campaign retire` it."
         for cell in forecast.stalled
     ]
-    if notice := reject_rate_notice(forecast.rejected, forecast.accepted + forecast.rejected):
+    if notice := forecast.reject_notice():
         notices.append(notice)
     result = forecast.as_json()
     rows = [
@@ -104,12 +115,11 @@ def status(name: str, workspace_path: Path, as_json: bool) -> None:
                 **result
             ),
         ),
-        (
-            "Reject rate",
-            "none decided yet" if forecast.reject_rate is None else f"{forecast.reject_rate:.0%}",
-        ),
+        ("Reject rate", forecast.reject_sentence()),
         ("Finish", forecast.finish_sentence()),
     ]
+    if forecast.campaign.state is not CampaignState.OPEN:
+        rows.insert(0, ("State", forecast.campaign.state))
     if forecast.coverage is not None:
         rows.append(("Cost", forecast.cost_sentence()))
         rows.append(("Coverage", f"{forecast.coverage:.0%}: {forecast.filled} of {forecast.target} accepted"))
@@ -117,8 +127,10 @@ def status(name: str, workspace_path: Path, as_json: bool) -> None:
         rows.append(
             (f"  {axis}", ", ".join(f"{value} {done}/{planned}" for value, (done, planned) in values.items()))
         )
-    text = "\n".join([table(("Campaign", forecast.campaign.name), rows), *notices])
-    report(as_json, {**result, "notices": notices}, text)
+    text = "\n".join(
+        [table(("Campaign", forecast.campaign.name), rows), *notices, *([str(step)] if step else [])]
+    )
+    report(as_json, {**result, "notices": notices, "next": step and step.command}, text)
 
 
 @command.command()

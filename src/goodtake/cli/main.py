@@ -30,6 +30,7 @@ _COMMANDS = {
     "review": ("review", "Spot-check episodes by eye, as a lead (gate 3)."),
     "web": ("web", "Open the workspace in a browser, for all its leads."),
     "export": ("export", "Deliver a campaign's accepted episodes."),
+    "report": ("report", "Total a period's takes, rejects, hours and cost."),
     "delivery": ("delivery", "Tell a customer which of their episodes have been withdrawn."),
     "verify": ("verify", "Check that a delivery is complete and unchanged."),
     "push": ("push", "Upload a delivery to the Hugging Face Hub."),

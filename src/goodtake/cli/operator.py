@@ -6,10 +6,12 @@ from typing import Any
 
 import click
 
+from goodtake.campaigns.next_step import setup_step
 from goodtake.catalog.operators import Tier, get_operator
 from goodtake.catalog.workspace import Workspace
 from goodtake.cli.console import json_option, report, table, workspace_option
 from goodtake.operators import promotion, roster
+from goodtake.operators.activation import set_operator_active
 from goodtake.operators.costs import cost_settings
 
 _TIER = click.Choice([tier.value for tier in Tier], case_sensitive=False)
@@ -31,13 +33,15 @@ def add(
     name: str, tier: str, started: datetime | None, rate: float | None, workspace_path: Path, as_json: bool
 ) -> None:
     """Add an operator."""
-    with Workspace(workspace_path) as workspace, workspace.writing() as tx:
-        started_on = started.date() if started else None
-        operator = roster.add_operator(tx, name, Tier(tier), started_on=started_on, hourly_rate=rate)
+    started_on = started.date() if started else None
+    with Workspace(workspace_path) as workspace:
+        with workspace.writing() as tx:
+            operator = roster.add_operator(tx, name, Tier(tier), started_on=started_on, hourly_rate=rate)
+        step = setup_step(workspace)
     report(
         as_json,
         {"name": operator.name, "tier": operator.tier},
-        f"Added {operator.name} as a {operator.tier}.",
+        f"Added {operator.name} as a {operator.tier}." + (f"\n{step}" if step else ""),
     )
 
 
@@ -88,7 +92,7 @@ def list_team(workspace_path: Path, as_json: bool) -> None:
             status.card.rate_sentence(),
             "" if status.card.mean_score is None else f"{status.card.mean_score:.2f}",
             status.card.trend,
-            status.card.quality_drop or (status.sentence() if status.proposed else ""),
+            status.notice(),
         )
         for status in team
     ]
@@ -116,8 +120,8 @@ def scorecard(name: str, workspace_path: Path, as_json: bool) -> None:
         ("Trend", card.trend),
         ("Promotion", status.sentence()),
     ]
-    if card.quality_drop:
-        rows.append(("Notice", card.quality_drop))
+    if card.quality_drop or not card.operator.active:
+        rows.append(("Notice", status.notice()))
     heading = (card.operator.name, f"{card.operator.tier}, started {card.operator.started_on}")
     report(as_json, _as_json(status), table(heading, rows))
 
@@ -144,11 +148,34 @@ def promote(
     )
 
 
+def _activation(name: str, active: bool, summary: str, done: str) -> None:
+    @command.command(name, help=summary)
+    @click.argument("name")
+    @click.option("--by", "lead", required=True, metavar="LEAD", help="The lead who decides it.")
+    @click.option("--reason", default="", help="Why. The reason is logged.")
+    @workspace_option
+    @json_option
+    def run(name: str, lead: str, reason: str, workspace_path: Path, as_json: bool) -> None:
+        with Workspace(workspace_path) as workspace:
+            operator = set_operator_active(workspace, name, active, lead, reason)
+        report(as_json, {"name": operator.name, "active": operator.active}, f"{operator.name} {done}.")
+
+
+_activation(
+    "deactivate",
+    False,
+    "Stop someone from recording, reviewing and signing in. Their history stays.",
+    "can no longer record, review or sign in. Their takes and reviews stay",
+)
+_activation("reactivate", True, "Undo a deactivation.", "is active again")
+
+
 def _as_json(status: promotion.PromotionStatus) -> dict[str, Any]:
     card = status.card
     return {
         "name": card.operator.name,
         "tier": card.operator.tier,
+        "active": card.operator.active,
         "started": card.operator.started_on,
         "hourly_rate": card.operator.hourly_rate,
         "accepted": card.accepted,

@@ -19,6 +19,7 @@ def command() -> None:
 @json_option
 def run(name: str, workspace_path: Path, as_json: bool) -> None:
     """Run gates 1 and 2 on a campaign, then close its open lot and draw the sample."""
+    from goodtake.campaigns.next_step import next_step
     from goodtake.catalog.workspace import Workspace
     from goodtake.review.classifier_training import reject_notice, unscored_notices
     from goodtake.review.overruled_checks import overruled_notice
@@ -28,14 +29,14 @@ def run(name: str, workspace_path: Path, as_json: bool) -> None:
         totals = run_qa(workspace, name, progress)
         advice = filter(None, (reject_notice(workspace, name), overruled_notice(workspace, name)))
         notices = [*totals.notices(), *unscored_notices(workspace, name), *advice]
+        step = next_step(workspace, name)
     counts = {key: getattr(totals, key) for key in ("passed", "flagged", "rejected", "sampled", "waiting")}
     lines = [
         f"{name}: {totals.passed} passed, {totals.flagged} flagged, {totals.rejected} rejected; "
         f"{totals.sampled} drawn for the spot check so far.",
         *notices,
-        f"{totals.waiting} waiting for a lead. Next: goodtake review --reviewer LEAD --web"
-        if totals.waiting
-        else "Nothing waits for review.",
+        f"{totals.waiting} waiting for a lead." if totals.waiting else "Nothing waits for review.",
+        *([str(step)] if step else []),
     ]
     report(as_json, {**counts, "notices": notices}, "\n".join(lines))
 

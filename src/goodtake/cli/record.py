@@ -36,6 +36,7 @@ def command(
     as_json: bool,
 ) -> None:
     """Record demonstrations for a campaign, one scene variation after another."""
+    from goodtake.campaigns.next_step import next_step
     from goodtake.catalog.workspace import Workspace
     from goodtake.cli.prompted import prompted_takes
     from goodtake.episodes.episode import Ending, EpisodeKind
@@ -52,6 +53,8 @@ def command(
             from goodtake.tui.launch import open_recording
 
             open_recording(workspace, assignment, rig_name)
+            if not practice and (step := workspace.at_rig(lambda at: next_step(at, campaign))):
+                report(False, {}, str(step))
             return
         if episodes is None and (practice or held_out) and rig.info.simulated:
             raise click.UsageError("These takes fill no quota, so say how many with --episodes.")
@@ -68,14 +71,15 @@ def command(
                 click.echo(
                     f"Take {len(outcomes)}{f'/{episodes}' if episodes else ''}: {_line(outcome)}", err=True
                 )
-            finished = shift.scene is None
+            finished = shift.scene is None and not shift.state.halted
+        step = None if practice else workspace.at_rig(lambda at: next_step(at, assignment.campaign.name))
     verdicts = Counter(outcome.verdict or outcome.take.ending for outcome in outcomes)
     recorded = sum(outcome.take.ending is Ending.COMPLETE for outcome in outcomes)
     tally = ", ".join(f"{count} {verdict}" for verdict, count in verdicts.items())
     takes = "1 take" if recorded == 1 else f"{recorded} takes"
     text = f"Recorded {takes}" + (f" ({tally})." if tally else ".") + " No cell is open." * finished
-    if not practice:
-        text += f" Next, `goodtake qa run` sends '{assignment.campaign.name}' to its spot check."
+    if step:
+        text += f"\n{step}"
     report(as_json, {"recorded": recorded, "ids": [outcome.take.id for outcome in outcomes]}, text)
 
 

@@ -123,6 +123,7 @@ def submit(
     as_json: bool,
 ) -> None:
     """Accept, trim or reject one episode. The first characters of its ID are enough."""
+    from goodtake.campaigns.next_step import next_step
     from goodtake.catalog.workspace import Workspace
     from goodtake.review import reviewing
     from goodtake.review.decisions import Trim, decision_from_words
@@ -133,7 +134,9 @@ def submit(
     with Workspace(workspace_path) as workspace:
         against_gate = accept and reason and reviewing.rejected_by_a_gate(workspace, episode_id)
         decide = reviewing.overrule if overrule or against_gate else reviewing.submit
-        _report(as_json, decide(workspace, episode_id, reviewer, decision, simulated=simulated))
+        _report(as_json, outcome := decide(workspace, episode_id, reviewer, decision, simulated=simulated))
+        if not as_json and (step := next_step(workspace, outcome.view.campaign)):
+            report(False, {}, str(step))
 
 
 @command.command()

@@ -28,13 +28,13 @@ from goodtake.evaluate.evaluations import (
 )
 from goodtake.evaluate.failures import FAILURES, UNSAFE, failure_in_simulation
 from goodtake.evaluate.policies import Policy, identify, load_policy
-from goodtake.operators.tiers import require_eligible
+from goodtake.operators.tiers import require_active
 from goodtake.rigs.interface import Rig
 from goodtake.rigs.stop_reasons import StopCause, StopReason
 from goodtake.robots.kinematics import Floats
 from goodtake.shifts.incident_log import enter_incidents
 from goodtake.shifts.sealed_takes import TakeOutcome, enter_strays, enter_take
-from goodtake.shifts.shift import SIM, rig_for, scripted_skill
+from goodtake.shifts.shift import SIM, assign, rig_for, scripted_skill
 from goodtake.shifts.take_cycle import STEP_S, CycleState, Phase, SceneSetup, TakeCycle
 from goodtake.sim.rig import SimRig
 
@@ -104,6 +104,7 @@ class TrialRun(TakeCycle[TrialState, None]):
         with workspace.reading() as tx:
             self.campaign = get_campaign(tx, self.evaluation.campaign)
             self.operator = get_operator(tx, operator)
+        require_active(self.operator)
         _require_fit_rig(self.evaluation, rig)
         self.task = self.campaign.recordable().task
         self.longest_s = self.task.length_s[1] if self.task.length_s else _DEFAULT_LONGEST_S
@@ -264,7 +265,7 @@ class TrialRun(TakeCycle[TrialState, None]):
         return status.take.elapsed_s >= self.longest_s
 
     def _start_correction(self) -> None:
-        require_eligible(self.operator, self.task.level, EpisodeKind.CORRECTION)
+        assign(self.workspace, self.campaign.name, self.operator.name, EpisodeKind.CORRECTION)  # Or refuse.
         self.station.start_take(self._provenance(EpisodeKind.CORRECTION), self.task.bounds)
         if self.simulator:
             self.simulator.start_operator(scripted_skill(self.operator), self._current.start)

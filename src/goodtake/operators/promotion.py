@@ -44,6 +44,12 @@ class PromotionStatus:
     def proposed(self) -> bool:
         return self.next_tier is not None and not self.unmet
 
+    def notice(self) -> str:
+        """Return the one thing that a lead should know of this operator now, if there is any."""
+        if not self.card.operator.active:
+            return "Deactivated."
+        return self.card.quality_drop or (self.sentence() if self.proposed else "")
+
     def sentence(self) -> str:
         if self.next_tier is None:
             return "At the highest tier."
@@ -109,7 +115,7 @@ def _standing(tx: Transaction, operator: Operator, rules: PromotionRules) -> Pro
         if tier is Tier.SENIOR
         else (rules.lead_after_months, rules.lead_reviewed, rules.lead_accept_rate)
     )
-    unmet = []
+    unmet = [] if operator.active else ["to be reactivated"]
     if date.today() < (earliest := operator.started_on + relativedelta(months=months)):
         unmet.append(f"tenure, until {earliest}")
     if card.reviewed < reviewed:

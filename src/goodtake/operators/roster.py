@@ -44,9 +44,9 @@ def add_operator(
     """Add a person to the roster and log it. A name that is already there is refused."""
     name = clean_name(name, "operator")
     if existing := find_operator(tx, name):
+        advice = "promote` changes a tier" if existing.active else "reactivate` lets them work again"
         raise GoodtakeError(
-            f"{existing.name} is already on the roster, as a {existing.tier}. "
-            "`goodtake operator promote` changes a tier."
+            f"{existing.name} is already on the roster, as a {existing.tier}. `goodtake operator {advice}."
         )
     _require_rate(hourly_rate)
     operator = insert_operator(

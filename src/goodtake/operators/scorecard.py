@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import timedelta
-from itertools import pairwise
+from itertools import pairwise, takewhile
 from statistics import fmean
 
 from goodtake.base.proportions import is_higher, wilson_interval
@@ -87,6 +87,9 @@ class Scorecard:
     def rate_sentence(self) -> str:
         if self.accept_rate is None:
             return "none decided yet"
+        # A gate rejects at once and an accept waits for its lot, so the first takes decided are the worst.
+        if self.pending > self.decided:
+            return f"too early: {self.pending} of {self.pending + self.decided} pending"
         low, high = self.accept_interval
         return f"{self.accept_rate:.0%} ({low:.0%} to {high:.0%})"
 
@@ -97,11 +100,7 @@ def scorecard(tx: Transaction, operator: Operator) -> Scorecard:
     takes = [take for take in everything if take.kind in (EpisodeKind.DEMONSTRATION, EpisodeKind.CORRECTION)]
     statuses = Counter(take.status for take in takes)
     reviews = {review.episode_id: review for review in standing_reviews(tx, operator=operator.name)}
-    decided = [
-        take.status is EpisodeStatus.ACCEPTED
-        for take in takes
-        if take.status in (EpisodeStatus.ACCEPTED, EpisodeStatus.REJECTED)
-    ]
+    decided = _outcomes_for_trend(takes)
 
     faulty = [take.id for take in takes if take.status and _went_badly(take)][-_FAULTY_TAKES:]
     faults = {
@@ -151,6 +150,19 @@ def quality_drop_notice(takes: Sequence[EpisodeRow]) -> str | None:
         f"{sum(latest)} of the last {len(latest)} takes went badly, against {sum(before)} of "
         f"{len(before)} earlier in this shift. A break may help."
     )
+
+
+def _outcomes_for_trend(takes: Sequence[EpisodeRow]) -> list[bool]:
+    """Return whether each decided take was accepted, oldest first.
+
+    Rejects among the pending takes at the end are left out, or every day's work would look like a decline
+    until its spot check.
+    """
+    statuses = [take.status for take in takes if take.status]
+    latest = list(takewhile(lambda status: status is not EpisodeStatus.ACCEPTED, reversed(statuses)))
+    if EpisodeStatus.PENDING in latest:
+        del statuses[-len(latest) :]
+    return [status is EpisodeStatus.ACCEPTED for status in statuses if status is not EpisodeStatus.PENDING]
 
 
 def _latest_scores(tx: Transaction, takes: Sequence[EpisodeRow]) -> list[float]:

@@ -3,6 +3,7 @@
 Juniors record L1 tasks, the easiest, and seniors L2 too. Leads record every level, and only they may review.
 """
 
+import shlex
 from enum import StrEnum
 
 from goodtake.base.errors import RefusedError
@@ -28,7 +29,9 @@ _LEVELS = {
 def why_ineligible(
     operator: Operator, level: TaskLevel, kind: EpisodeKind = EpisodeKind.DEMONSTRATION
 ) -> str | None:
-    """Say why an operator's tier is too low for a task's level, or return None. Anyone may practise."""
+    """Say why an operator may not record a task of this level, or return None. Any tier may practise."""
+    if not operator.active:
+        return _deactivated(operator)
     if kind is EpisodeKind.PRACTICE or level in _LEVELS[operator.tier]:
         return None
     needed = next(tier for tier in Tier if level in _LEVELS[tier])
@@ -42,15 +45,29 @@ def why_ineligible(
 def require_eligible(
     operator: Operator, level: TaskLevel, kind: EpisodeKind = EpisodeKind.DEMONSTRATION
 ) -> None:
-    """Raise RefusedError if the operator's tier is too low to record a task of this level."""
+    """Raise RefusedError if the operator is deactivated, or of too low a tier for a task of this level."""
     if reason := why_ineligible(operator, level, kind):
         raise RefusedError(reason)
 
 
 def require_lead(operator: Operator, action: str) -> None:
-    """Raise RefusedError unless the operator is a lead, the highest tier.
+    """Raise RefusedError unless the operator is an active lead, the highest tier.
 
     `action` ends the sentence "Only a lead may ...".
     """
+    require_active(operator)
     if operator.tier is not Tier.LEAD:
         raise RefusedError(f"Only a lead may {action}, and {operator.name} is a {operator.tier}.")
+
+
+def require_active(operator: Operator) -> None:
+    """Raise RefusedError if the operator has been deactivated."""
+    if not operator.active:
+        raise RefusedError(_deactivated(operator))
+
+
+def _deactivated(operator: Operator) -> str:
+    return (
+        f"{operator.name} has been deactivated. "
+        f"A lead can undo that: goodtake operator reactivate {shlex.quote(operator.name)} --by LEAD"
+    )

@@ -4,11 +4,10 @@ from itertools import batched
 
 from goodtake.base.progress import Progress
 from goodtake.campaigns.campaign import get_campaign
+from goodtake.campaigns.campaign_checks import campaign_checks
 from goodtake.campaigns.verdict_log import latest_results
 from goodtake.catalog.episodes import EpisodeStatus, episodes_by_id, list_episodes
-from goodtake.catalog.settings import SETTINGS
 from goodtake.catalog.workspace import Workspace
-from goodtake.qa.checks.settings import read_checks
 from goodtake.qa.classifier.store import ModelStore
 from goodtake.qa.runner import current_versions
 from goodtake.review.intake import judge_campaign
@@ -22,7 +21,7 @@ def judge_again_if_outdated(workspace: Workspace, campaign_name: str, progress: 
     Returns the number of accepted episodes that are rejected now.
     """
     versions = current_versions(
-        read_checks(workspace.root / SETTINGS, campaign=campaign_name),
+        campaign_checks(workspace, campaign_name),
         ModelStore(workspace.models_folder).current(),
     )
     with workspace.reading() as tx:

@@ -10,6 +10,7 @@ from typing import Any
 
 from goodtake.base.progress import Progress, no_progress
 from goodtake.campaigns.campaign import get_campaign
+from goodtake.campaigns.campaign_checks import campaign_checks
 from goodtake.campaigns.judging import measured_episode
 from goodtake.campaigns.verdict_log import latest_results
 from goodtake.catalog.database import Transaction
@@ -90,7 +91,7 @@ def check_records(
         found = _episodes_by_check(tx)
     peers_in, records = cache(partial(_among_peers, workspace)), []
     # A campaign's own `[joints]` table is part of the versions that its verdicts record.
-    versions_in = cache(lambda name: judging_versions(read_checks(workspace.root / SETTINGS, campaign=name)))
+    versions_in = cache(lambda name: judging_versions(campaign_checks(workspace, name)))
     faulting = [check for check in checks if check.name in found]
     for done, check in enumerate(faulting, 1):
         own = [each for each in found[check.name] if campaign_id in (None, each.row.campaign_id)]

@@ -10,6 +10,7 @@ from goodtake.base.errors import GoodtakeError, RefusedError, UnreachableError
 from goodtake.campaigns.campaign import Campaign, get_campaign
 from goodtake.campaigns.forecast import Forecast, campaign_forecast
 from goodtake.campaigns.scheduling import is_open, next_cell, next_held_out_cell, practice_cell
+from goodtake.campaigns.states import require_may_record
 from goodtake.catalog.campaigns import CellRow, list_cells
 from goodtake.catalog.episodes import EpisodeRow, list_episodes
 from goodtake.catalog.leases import drop_lease, take_lease
@@ -18,7 +19,6 @@ from goodtake.catalog.workspace import Workspace
 from goodtake.collect.status import ArmState
 from goodtake.episodes.episode import Ending, EpisodeKind
 from goodtake.episodes.manifest import Provenance
-from goodtake.operators.tiers import require_eligible
 from goodtake.rigs.cell import Cell
 from goodtake.rigs.interface import Rig
 from goodtake.shifts.sealed_takes import TakeOutcome, catch_up, change_ending, enter_strays, enter_take
@@ -36,8 +36,8 @@ _ENGAGE_TIMEOUT_S = 60
 
 @dataclass(frozen=True)
 class Assignment:
-    """Which operator records which campaign, and what kind of take. Creating one checks the
-    operator's tier.
+    """Which operator records which campaign, and what kind of take. Creating one checks that
+    the campaign is open, and that the operator may record it.
     """
 
     campaign: Campaign
@@ -47,7 +47,7 @@ class Assignment:
     """True to record the cells that are held out for evaluation, instead of those for training."""
 
     def __post_init__(self) -> None:
-        require_eligible(self.operator, self.campaign.recordable().task.level, self.kind)
+        require_may_record(self.campaign, self.operator, self.kind)
 
 
 def assign(
@@ -60,8 +60,12 @@ def assign(
     """Look up a campaign and an operator by name, and return their assignment. Works offline too."""
 
     def look_up(workspace: Workspace) -> Assignment:
-        with workspace.reading() as tx:
-            return Assignment(get_campaign(tx, campaign), get_operator(tx, operator), kind, held_out)
+        try:
+            with workspace.reading() as tx:
+                return Assignment(get_campaign(tx, campaign), get_operator(tx, operator), kind, held_out)
+        except RefusedError:
+            catch_up(workspace)  # So that the standby refuses too, should the rig go offline now.
+            raise
 
     return workspace.at_rig(look_up)
 
@@ -107,7 +111,10 @@ def preflight(workspace: Workspace, rig: Rig) -> list[str]:
 
 
 class CellTakenError(RefusedError):
-    """Another rig has filled the cell since this rig's lease on it lapsed. The shift is at its next scene."""
+    """The scene that was set up is no longer wanted, and the shift is at its next one.
+
+    Another rig has filled the cell since this rig's lease lapsed, or a lead has changed the campaign.
+    """
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -118,6 +125,8 @@ class ShiftState(CycleState):
     """The outcomes of this shift's takes, in order. Take 1 is the first."""
     may_recall: bool = False
     """True if the last take's verdict can be shown again: no cell has been skipped since."""
+    halted: str | None = None
+    """Why no take may begin, such as that the campaign was paused. There is no scene then."""
     forecast: Forecast | None = None
     """The campaign's progress, if the shift was asked to keep it up to date."""
 
@@ -240,8 +249,11 @@ class Shift(TakeCycle[ShiftState, TakeOutcome]):
     def _with_next_scene(self, skip: bool) -> ShiftState:
         if skip and self.scene:
             self._skipped.append(self.scene.number)
-        scene = None
-        if row := self.workspace.at_rig(self._choose_cell):
+        scene, halted = None, self._renew_assignment()
+        if halted:
+            self.notify(halted)
+            self._give_lease_back()
+        elif row := self.workspace.at_rig(self._choose_cell):
             cell = self.assignment.campaign.recordable().cell(row.values)
             before = self._last_cell.values if self._last_cell else {}
             changed = tuple(axis for axis, value in cell.values.items() if before.get(axis) != value)
@@ -250,10 +262,15 @@ class Shift(TakeCycle[ShiftState, TakeOutcome]):
                 self.simulator.set_scene(cell, self._seed, self._randomised)
             scene = SceneSetup(row.number, cell, changed, again=cell == self._last_cell)
         may_recall = self.state.phase is Phase.VERDICT or (self.state.may_recall and not skip)
-        return replace(self.state, scene=scene, may_recall=may_recall, forecast=self._forecast())
+        return replace(
+            self.state, scene=scene, may_recall=may_recall, halted=halted, forecast=self._forecast()
+        )
 
     def _start_take(self, scene: SceneSetup) -> None:
         campaign, operator = self.assignment.campaign, self.assignment.operator
+        if self._renew_assignment() or self.assignment.campaign != campaign:
+            self.next_scene()
+            raise CellTakenError("The take did not begin, because a lead has just changed the plan.")
         task = campaign.recordable().task
         if self.assignment.kind is not EpisodeKind.PRACTICE and not self.assignment.held_out:
             try:
@@ -290,6 +307,18 @@ class Shift(TakeCycle[ShiftState, TakeOutcome]):
     def _after_failed_save(self, recorded_in: Phase) -> None:
         self._update(phase=Phase.SETTING, may_recall=False)
         self.next_scene()
+
+    def _renew_assignment(self) -> str | None:
+        """Read the campaign and the operator again, and return the reason if no take may begin now."""
+        old = self.assignment
+        try:
+            new = assign(self.workspace, old.campaign.name, old.operator.name, old.kind, old.held_out)
+        except RefusedError as error:
+            return str(error)
+        if new.campaign.spec != old.campaign.spec:
+            self.notify(f"'{new.campaign.name}' has been amended. Read the task and the scene again.")
+        self.assignment = new
+        return None
 
     def _forecast(self) -> Forecast | None:
         name = self.assignment.campaign.name

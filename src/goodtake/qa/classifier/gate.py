@@ -43,8 +43,8 @@ _LEAST_REASON_SHARE = 0.04
 """A measure with less than this share of the largest penalty is not given as a reason."""
 _USUAL_REJECT_SHARES = (0.15, 0.25)
 """The band in which a healthy campaign's share of rejects lies."""
-_FEWEST_FOR_A_NOTICE = 20
-"""With fewer takes, a share outside that band is likely to be chance."""
+_FEWEST_FOR_A_NOTICE, _FEWEST_IF_MOST_FAIL = 100, 20
+"""With fewer takes, a share outside that band is likely to be chance. Over a half rejected shows sooner."""
 
 
 def judging_versions(model: "StoredModel | None") -> dict[str, str]:
@@ -87,14 +87,15 @@ def judge(
 def reject_rate_notice(rejected: int, takes: int, undecided: int = 0) -> str | None:
     """Return a warning if a campaign's rejects leave the usual band, whichever way `undecided` takes go."""
     low, high = _USUAL_REJECT_SHARES
-    if takes < _FEWEST_FOR_A_NOTICE or (rejected <= high * takes and rejected + undecided >= low * takes):
+    fewest = _FEWEST_IF_MOST_FAIL if 2 * rejected > takes else _FEWEST_FOR_A_NOTICE
+    if takes < fewest or (rejected <= high * takes and rejected + undecided >= low * takes):
         return None
     advice = (
         "Look for one cause: an operator, a cell, the rig or too tight a limit."
         if rejected > high * takes
         else "The takes may simply be good; the spot check tells whether bad ones slip through."
     )
-    waiting = f" and {undecided} more in doubt" if undecided else ""
+    waiting = f" and {undecided} more undecided" if undecided else ""
     share = f"{rejected} of {takes} takes ({rejected / takes:.0%})"
     return f"{share} are rejected{waiting}; 15-25% is usual. {advice}"
 

@@ -12,9 +12,10 @@ from textual.containers import Horizontal, VerticalScroll
 
 from goodtake.base.atomic_writes import require_vacant
 from goodtake.campaigns.forecast import Forecast, campaign_forecast
+from goodtake.campaigns.states import MEANINGS, set_campaign_state
+from goodtake.catalog.campaigns import CampaignState
 from goodtake.catalog.operators import Operator
 from goodtake.catalog.workspace import Workspace
-from goodtake.qa.classifier.gate import reject_rate_notice
 from goodtake.review import assurance, reviewing
 from goodtake.review.lot_report import AgreementReport, LotReport
 from goodtake.tui.base_screen import BACK, BaseScreen, background_action
@@ -51,6 +52,7 @@ class CampaignScreen(BaseScreen):
         Binding("b", "bound", "Bound", tooltip="How many more reviews a tighter bound takes"),
         Binding("g", "run_gates", "Run the gates now, and draw a sample of what is new", show=False),
         Binding("2", "second_opinion", "Give second opinions, blind, to measure agreement", show=False),
+        Binding("p", "state", "Pause, resume, close or archive the campaign", show=False),
         Binding("m", "mat", "Mat", tooltip="Write a placement mat at true scale, as a PDF"),
         BACK,
     ]
@@ -108,6 +110,18 @@ class CampaignScreen(BaseScreen):
     async def action_bound(self) -> None:
         await lead_dialogs.tighten(self.app, self.workspace, self._campaign, self._lead)
 
+    @background_action
+    async def action_state(self) -> None:
+        def change(state: str, reason: str) -> str:
+            set_campaign_state(self.workspace, self._campaign, CampaignState(state), self._lead, reason)
+            return f"The campaign is {state}. {MEANINGS[CampaignState(state)]}"
+
+        now = (await asyncio.to_thread(campaign_forecast, self.workspace, self._campaign)).campaign.state
+        choices = {state.value: "" for state in CampaignState if state is not now}
+        fields = FormField("Make it", choices=choices), FormField("Why? It is logged.")
+        if news := await self.app.push_screen_wait(FormDialog(f"The campaign is {now}", change, *fields)):
+            self.app.tell(news)
+
     def action_rejects(self) -> None:
         self.app.push_screen(RejectsScreen(self.workspace, self._campaign, self._lead))
 
@@ -152,8 +166,9 @@ class CampaignScreen(BaseScreen):
 
 def _forecast_rows(forecast: Forecast) -> list[tuple[str, str | Text]]:
     takes = figures.tally(forecast.accepted, forecast.pending, forecast.rejected)
-    if forecast.reject_rate is not None:
-        takes.append(f" ({forecast.reject_rate:.0%} of those decided)", MUTED)
+    if forecast.rejected:
+        so_far = " so far" if forecast.pending else ""
+        takes.append(f" ({forecast.rejected / forecast.recorded:.0%}{so_far})", MUTED)
     rows: list[tuple[str, str | Text]] = [("Takes", takes), ("Finish", figures.finish(forecast))]
     if forecast.coverage is not None:
         rows.append(("Cost", forecast.cost_sentence()))
@@ -162,7 +177,7 @@ def _forecast_rows(forecast: Forecast) -> list[tuple[str, str | Text]]:
         rows.append(
             ("Notice", marked("warn", f"These cells keep failing: {stalled}. c reopens or retires them."))
         )
-    if notice := reject_rate_notice(forecast.rejected, forecast.accepted + forecast.rejected):
+    if notice := forecast.reject_notice():
         rows.append(("Notice", marked("warn", notice)))
     return rows
 

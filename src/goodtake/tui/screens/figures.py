@@ -67,7 +67,7 @@ def scorecard_table(status: PromotionStatus) -> Table:
     card = status.card
     history = "".join("▁▂▃▄▅▆▇█"[round(rate * 7)] for rate in card.history[-_HISTORY_BARS:])
     rate = card.rate_sentence() + (
-        ". A take is pending until a lead has done its spot check." * (not card.decided)
+        ". A take is pending until a lead has done its spot check." * (card.pending > card.decided)
     )
     rows: list[tuple[str, str | Text]] = [
         ("Takes", tally(card.accepted, card.pending, card.rejected)),

@@ -1,6 +1,7 @@
 """The screen that leads from an empty folder to a workspace with an operator and a campaign."""
 
 import asyncio
+from functools import partial
 from pathlib import Path
 from typing import ClassVar
 
@@ -14,8 +15,10 @@ from textual.widgets import Footer
 from goodtake.campaigns.first_steps import FirstStep, next_first_step
 from goodtake.catalog.operators import Operator
 from goodtake.catalog.workspace import Workspace
+from goodtake.operators.solo import set_up_solo
 from goodtake.tui.app import GoodtakeApp
 from goodtake.tui.base_screen import background_action
+from goodtake.tui.dialogs import FormDialog, FormField
 from goodtake.tui.palette import ACCENT, GOOD, MUTED, plain
 from goodtake.tui.screens.forms import new_campaign, operator_form
 from goodtake.tui.widgets.lettering import large_letters
@@ -35,6 +38,7 @@ class FirstStepsScreen(Screen[None]):
 
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("enter", "step", "Take this step"),
+        Binding("s", "solo", "I work alone"),
         Binding("q,escape", "app.quit", "Quit"),
     ]
     app: GoodtakeApp
@@ -45,7 +49,7 @@ class FirstStepsScreen(Screen[None]):
         self.operator: Operator | None = None
         """The operator who was added here, and so need not sign in."""
         self._root, self._steps = root.resolve(), TextPanel("First steps", id="steps")
-        self._stepping = False
+        self._stepping, self._current = False, FirstStep.CREATE_WORKSPACE
 
     def compose(self) -> ComposeResult:
         yield Vertical(logo(), self._steps, id="card")
@@ -70,10 +74,24 @@ class FirstStepsScreen(Screen[None]):
             self._stepping = False
         self._show()
 
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return action != "solo" or self._current is FirstStep.ADD_OPERATOR
+
+    @background_action
+    async def action_solo(self) -> None:
+        if self.workspace:
+            intro = "You become the lead, and may review your own takes. Every datasheet will say so."
+            set_up = partial(set_up_solo, self.workspace)
+            form = FormDialog("A lab of one", set_up, FormField("Your name"), intro=intro)
+            self.operator = await self.app.push_screen_wait(form)
+            self._show()
+
     def _show(self) -> None:
         if (current := next_first_step(self.workspace)) is None:
             self.dismiss()
             return
+        self._current = current
+        self.refresh_bindings()
         steps = {
             "Create a workspace": f"Its settings, catalogue and episodes go in {self._root}",
             "Add an operator": "Whoever records. Their tier says which tasks are theirs.",

@@ -83,7 +83,7 @@ async def new_campaign(app: GoodtakeApp, workspace: Workspace) -> Campaign | Non
 def _create(workspace: Workspace, text: str) -> tuple[Campaign, str]:
     spec = parse_toml(text, _DRAFT, CampaignFile)
     with workspace.writing() as tx:
-        campaign, plan = create_campaign(tx, spec)
+        campaign, plan = create_campaign(tx, spec, text)
     news = f"Created '{campaign.name}': {spec.target:,} takes in {len(plan.quotas):,} cells."
     return campaign, " ".join([news, *advice(spec, plan)])
 

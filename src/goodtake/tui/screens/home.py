@@ -10,6 +10,7 @@ from textual.containers import Horizontal, VerticalScroll
 
 from goodtake.campaigns.campaign import list_campaigns
 from goodtake.campaigns.forecast import Forecast, campaign_forecast
+from goodtake.catalog.campaigns import CampaignState
 from goodtake.catalog.operators import Operator, Tier
 from goodtake.catalog.trials import Evaluation, count_waiting, list_evaluations
 from goodtake.catalog.workspace import Workspace
@@ -152,7 +153,7 @@ class HomeScreen(BaseScreen):
         self, workspace: Workspace
     ) -> tuple[list[Forecast], list[tuple[Evaluation, int]], PromotionStatus]:
         with workspace.reading() as tx:
-            names = [campaign.name for campaign in list_campaigns(tx)]
+            names = [each.name for each in list_campaigns(tx) if each.state is not CampaignState.ARCHIVED]
             waiting = count_waiting(tx)
             evaluations = [(each, waiting[each.id]) for each in list_evaluations(tx) if each.id in waiting]
         forecasts = [campaign_forecast(workspace, name) for name in names]
@@ -167,6 +168,10 @@ class HomeScreen(BaseScreen):
 
     def _availability(self, forecast: Forecast) -> Text:
         task = forecast.campaign.task
+        if not self._operator.active:
+            return Text("deactivated", WARN)
+        if forecast.campaign.state is not CampaignState.OPEN:
+            return Text(forecast.campaign.state.value, WARN)
         if task and why_ineligible(self._operator, task.level):
             return Text("practice only", WARN)
         if forecast.to_record:

@@ -57,7 +57,7 @@ class SignInScreen(BaseScreen):
             self._rows.move_cursor(row=self._operators.index(added))
 
     def _load(self) -> None:
-        self._operators = read_at_rig(self.workspace, list_operators)
+        self._operators = [each for each in read_at_rig(self.workspace, list_operators) if each.active]
         self.set_corner()
         self._rows.fill(
             (

@@ -14,6 +14,7 @@ from goodtake.catalog.operators import Operator, Tier, get_operator
 from goodtake.catalog.workspace import Workspace
 from goodtake.episodes.episode import Ending
 from goodtake.operators import promotion, roster
+from goodtake.operators.activation import set_operator_active
 from goodtake.operators.costs import cost_settings
 from goodtake.operators.promotion import PromotionStatus
 from goodtake.review.episode_status import gates_verdict
@@ -74,6 +75,7 @@ class TeamScreen(BaseScreen):
         Binding("n", "add", "New operator"),
         Binding("i", "import_roster", "Import CSV", tooltip="Add the operators of a roster in a CSV file"),
         Binding("r", "rate", "Hourly rate", tooltip="Set what an hour of theirs costs"),
+        Binding("x", "activation", "Deactivate the operator, or reactivate them", show=False),
         BACK,
     ]
 
@@ -97,7 +99,7 @@ class TeamScreen(BaseScreen):
             (
                 clipped(each.card.operator.name, 40 if self.size.width >= WIDE_COLUMNS else 16, "bold"),
                 each.card.operator.tier,
-                each.card.rate_sentence() if each.card.decided else "",
+                "" if each.card.decided < max(each.card.pending, 1) else each.card.rate_sentence(),
                 f"{each.card.accepted_an_hour:.0f}" if each.card.accepted_an_hour else "",
                 _notice(each),
             )
@@ -142,6 +144,17 @@ class TeamScreen(BaseScreen):
         if result := await self.app.push_screen_wait(form):
             self.app.tell(f"Added {len(result.added)}; {len(result.updated)} were already on the roster.")
 
+    def action_activation(self) -> None:
+        if (chosen := self._rows.chosen(self._team)) is None:
+            return
+        name, active = chosen.card.operator.name, not chosen.card.operator.active
+
+        def change(reason: str) -> Operator:
+            return set_operator_active(self.workspace, name, active, self._lead.name, reason)
+
+        title = f"{'Reactivate' if active else 'Deactivate'} {name}"
+        self.app.push_screen(FormDialog(title, change, FormField("Why? It is logged.")))
+
     def action_rate(self) -> None:
         if (chosen := self._rows.chosen(self._team)) is None:
             return
@@ -165,6 +178,8 @@ class TeamScreen(BaseScreen):
 
 def _notice(status: PromotionStatus) -> Text:
     card = status.card
+    if not card.operator.active:
+        return Text("deactivated", MUTED)
     if card.quality_drop or card.trend == "declining":
         return marked("warn", "worse today" if card.quality_drop else "declining")
     if status.proposed:

@@ -20,6 +20,10 @@ class SceneMap(Widget):
         super().__init__(classes="panel")
         self.border_title = "Scene"
         self._scene: SceneSetup | None = None
+        self.set_places(spec)
+
+    def set_places(self, spec: CampaignFile) -> None:
+        """Take the positions on the table from a campaign's file."""
         named = spec.grid.get(POSITION, ()) if spec.positions_cm else ()
         self._places_cm = {name: spec.positions_cm[name.lower()] for name in named}
 

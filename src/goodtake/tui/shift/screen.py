@@ -169,6 +169,9 @@ class ShiftScreen(RigScreen):
 
     def _show_work(self, step: int | None) -> None:
         state, assignment = self.cycle.state, self.cycle.assignment
+        if (spec := assignment.campaign.recordable()) != self._spec:  # It has been amended.
+            self._spec, self._steps.border_title = spec, f"Task · {spec.task.level}"
+            self._map.set_places(spec)
         mode = (
             "PRACTICE"
             if assignment.kind is EpisodeKind.PRACTICE

@@ -307,6 +307,11 @@ def _between_takes(state: ShiftState, status: StationStatus, is_scripted: bool) 
     if scene is None:
         why = "Every cell is recorded, skipped in this shift, or waiting for a lead."
         content = BannerContent("DONE", GOOD, "No cell is open.", why, (HOLD, None, LEAVE))
+        if state.halted:
+            pedals = (HOLD, None, PedalAction("Check again", "next"))
+            content = BannerContent("WAIT", WARN, "No take can begin now.", state.halted, pedals)
+            more = (LEAVE,) if arms.state is ArmState.OFF else (PARK, LEAVE, RELEASE)
+            return with_more(content, "Leave…" if arms.state is ArmState.OFF else "Park, leave…", *more)
         return (
             content if arms.state is ArmState.OFF else with_more(content, "Park or release…", PARK, RELEASE)
         )
