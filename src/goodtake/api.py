@@ -8,6 +8,7 @@ from goodtake.datasets import convert as converting
 from goodtake.datasets.checking import check_dataset
 from goodtake.datasets.formats.registry import open_dataset
 from goodtake.datasets.formats.table import DEFAULT_FORMAT
+from goodtake.datasets.marking import with_marks
 
 
 def check(path: Path | str, *, config: Path | str | None = None) -> dict[str, Any]:
@@ -22,7 +23,14 @@ def convert(
     *,
     fps: float | None = None,
     task: str | None = None,
+    marks: Path | str | None = None,
+    ignore_marks: bool = False,
 ) -> dict[str, Any]:
-    """Write a dataset in another format, and return what `goodtake convert --json` prints."""
-    done = converting.convert(open_dataset(source, fps=fps, task=task), destination, to)
+    """Write a dataset in another format, and return what `goodtake convert --json` prints.
+
+    It applies the marks from `goodtake view`: those in the file `marks`, or else any beside the dataset.
+    """
+    dataset = open_dataset(source, fps=fps, task=task)
+    dataset, unwanted = (dataset, {}) if ignore_marks else with_marks(dataset, Path(marks) if marks else None)
+    done = converting.convert(dataset, destination, to, leave_out=unwanted)
     return {key: list(value) if isinstance(value, tuple) else value for key, value in asdict(done).items()}

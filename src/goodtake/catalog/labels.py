@@ -12,6 +12,8 @@ from typing import Any
 import sqlalchemy as sa
 
 from goodtake.catalog.database import Transaction, in_batches
+from goodtake.catalog.episodes import episodes_by_id
+from goodtake.catalog.search_index import TermKind, set_terms
 from goodtake.catalog.tables import UtcTime, episodes, metadata, operators
 from goodtake.episodes.episode import TaskOutcome
 from goodtake.episodes.labels import EpisodeLabels, LabelKind, LabelledSpan, LabelSource, merged
@@ -137,6 +139,16 @@ def refresh_label_caches(tx: Transaction, episode_ids: list[str]) -> None:
         tx.execute(
             update, [{"episode_id": key, "instruction": own.instruction} for key, own in corrections.items()]
         )
+        rows = episodes_by_id(tx, corrections)
+        texts = {
+            key: [
+                rows[key].instruction,
+                *(own.paraphrases or ()),
+                *(span.text for span in (*(own.subtasks or ()), *(own.mistakes or ()))),
+            ]
+            for key, own in corrections.items()
+        }
+        set_terms(tx, TermKind.TEXT, texts)
 
 
 def label_entries(tx: Transaction, episode_ids: Iterable[str]) -> list[LabelEntry]:

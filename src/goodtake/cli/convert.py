@@ -19,6 +19,13 @@ from goodtake.datasets.formats.table import DEFAULT_FORMAT, FORMATS, WRITABLE_FO
     show_default=True,
 )
 @click.option("--only-passed", is_flag=True, help="Run gates 1 and 2, and keep only the episodes that pass.")
+@click.option(
+    "--marks",
+    type=click.Path(path_type=Path, dir_okay=False),
+    metavar="FILE",
+    help="Apply these marks from `goodtake view`. Default: SRC.marks.json, if there is one.",
+)
+@click.option("--ignore-marks", is_flag=True, help="Convert the dataset as it is, without its marks.")
 @click.option("--fps", type=float, help="The rate, where the source stores none.")
 @click.option("--task", help="The task's text, where the source stores none.")
 @click.option("--jpeg", is_flag=True, help="For aloha-hdf5: store pictures as JPEG rather than raw.")
@@ -32,6 +39,8 @@ def command(
     destination: Path,
     to: str,
     only_passed: bool,
+    marks: Path | None,
+    ignore_marks: bool,
     fps: float | None,
     task: str | None,
     jpeg: bool,
@@ -46,22 +55,23 @@ def command(
     from goodtake.base.atomic_writes import require_vacant
     from goodtake.datasets.convert import convert, require_outside_source
     from goodtake.datasets.formats.registry import open_dataset
+    from goodtake.datasets.marking import with_marks
 
+    if marks and ignore_marks:
+        raise click.UsageError("Give --marks or --ignore-marks, not both.")
     if jpeg and not FORMATS[to].can_store_jpeg:
         raise click.UsageError("--jpeg goes with --to aloha-hdf5.")
     source = source.absolute() if ray else source
     dataset = open_dataset(source, fps=fps, task=task, swap_red_blue=swap_red_blue)
     require_outside_source(dataset.path, destination)
     require_vacant(destination)
+    dataset, unwanted = (dataset, {}) if ignore_marks else with_marks(dataset, marks)
     with progress_on_stderr() as progress:
-        not_passed: dict[int, str] = {}
         if only_passed:
             from goodtake.datasets.cleaning import reasons_not_passed
 
-            not_passed = reasons_not_passed(dataset, progress, ray)
-        result = convert(
-            dataset, destination, to, jpeg=jpeg, leave_out=not_passed, progress=progress, ray=ray
-        )
+            unwanted = reasons_not_passed(dataset, progress, ray) | unwanted
+        result = convert(dataset, destination, to, jpeg=jpeg, leave_out=unwanted, progress=progress, ray=ray)
     episodes = f"{result.episodes} of {len(dataset.indices)} episode{'s' * (len(dataset.indices) != 1)}"
     lines = [
         *(f"Note: {note}" for note in result.notes),
@@ -69,5 +79,5 @@ def command(
         f"Wrote {episodes} ({result.frames:,} frames) to {destination} as {to}, from {dataset.format}.",
     ]
     report(as_json, asdict(result), "\n".join(lines))
-    if len(result.skipped) > len(not_passed):
+    if any(skip.index not in unwanted for skip in result.skipped):
         ctx.exit(1)

@@ -19,6 +19,7 @@ from goodtake.cli.console import has_terminal, printable, workspace_option
 _COMMANDS = {
     "demo": ("demo", "Record, judge, review and deliver on the simulated rig."),
     "check": ("check", "Check any dataset for faults and poor demonstrations."),
+    "view": ("view", "Watch any dataset in a browser, and mark what to leave out or trim."),
     "convert": ("convert", "Write a dataset in another format."),
     "init": ("init", "Create a workspace."),
     "operator": ("operator", "Add and promote operators, and show their scorecards."),
@@ -29,6 +30,7 @@ _COMMANDS = {
     "qa": ("qa", "Run the automatic gates on a campaign; train the classifier."),
     "review": ("review", "Spot-check episodes by eye, as a lead (gate 3)."),
     "web": ("web", "Open the workspace in a browser, for all its leads."),
+    "episodes": ("episodes", "Find episodes, show their history, and correct their labels."),
     "export": ("export", "Deliver a campaign's accepted episodes."),
     "report": ("report", "Total a period's takes, rejects, hours and cost."),
     "delivery": ("delivery", "Tell a customer which of their episodes have been withdrawn."),

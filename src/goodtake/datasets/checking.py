@@ -17,6 +17,7 @@ from goodtake.qa.checks.peers import FEWEST_PEERS, MeasuredEpisode
 from goodtake.qa.checks.registry import all_checks
 from goodtake.qa.checks.signals import TaskLimits
 from goodtake.qa.classifier.comparison import TakeFeatures
+from goodtake.qa.classifier.gate import CHECK as GATE2_CHECK
 from goodtake.qa.dataset_checks import DatasetTotals, dataset_findings
 from goodtake.qa.findings import Finding, GateResult, Verdict, gravest_first, worst
 from goodtake.qa.heuristics import Checks
@@ -53,6 +54,11 @@ class EpisodeReport:
     def score(self) -> float:
         """Gate 2's score from 0 to 1: halved if gate 1 flags the episode, and 0 if it rejects it."""
         return _SCORE_WEIGHTS[self.gates[0].verdict] * (self.gates[-1].score or 0.0)
+
+    @property
+    def shown_score(self) -> float | None:
+        """The score, or None if gate 2 did not judge the episode."""
+        return self.score if len(self.gates) > 1 and GATE2_CHECK not in self.not_run else None
 
     @property
     def findings(self) -> tuple[Finding, ...]:

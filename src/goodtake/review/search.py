@@ -6,9 +6,10 @@ findings. A search that filters or sorts by one of those leaves it out, since it
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
 from datetime import date, datetime, time, timedelta
 from math import inf, nextafter
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from goodtake.base.errors import RefusedError
 from goodtake.campaigns.campaign import list_campaigns
@@ -43,20 +44,21 @@ _MOST_WORDS = 20
 _ID_PREFIX = re.compile(r"[0-9a-f]{8}[-0-9a-f]*")
 
 
-@dataclass(frozen=True)
-class EpisodeQuery:
+class EpisodeQuery(BaseModel):
     """What to search for. Every field that is given must hold."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
 
     campaign: str | None = None
     status: str | None = None
     operator: str | None = None
     rig: str | None = None
-    cell: Mapping[str, str] = field(default_factory=dict)
+    cell: dict[str, str] = {}
     """The value that each of some axes must have."""
     finding: str | None = None
     """The name of a check."""
-    min_score: float | None = None
-    max_score: float | None = None
+    min_score: float | None = Field(None, ge=0, le=1)
+    max_score: float | None = Field(None, ge=0, le=1)
     since: date | None = None
     until: date | None = None
     """The last day to include. Days are this machine's."""
@@ -64,11 +66,11 @@ class EpisodeQuery:
     """`any`, `none`, a customer, or one delivery as `CUSTOMER:VERSION`."""
     text: str | None = None
     """Words that must all occur in the instruction or other labels, or the start of an id."""
-    order: EpisodeOrder = EpisodeOrder.NEWEST
+    sort: EpisodeOrder = EpisodeOrder.NEWEST
 
     @property
     def needs_score(self) -> bool:
-        return self.order in _BY_SCORE or (self.min_score, self.max_score) != (None, None)
+        return self.sort in _BY_SCORE or (self.min_score, self.max_score) != (None, None)
 
     @property
     def leaves_out_blind(self) -> bool:
@@ -78,12 +80,28 @@ class EpisodeQuery:
             or self.rig
             or self.finding
             or self.needs_score
-            or self.order in _REVEALING_ORDERS
+            or self.sort in _REVEALING_ORDERS
             or (self.status and self.status.casefold() == EpisodeStatus.REJECTED)
         )
 
 
-def cell_from_words(pairs: Sequence[str]) -> dict[str, str]:
+def query_from_words(cell: Sequence[str] | Mapping[str, str] = (), **filters: object) -> EpisodeQuery:
+    """Build a search from what a person typed, or refuse it with a sentence. Empty filters are left out."""
+    given = {name: value for name, value in filters.items() if value not in (None, "")}
+    if any("\0" in str(value) for value in given.values()):
+        raise RefusedError("A search cannot hold a NUL character. Remove it.")
+    try:
+        return EpisodeQuery.model_validate(
+            given | {"cell": cell if isinstance(cell, Mapping) else _cell(cell)}
+        )
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise RefusedError(
+            f"The search cannot use {first['loc'][0]}={first['input']!r}. {first['msg']}."
+        ) from error
+
+
+def _cell(pairs: Sequence[str]) -> dict[str, str]:
     """Read the axes and values of a cell filter, each written as `AXIS=VALUE`."""
     cell: dict[str, str] = {}
     for pair in pairs:
@@ -97,7 +115,7 @@ def cell_from_words(pairs: Sequence[str]) -> dict[str, str]:
 
 def find_episodes(tx: Transaction, query: EpisodeQuery, skip: int = 0, limit: int | None = None) -> FoundIds:
     """Return the ids of the matching episodes. A name that does not exist is an error, not an empty list."""
-    return sql.find_ids(tx, list(_conditions(tx, query)), query.order, skip, limit)
+    return sql.find_ids(tx, list(_conditions(tx, query)), query.sort, skip, limit)
 
 
 def count_left_out(tx: Transaction, query: EpisodeQuery) -> int:

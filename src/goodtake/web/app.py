@@ -59,7 +59,7 @@ def make_site(
             *([] if review_first else [Route("/", _to_campaigns)]),
             *sign_in_routes(workspace, sessions),
             *review_routes(workspace, campaign, clips, at_root=review_first),
-            *library_routes(workspace, clips),
+            *library_routes(workspace),
             *campaign_routes(workspace),
             Mount("/static", StaticFiles(packages=[("goodtake.web", "static")])),
         ],
