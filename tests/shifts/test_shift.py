@@ -83,7 +83,7 @@ def test_a_take_has_its_cell_its_steps_and_a_verdict(workspace):
         cell.values,
     )
     steps = [subtask.text for subtask in open_episode(workspace.episode_folder(outcome.take.id)).subtasks]
-    assert steps == list(shift.assignment.campaign.task.steps)
+    assert steps == list(shift.assignment.campaign.spec.task_in(cell.values).steps)
     assert not second.again and "background" not in second.changed and second.changed
 
 

@@ -117,6 +117,7 @@ def _require_possible(tx: Transaction, campaign: Campaign, new: CampaignFile, us
                 f"Position '{value}' has takes or trials at {list(was_cm)}, so it cannot be moved. "
                 "Add a position with another name."
             )
+    new.require_no_typo()
     require_positions_in_reach(new)
 
 

@@ -81,6 +81,7 @@ def create_campaign(
 
     `text` is the file that `spec` was read from, which is kept so that it can be edited later.
     """
+    spec.require_no_typo()
     require_positions_in_reach(spec)
     plan = plan_grid(spec)
     campaign = insert_planned(tx, spec, plan.quotas, plan.held_out)
@@ -118,7 +119,7 @@ def insert_planned(
 
 def advice(spec: CampaignFile, plan: GridPlan) -> list[str]:
     """Return warnings about a plan that a lead should read before anyone records it."""
-    notes = []
+    notes = spec.placeholder_notes()
     if plan.pairs_covered < plan.pairs_possible:
         notes.append(
             f"The plan covers {plan.pairs_covered:,} of the {plan.pairs_possible:,} pairs of values. "

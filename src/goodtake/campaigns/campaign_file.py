@@ -2,12 +2,15 @@
 
 import math
 import re
+from collections.abc import Mapping
 from datetime import date
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
+from goodtake.base.errors import RefusedError
 from goodtake.base.toml_file import KeyMistakeError, Section
+from goodtake.campaigns.placeholders import fill, likely_typo, unknown_words
 from goodtake.operators.tiers import TaskLevel
 from goodtake.rigs.bounds_section import BoundsSection
 from goodtake.rigs.cell import Cell
@@ -68,6 +71,8 @@ class TaskSection(Section):
     bounds_cm: BoundsSection | None = None
     simulation: Literal["l1", "l2", "l3"] | None = None
     """The simulated task that stands for this one on the rig `sim`."""
+    placeholders: bool = True
+    """Whether `{axis}` in the instruction, the steps and `success` stands for a cell's value on that axis."""
 
     @field_validator("level", "simulation", mode="before")
     @classmethod
@@ -179,6 +184,46 @@ class CampaignFile(Section):
     def slow_axes(self) -> tuple[str, ...]:
         named = ("background", "lighting") if self.plan.slow is None else self.plan.slow
         return tuple(axis.lower() for axis in named if axis.lower() in self.grid)
+
+    def task_in(self, cell: Mapping[str, str]) -> TaskSection:
+        """Return the task as it is worded in one cell. Where the cell lacks an axis, its name is used."""
+        if not self.task.placeholders:
+            return self.task
+        values = {axis: cell.get(axis, axis) for axis in self.grid}
+        worded = {
+            "instruction": fill(self.task.instruction, values),
+            "steps": tuple(fill(step, values) for step in self.task.steps),
+            "success": fill(self.task.success, values),
+        }
+        return self.task.model_copy(update=worded)
+
+    @property
+    def general_instruction(self) -> str:
+        """The instruction of no cell in particular: `Lift the {object}` gives `Lift the object`.
+
+        Campaigns that have the same one are of the same task, whether or not they use placeholders.
+        """
+        return self.task_in({}).instruction
+
+    def require_no_typo(self) -> None:
+        """Refuse a placeholder that is nearly the name of an axis. Only new wording is held to this."""
+        for text in self._templates:
+            if typo := likely_typo(text, self.grid):
+                raise RefusedError(
+                    f"In the campaign's task, {typo} To keep all braces as text, set "
+                    "placeholders = false under [task]."
+                )
+
+    def placeholder_notes(self) -> list[str]:
+        """Return a warning for each braced word of the task that names no axis, and so stays as it is."""
+        words = dict.fromkeys(word for text in self._templates for word in unknown_words(text, self.grid))
+        return [
+            f"{{{word}}} names no axis of the grid, so every take will have it as text." for word in words
+        ]
+
+    @property
+    def _templates(self) -> tuple[str, ...]:
+        return (self.task.instruction, *self.task.steps, self.task.success) if self.task.placeholders else ()
 
     def nearest_values(self, values: dict[str, str]) -> dict[str, str] | None:
         """Express another campaign's cell on this grid's axes, or return None if this grid has no

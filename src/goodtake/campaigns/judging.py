@@ -14,6 +14,13 @@ from goodtake.base.progress import Progress, no_progress
 from goodtake.base.workers.pool import run_each
 from goodtake.campaigns.campaign import Campaign, get_campaign
 from goodtake.campaigns.campaign_checks import campaign_checks
+from goodtake.campaigns.gate_labels import (
+    ever_relabelled,
+    labels_for_gates,
+    labels_tag,
+    still_valid,
+    without_label_verdicts,
+)
 from goodtake.campaigns.verdict_log import latest_results
 from goodtake.catalog.episodes import EpisodeRow, get_episode, list_episodes
 from goodtake.catalog.lots import list_lots, lot_order
@@ -23,6 +30,7 @@ from goodtake.catalog.settings import SETTINGS
 from goodtake.catalog.workspace import Workspace
 from goodtake.episodes.episode import Episode, EpisodeKind
 from goodtake.episodes.joint_corrections import JointCorrections
+from goodtake.episodes.labels import EpisodeLabels, with_labels
 from goodtake.episodes.manifest import damaged_files
 from goodtake.episodes.sealed import open_episode
 from goodtake.episodes.store import EpisodeStore
@@ -88,7 +96,8 @@ def verdicts_for_campaign(
     """Judge every candidate whose verdicts are missing or out of date.
 
     An episode in a closed lot, or that a lead has decided, is settled: it keeps its verdicts however its
-    peers drift. Only a check whose code or limits changed, or another model, judges it again.
+    peers drift. Only a check whose code or limits changed, or another model, judges it again. So do the
+    checks of the instruction and the outcome, if those have been corrected.
     """
     checks = campaign_checks(workspace, campaign_name)
     with workspace.reading() as tx:
@@ -97,12 +106,17 @@ def verdicts_for_campaign(
         logged = latest_results(tx, [row.id for row in rows])
         settled = {review.episode_id for review in standing_reviews(tx, campaign_id=campaign.id)}
         settled.update(key for lot in list_lots(tx, campaign.id) for key in lot_order(tx, lot.id))
+        relabelled = ever_relabelled(tx, settled)
     measured = _measure(workspace, campaign, rows, checks, progress)
     model = ModelStore(workspace.models_folder).current()
     versions = current_versions(checks, model)
+    standing = {
+        row.id: without_label_verdicts(logged[row.id]) if row.id in relabelled else logged[row.id]
+        for row in rows
+    }
     due = {
         key: results if key in settled else ()
-        for key, results in ((row.id, logged[row.id]) for row in rows)
+        for key, results in standing.items()
         if key not in settled or not results or any(old.versions != versions[old.gate] for old in results)
     }
     runner = GateRunner(_gate_inputs(workspace, campaign, rows, measured, due), checks, model)
@@ -135,9 +149,9 @@ def motion_takes(
 
 def measured_episode(row: EpisodeRow, measurements: bytes) -> MeasuredEpisode:
     """Return a catalogued episode's gate 1 measurements, with the keys that decide who its peers are."""
-    return MeasuredEpisode(
-        row.id, measurements, row.task, cell_key(row.cell), _group_name(row.rig or "", row)
-    )
+    # A campaign's own takes are of one task, however their cells or later corrections word it.
+    task = row.campaign if row.source is None else row.instruction
+    return MeasuredEpisode(row.id, measurements, task, cell_key(row.cell), _group_name(row.rig or "", row))
 
 
 def _measure(
@@ -158,6 +172,7 @@ def _measure(
     features_version = _cached_as(FEATURES_CACHE_VERSION, corrections)
     with workspace.reading() as tx:
         gate1, gate2 = (read_measurements(tx, gate, ids) for gate in (1, 2))
+        labels = labels_for_gates(tx, ids)
     features = {key: content for key, (kept_as, content) in gate2.items() if kept_as == features_version}
     # Nothing that was measured under other corrections is of use, not even as a peer.
     measured = {
@@ -165,12 +180,16 @@ def _measure(
         for key, (kept_as, content) in gate1.items()
         if kept_as.partition(_CORRECTED)[2] == corrections.version
     }
-    current = {key for key, (kept_as, _) in gate1.items() if kept_as == version and key in features}
+    versions = {key: labels_tag(labels[key]) + version for key in ids}
+    current = {key for key, (kept_as, _) in gate1.items() if kept_as == versions[key] and key in features}
     jobs = [
         (
             row.id,
             _task_limits(campaign, row.kind),
-            measured.pop(row.id).checks if row.id in measured else None,
+            still_valid(measured.pop(row.id).checks, gate1[row.id][0], labels[row.id])
+            if row.id in measured
+            else None,
+            labels[row.id],
         )
         for row in rows
         if row.id not in current and only in (None, row.id)
@@ -201,7 +220,9 @@ def _measure(
         # An episode that could not be measured is tried again next time: its disk may be back.
         features = {key: measurement.features for key, measurement in batch if measurement.features}
         with workspace.writing() as tx:
-            keep_measurements(tx, 1, version, {key: measured[key].checks for key in features})
+            for kept_as in {versions[key] for key in features}:
+                alike = {key: measured[key].checks for key in features if versions[key] == kept_as}
+                keep_measurements(tx, 1, kept_as, alike)
             keep_measurements(tx, 2, features_version, features)
     return measured
 
@@ -227,20 +248,24 @@ def _measure_sealed(
     several_rigs: bool,
     checks: Checks,
     corrections: JointCorrections,
-    job: tuple[str, TaskLimits, bytes | None],
+    job: tuple[str, TaskLimits, bytes | None, EpisodeLabels],
 ) -> Measurement | None:
     """Measure one sealed episode, or return None if it has to wait for its files.
 
     It waits while it is still on its rig. So does one that was measured before and has lost a file since:
     a new check would see a video without frames, and that result would outlast the file's restoring.
     """
-    episode_id, task, earlier = job
+    episode_id, task, earlier, labels = job
     try:
         with store.borrowed(episode_id) as folder:
             if several_rigs and not folder.exists():
                 return None
             measurement = measure_episode(
-                partial(open_episode, folder), checks, task, earlier, corrections=corrections
+                lambda: with_labels(open_episode(folder), labels),
+                checks,
+                task,
+                earlier,
+                corrections=corrections,
             )
             return None if earlier and measurement.is_damaged and damaged_files(folder) else measurement
     except UnreachableError:
@@ -281,7 +306,7 @@ def _gate_inputs(
 
 
 def _take(workspace: Workspace, campaign: Campaign, row: EpisodeRow, features: bytes) -> TakeFeatures:
-    task = campaign.name if campaign.task else f"{campaign.name}: {row.task}"
+    task = campaign.name if campaign.task else f"{campaign.name}: {row.instruction}"
     open_it = partial(_open_sealed, workspace, row.id)  # It fetches the episode, and most are never opened.
     return TakeFeatures.unpacked(features, _group_name(task, row), cell_key(row.cell), row.id, open_it)
 

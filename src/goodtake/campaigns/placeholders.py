@@ -8,6 +8,7 @@ import re
 from collections.abc import Collection, Mapping
 
 _BRACED = re.compile(r"\{([^{}]+)\}")
+_BRACED_WORD = re.compile(r"\{( *[^\W\d][\w -]*)\}")
 _LIKENESS_OF_A_TYPO = 0.75
 """How alike a braced word and an axis must be, by difflib's ratio. One swap in four letters gives this."""
 
@@ -22,12 +23,15 @@ def axes_named(template: str, axes: Collection[str]) -> list[str]:
     return list(dict.fromkeys(name for name in map(_axis, _BRACED.findall(template)) if name in axes))
 
 
+def unknown_words(template: str, axes: Collection[str]) -> list[str]:
+    """Return the braced words that look like placeholders, but name no axis."""
+    return [word for word in _BRACED_WORD.findall(template) if _axis(word) not in axes]
+
+
 def likely_typo(template: str, axes: Collection[str]) -> str | None:
     """Return a sentence about the first braced word that is nearly the name of an axis, or None."""
-    for word in _BRACED.findall(template):
-        if _axis(word) not in axes and (
-            near := difflib.get_close_matches(_axis(word), axes, n=1, cutoff=_LIKENESS_OF_A_TYPO)
-        ):
+    for word in unknown_words(template, axes):
+        if near := difflib.get_close_matches(_axis(word), axes, n=1, cutoff=_LIKENESS_OF_A_TYPO):
             return f"{{{word}}} names no axis. Did you mean {{{near[0]}}}?"
     return None
 

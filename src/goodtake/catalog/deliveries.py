@@ -19,6 +19,7 @@ deliveries = sa.Table(
     sa.Column("pseudonym_key", sa.Text, nullable=False),
     sa.Column("published", sa.Boolean, nullable=False),
     sa.Column("created_at", UtcTime, nullable=False),
+    sa.Column("label_version", sa.Integer, nullable=False, server_default="0"),
     sa.UniqueConstraint("customer_key", "version", name="one_delivery_a_version"),
 )
 
@@ -48,6 +49,8 @@ class DeliveryRow:
     published: bool
     """Whether the delivery's folder has been given its final name. False only while that is under way."""
     created_at: datetime
+    label_version: int = 0
+    """The id of the newest edit of any label when the export read them, or 0."""
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ an episode's entries of one kind, the newest that has not been undone is "in for
 """
 
 from collections.abc import Iterable, Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
@@ -83,7 +83,7 @@ class LabelEntry:
         return {
             "edit": self.edit_id,
             "kind": self.kind.value,
-            "value": _encoded(self.labels, self.kind),
+            "value": self.labels.as_json()[self.kind],
             "by": self.by,
             "source": self.source.value,
             "at": self.at.isoformat(),
@@ -116,9 +116,9 @@ def append_edit(
     )
     edit_id: int = tx.execute(edit.returning(label_edits.c.id)).scalar_one()
     entries = [
-        {"episode_id": key, "edit_id": edit_id, "kind": kind.value, "value": _encoded(change, kind)}
+        {"episode_id": key, "edit_id": edit_id, "kind": kind, "value": value}
         for key, change in changes.items()
-        for kind in change.kinds
+        for kind, value in change.as_json().items()
     ]
     tx.execute(labels.insert(), entries)
     refresh_label_caches(tx, list(changes))
@@ -175,6 +175,13 @@ def labels_in_force(tx: Transaction, episode_ids: Iterable[str]) -> dict[str, di
     return found
 
 
+def labels_at(entries: Iterable[LabelEntry], version: int) -> EpisodeLabels:
+    """Return the corrections that were in force after the edit `version`, given one episode's history."""
+    then = [entry for entry in entries if entry.edit_id <= version]
+    undone = {entry.undoes for entry in then}
+    return labels_of_entries(entry for entry in then if not entry.is_undo and entry.edit_id not in undone)
+
+
 def labels_of_entries(entries: Iterable[LabelEntry]) -> EpisodeLabels:
     """Gather the labels that some entries of one episode set."""
     gathered = EpisodeLabels()
@@ -193,6 +200,11 @@ def label_version(tx: Transaction, episode_id: str) -> int:
     return tx.scalar(sa.select(sa.func.max(labels.c.edit_id)).where(labels.c.episode_id == episode_id)) or 0
 
 
+def newest_edit(tx: Transaction) -> int:
+    """Return the id of the newest edit of any episode, or 0."""
+    return tx.scalar(sa.select(sa.func.max(label_edits.c.id))) or 0
+
+
 def latest_edit_by(tx: Transaction, lead_id: int, episode_id: str | None = None) -> int | None:
     """Return the id of a lead's newest edit that can be undone, of one episode if that is given."""
     query = sa.select(sa.func.max(label_edits.c.id)).select_from(labels.join(label_edits))
@@ -201,13 +213,6 @@ def latest_edit_by(tx: Transaction, lead_id: int, episode_id: str | None = None)
         query = query.where(labels.c.episode_id == episode_id)
     newest: int | None = tx.scalar(query)
     return newest
-
-
-def _encoded(change: EpisodeLabels, kind: LabelKind) -> Any:
-    value = getattr(change, kind)
-    if isinstance(value, str):
-        return str(value)
-    return [each if isinstance(each, str) else asdict(each) for each in value]
 
 
 def _decoded(kind: LabelKind, value: Any) -> EpisodeLabels:

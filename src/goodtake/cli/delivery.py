@@ -19,7 +19,7 @@ def command() -> None:
 @json_option
 def notice(customer: str, destination: Path, workspace_path: Path, as_json: bool) -> None:
     """Write a notice for CUSTOMER, in the new folder DST, of the episodes that were delivered to them and
-    have since been rejected or deleted.
+    have since been rejected, deleted or relabelled.
 
     If the deliveries had no customer, give their campaign's name as CUSTOMER.
     """
@@ -32,7 +32,9 @@ def notice(customer: str, destination: Path, workspace_path: Path, as_json: bool
         f"Withdrawn from {written.customer}: {len(written.withdrawn)}, of which {len(written.new)} since "
         f"they were last told. Usable again: {len(written.reinstated)}."
     )
-    is_news = written.new or written.reinstated
+    if written.relabelled:
+        counts += f" With corrected labels: {len(written.relabelled)}."
+    is_news = written.new or written.reinstated or written.relabelled
     then = f"Send them {destination}" if is_news else f"Nothing is new, so you need not send {destination}"
     result = {"path": destination, **written.model_dump(mode="json")}
     report(as_json, result, f"{counts}\n{then}. Its page is {destination / NOTICE_PAGE}")

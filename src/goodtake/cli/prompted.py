@@ -14,6 +14,7 @@ from typing import Any
 import click
 
 from goodtake.base.errors import GoodtakeError, RefusedError
+from goodtake.cli.console import printable
 from goodtake.collect.station import Station
 from goodtake.collect.status import ArmState
 from goodtake.episodes.episode import Ending
@@ -142,6 +143,8 @@ def prompted_takes(shift: Shift, most: int | None) -> Iterator[TakeOutcome]:
         while taken != most and not prompts.quits and (scene := shift.next_scene()):
             if not _make_follow(station, prompts):
                 break
+            task = shift.assignment.campaign.recordable().task_in(scene.cell.values)
+            click.echo(printable(f"Task: {task.instruction}"), err=True)
             if not prompts.agreed(f"Set up: {scene.cell}. Enter starts; h holds; q quits."):
                 continue
             try:

@@ -10,6 +10,7 @@ from statistics import median
 from typing import Any
 
 from goodtake.delivery.capture_times import CAPTURE_TIMES
+from goodtake.delivery.label_sources import SOURCE_HEADINGS
 from goodtake.delivery.manifest import CHECKSUMS, MANIFEST, DeliveryManifest, EpisodeRecord
 from goodtake.delivery.order import Split
 from goodtake.delivery.training_commands import (
@@ -105,7 +106,10 @@ def notices(manifest: DeliveryManifest) -> Iterator[str]:
             f"(1:{simulated / real:.2g}). {MANIFEST} marks each."
         )
     if failed := sum(episode.outcome is TaskOutcome.FAILURE for episode in manifest.episodes):
-        yield f"Their source marks {failed} of the episodes as failed. {MANIFEST} gives each one's outcome."
+        yield (
+            f"Their source or a later label marks {failed} of the episodes as failed. "
+            f"{MANIFEST} gives each one's outcome."
+        )
     reviewed = sum(campaign.reviewed for campaign in manifest.campaigns)
     if scripted := sum(campaign.simulated_reviews for campaign in manifest.campaigns):
         yield f"{scripted} of the {reviewed} reviews were simulated: a script decided, and no person looked."
@@ -119,12 +123,18 @@ def notices(manifest: DeliveryManifest) -> Iterator[str]:
             f"{len(manifest.withdrawn)} of the episodes delivered earlier have since been withdrawn. "
             f"Stop using those listed under 'withdrawn' in {MANIFEST}."
         )
+    if manifest.relabelled:
+        yield (
+            f"{len(manifest.relabelled)} of the episodes delivered earlier have since had their labels "
+            f"corrected. They are listed under 'relabelled' in {MANIFEST}. A notice has the new labels."
+        )
 
 
 def sections(manifest: DeliveryManifest) -> dict[str, list[Block]]:
     """Return the blocks of each non-empty section, by heading."""
     parts = {
         "Contents": _contents(manifest),
+        "Labels": _labels(manifest),
         "Coverage of the training set": _coverage(manifest),
         "The visual gap": _visual_gap(manifest),
         "The three gates": _gates(manifest),
@@ -166,6 +176,19 @@ def _contents(manifest: DeliveryManifest) -> Iterator[Block]:
     if trimmed := sum(episode.trim_s is not None for episode in manifest.episodes):
         yield f"Trimmed at the start or the end: {trimmed} of the episodes."
     yield from manifest.notes
+
+
+def _labels(manifest: DeliveryManifest) -> Iterator[Block]:
+    counts = manifest.label_counts
+    sources = [source for source in SOURCE_HEADINGS if any(source in each for each in counts.values())]
+    yield (
+        "How many episodes have each kind of label, by who or what made it. "
+        f"{MANIFEST} gives each episode's labels and their sources."
+    )
+    yield Table(
+        ("Label", *(SOURCE_HEADINGS[source] for source in sources)),
+        [(kind.capitalize(), *(own.get(source, 0) for source in sources)) for kind, own in counts.items()],
+    )
 
 
 def _coverage(manifest: DeliveryManifest) -> Iterator[Block]:

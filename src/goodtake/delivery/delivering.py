@@ -19,10 +19,12 @@ from goodtake.campaigns.older_imports import identify_older_imports
 from goodtake.catalog import deliveries
 from goodtake.catalog.deliveries import DeliveredEpisode, DeliveryRow
 from goodtake.catalog.episodes import EpisodeStatus, episodes_by_id, list_episodes
+from goodtake.catalog.labels import labels_in_force, newest_edit
 from goodtake.catalog.workspace import Workspace
 from goodtake.datasets.formats.registry import open_dataset
 from goodtake.delivery.datasheet_pages import write_datasheets
 from goodtake.delivery.hold_outs import held_out_by
+from goodtake.delivery.label_sources import label_counts
 from goodtake.delivery.ledger import (
     customer_key_of,
     customer_of,
@@ -33,6 +35,7 @@ from goodtake.delivery.ledger import (
 from goodtake.delivery.manifest import DeliveryManifest, SplitRecord, write_manifest
 from goodtake.delivery.order import DeliveryOrder, Split
 from goodtake.delivery.provenance import read_provenance
+from goodtake.delivery.relabelled import relabelled_since_delivery
 from goodtake.delivery.selection import SelectionConstraints, select
 from goodtake.delivery.verification import structure_problems
 from goodtake.delivery.writing import write_splits
@@ -77,7 +80,13 @@ def deliver(
             record_telling(tx, row.customer_key, manifest.withdrawn)
     simulated = sum(episode.simulated for episode in manifest.episodes)
     totals = len(manifest.episodes), manifest.frames, simulated
-    return DeliveryResult(destination, manifest.version, *totals, manifest.splits, manifest.notes)
+    notes = list(manifest.notes)
+    if manifest.relabelled:
+        notes.append(
+            f"The labels of {len(manifest.relabelled)} episodes that this customer has were corrected "
+            "since. `goodtake delivery notice` writes the new ones, and an export without --top-up has them."
+        )
+    return DeliveryResult(destination, manifest.version, *totals, manifest.splits, notes)
 
 
 @contextmanager
@@ -119,13 +128,24 @@ def _write(
                 withdrawn=withdrawals_of(tx, concerned),
                 earlier=ledger.splits_by_identity(),
                 has_customer=bool(customer),
+                last_labelled={
+                    key: max(entry.edit_id for entry in own.values())
+                    for key, own in labels_in_force(tx, (row.id for row in candidates)).items()
+                    if own
+                },
             )
             selection = select(candidates, order, known)
         except RefusedError as error:
             raise RefusedError(" ".join([*notes, str(error)])) from error
-        row = _next_delivery(key, ledger.deliveries)
+        row = _next_delivery(key, ledger.deliveries, newest_edit(tx))
         chosen = {episode.id for split in selection.splits.values() for episode in split}
         provenance = read_provenance(tx, candidates, chosen, row.pseudonym_key)
+        renewed = {episode.identity for split in selection.splits.values() for episode in split}
+        relabelled = [
+            each.id
+            for each in relabelled_since_delivery(workspace, tx, ledger, known.withdrawn)
+            if ledger.episodes[each.id].identity not in renewed
+        ]
 
     written = write_splits(
         folder, selection.splits, order, provenance, workspace.episode_store, progress, workspace.ray_address
@@ -138,6 +158,8 @@ def _write(
         version=row.version,
         order=order,
         withdrawn=sorted(ledger.episodes.keys() & known.withdrawn.keys()),
+        relabelled=sorted(relabelled),
+        label_counts=label_counts(written.episodes),
         own_takes_allowed=review_settings(workspace).allow_own_takes,
         notes=[*notes, *selection.notes, *written.notes],
         contents=written.contents,
@@ -163,9 +185,10 @@ def _write(
     return manifest, row
 
 
-def _next_delivery(customer_key: str, before: Sequence[DeliveryRow]) -> DeliveryRow:
+def _next_delivery(customer_key: str, before: Sequence[DeliveryRow], label_version: int) -> DeliveryRow:
     key = before[0].pseudonym_key if before else secrets.token_hex(16)
-    return DeliveryRow(str(uuid.uuid4()), customer_key, len(before) + 1, "", key, False, datetime.now(UTC))
+    number, now = len(before) + 1, datetime.now(UTC)
+    return DeliveryRow(str(uuid.uuid4()), customer_key, number, "", key, False, now, label_version)
 
 
 def _entries(folder: Path, manifest: DeliveryManifest, progress: Progress) -> list[DeliveredEpisode]:

@@ -1,9 +1,9 @@
 """Works out which episodes must stay out of a customer's training set, and which campaign says so."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 from goodtake.campaigns.campaign import Campaign, list_campaigns
+from goodtake.campaigns.campaign_file import CampaignFile
 from goodtake.catalog.campaigns import list_cells
 from goodtake.catalog.database import Transaction
 from goodtake.catalog.episodes import EpisodeRow, copies_by_identity
@@ -27,43 +27,60 @@ def held_out_by(
 
     A customer's campaigns with one instruction feed one policy, so a cell that any of them holds out is held
     out of all. They are the campaigns that are `ordered`, that name the customer, or that `rows` are from.
+    An episode has a campaign's instruction if that is its own, as recorded or as corrected, or its template.
     """
     in_use = {campaign.id for campaign in ordered} | {row.campaign_id for row in rows}
-    patterns = _patterns_by_instruction(
+    campaigns = {campaign.id: campaign for campaign in list_campaigns(tx)}
+    hold_outs = _hold_outs(
         tx,
         [
             campaign
-            for campaign in list_campaigns(tx)
+            for campaign in campaigns.values()
             if campaign.id in in_use or name_key(campaign.customer) == name_key(customer)
         ],
     )
-    holders: dict[tuple[str, str], str | None] = {}
+    holders: dict[tuple[object, ...], str | None] = {}
     held = {}
     for identity, copies in copies_by_identity(tx, (row.identity for row in rows)).items():
         for copy in copies:
-            if (scene := (copy.task, cell_key(copy.cell))) not in holders:
-                of_task = patterns[_instruction_key(copy.task)]
-                holders[scene] = next((name for name, each in of_task if matches(copy.cell, each)), None)
+            recorded_for = copy.campaign_id if copy.source is None else None
+            if (scene := (recorded_for, copy.task, copy.instruction, cell_key(copy.cell))) not in holders:
+                own = {_instruction_key(copy.task), _instruction_key(copy.instruction)}
+                if recorded_for is not None and (spec := campaigns[recorded_for].spec):
+                    own |= _wordings(spec, copy.cell)
+                holders[scene] = _holder(hold_outs, own, copy.cell)
             if holder := copy.campaign if copy.held_out else holders[scene]:
                 held[identity] = holder
     return held
 
 
-def _patterns_by_instruction(
-    tx: Transaction, campaigns: Sequence[Campaign]
-) -> dict[str, list[tuple[str, Pattern]]]:
-    """Return the held-out cells with their campaigns' names. A follow-up's replace its predecessor's."""
-    patterns: dict[str, list[tuple[str, Pattern]]] = defaultdict(list)
+def _hold_outs(tx: Transaction, campaigns: Sequence[Campaign]) -> list[tuple[Campaign, list[Pattern]]]:
+    """Return each campaign with its held-out cells. A follow-up's replace its predecessor's."""
+    found: list[tuple[Campaign, list[Pattern]]] = []
     followed = {campaign.spec.plan.follows for campaign in campaigns if campaign.spec}
     for campaign in campaigns:
         if (spec := campaign.spec) and campaign.name not in followed:
             cells = [cell.values for cell in list_cells(tx, campaign.id) if cell.held_out]
-            own: Iterable[Pattern] = (
-                *({axis: [value] for axis, value in cell.items()} for cell in cells),
-                *spec.plan.hold_out_cells,
-            )
-            patterns[_instruction_key(spec.task.instruction)] += ((campaign.name, each) for each in own)
-    return patterns
+            exact = [{axis: [value] for axis, value in cell.items()} for cell in cells]
+            found.append((campaign, [*exact, *spec.plan.hold_out_cells]))
+    return found
+
+
+def _holder(
+    hold_outs: Sequence[tuple[Campaign, list[Pattern]]], wordings: set[str], cell: Mapping[str, str]
+) -> str | None:
+    """Name the first campaign that words its task in one of these ways, and holds the cell out."""
+    for campaign, patterns in hold_outs:
+        if wordings & _wordings(campaign.recordable(), cell) and any(
+            matches(cell, each) for each in patterns
+        ):
+            return campaign.name
+    return None
+
+
+def _wordings(spec: CampaignFile, cell: Mapping[str, str]) -> set[str]:
+    """Return a campaign's instruction in this cell and in general, in the form in which they are compared."""
+    return {_instruction_key(spec.task_in(cell).instruction), _instruction_key(spec.general_instruction)}
 
 
 def _instruction_key(instruction: str) -> str:

@@ -12,7 +12,7 @@ from pydantic import BaseModel, ValidationError
 from goodtake.base.errors import DamagedError, require_version
 from goodtake.campaigns.delivered_source import DELIVERY_MANIFEST, MOST_MANIFEST_BYTES
 from goodtake.delivery.order import DeliveryOrder, Split
-from goodtake.episodes.episode import TaskOutcome
+from goodtake.episodes.episode import Subtask, TaskOutcome
 from goodtake.review.lot_report import LotReport
 
 FORMAT_VERSION = 1
@@ -43,6 +43,7 @@ class EpisodeRecord(BaseModel):
     frames: int
     campaign: str
     task: str
+    """The instruction, after any correction."""
     kind: str
     cell: dict[str, str]
     simulated: bool
@@ -55,7 +56,13 @@ class EpisodeRecord(BaseModel):
     source: str | None
     source_index: int | None
     outcome: TaskOutcome = TaskOutcome.UNKNOWN
-    """Whether the task was done, according to the dataset that the episode was imported from."""
+    """Whether the task was done, according to a label or else the dataset that it was imported from."""
+    paraphrases: tuple[str, ...] = ()
+    subtasks: tuple[Subtask, ...] = ()
+    """Spans of the episode's delivered rows, as are the mistakes."""
+    mistakes: tuple[Subtask, ...] = ()
+    label_sources: dict[str, str] = {}
+    """Who or what made each kind of label that the episode has. See `delivery.label_sources`."""
     trim_s: tuple[float, float] | None
     captured_unix_ns: tuple[int, int] | None
     """The capture times of the first and last row. None for an imported episode."""
@@ -142,6 +149,10 @@ class DeliveryManifest(BaseModel):
     order: DeliveryOrder
     withdrawn: list[str]
     """Episodes of this customer's earlier deliveries that have since been rejected or purged."""
+    relabelled: list[str] = []
+    """Episodes of earlier deliveries, and not of this one, whose labels have been corrected since."""
+    label_counts: dict[str, dict[str, int]] = {}
+    """For each kind of label, how many episodes have it from each source."""
     own_takes_allowed: bool
     notes: list[str]
     contents: DatasetSchema

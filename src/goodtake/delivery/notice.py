@@ -1,4 +1,4 @@
-"""Writes a notice that tells a customer which of their delivered episodes they must stop using."""
+"""Writes a notice that tells a customer which delivered episodes to stop using, and which have new labels."""
 
 from collections.abc import Mapping
 from datetime import UTC, datetime
@@ -17,6 +17,7 @@ from goodtake.catalog.names import clean_name, name_key
 from goodtake.catalog.workspace import Workspace
 from goodtake.delivery.delivering import bring_up_to_date, export_lock
 from goodtake.delivery.ledger import Ledger, read_ledger, record_telling, told_withdrawn
+from goodtake.delivery.relabelled import RelabelledEpisode, relabelled_since_delivery
 from goodtake.review.withdrawals import Withdrawal, withdrawals_of
 
 FORMAT_VERSION = 1
@@ -52,6 +53,8 @@ class WithdrawalNotice(BaseModel):
     reinstated: list[str]
     """The episodes that were named as withdrawn, and have been accepted again since."""
     episodes: list[NoticeEntry]
+    relabelled: list[RelabelledEpisode] = []
+    """The episodes whose labels have been corrected since the customer last got them."""
 
 
 def write_notice(
@@ -72,6 +75,7 @@ def write_notice(
             ledger = read_ledger(tx, key)
             withdrawals = withdrawals_of(tx, ledger.episodes.values())
             notice = _notice(customer, ledger, withdrawals, told_withdrawn(tx, key))
+            notice.relabelled = relabelled_since_delivery(workspace, tx, ledger, withdrawals)
         with staged_folder(destination) as folder:
             (folder / NOTICE_JSON).write_text(notice.model_dump_json(indent=1), encoding="utf-8")
             page = render(__package__, "notice.html", notice=notice, json_name=NOTICE_JSON)

@@ -15,8 +15,9 @@ from goodtake.delivery.earlier_imports import with_source_timing
 from goodtake.delivery.manifest import CameraRecord, DatasetSchema
 from goodtake.delivery.order import DeliveryOrder
 from goodtake.episodes.capture import Nanoseconds
-from goodtake.episodes.episode import ACTION, STATE, Column, Episode
+from goodtake.episodes.episode import ACTION, STATE, Column, Episode, Subtask
 from goodtake.episodes.joint_signals import JointSignals
+from goodtake.episodes.labels import EpisodeLabels, in_rows, with_labels
 from goodtake.episodes.manifest import EpisodeManifest, damaged_files, read_manifest
 from goodtake.episodes.sealed import has_unmatched_cameras, open_episode
 from goodtake.episodes.video_files import one_picture_a_row
@@ -37,10 +38,12 @@ class PreparedEpisode:
     """The columns `NAME.captured_unix_ns` and `NAME.repeated` of each camera."""
     note: str | None = None
     """What lowering the rate did to the actions, if it did more than pick rows."""
+    mistakes: tuple[Subtask, ...] = ()
+    """The labelled mistakes, as spans of the delivered rows."""
 
 
 def prepare(
-    folder: Path, order: DeliveryOrder, trim: Trim | None, like: DatasetSchema | None
+    folder: Path, order: DeliveryOrder, trim: Trim | None, labels: EpisodeLabels, like: DatasetSchema | None
 ) -> PreparedEpisode:
     """Verify a sealed episode's checksums, and then apply the order's edits to it.
 
@@ -48,16 +51,16 @@ def prepare(
     """
     if damage := damaged_files(folder):
         raise DamagedError(f"{damage[0]} Restore it from a backup")
-    return apply_edits(folder, order, trim, like)
+    return apply_edits(folder, order, trim, labels, like)
 
 
 def apply_edits(
-    folder: Path, order: DeliveryOrder, trim: Trim | None, like: DatasetSchema | None
+    folder: Path, order: DeliveryOrder, trim: Trim | None, labels: EpisodeLabels, like: DatasetSchema | None
 ) -> PreparedEpisode:
-    """Open a sealed episode and apply its trim and the order's rate and cameras, without verifying
-    checksums.
+    """Open a sealed episode and apply its labels, its trim and the order's rate and cameras, without
+    verifying checksums.
     """
-    source, sealed = open_episode(folder), read_manifest(folder)
+    source, sealed = with_labels(open_episode(folder), labels), read_manifest(folder)
     if order.cameras is not None:
         source = edits.with_cameras(source, order.cameras)
     if has_unmatched_cameras(sealed):
@@ -94,7 +97,11 @@ def apply_edits(
             log = capture.frames[name]
             logs[f"{name}.captured_unix_ns"] = log.captured_mono_ns[rows] + capture.unix_minus_mono_ns
             logs[f"{name}.repeated"] = log.repeated[rows]
-    return PreparedEpisode(replace(episode, columns=columns), sealed, trim_s, row_unix_ns, logs, note)
+    stop_row = source.rows if trim is None else _rows_of(source, trim)[1]
+    mistakes = _in_delivered_rows(in_rows(labels.mistakes or (), source.fps, stop_row), rows)
+    return PreparedEpisode(
+        replace(episode, columns=columns), sealed, trim_s, row_unix_ns, logs, note, mistakes
+    )
 
 
 def schema_of(episode: Episode) -> DatasetSchema:
@@ -119,6 +126,16 @@ def non_finite_problem(episode: Episode) -> str | None:
         if (column := episode.columns.get(key)) and not np.isfinite(column.values).all():
             return f"its {key} holds a value that is not a number"
     return None
+
+
+def _in_delivered_rows(mistakes: tuple[Subtask, ...], rows: NDArray[np.int64]) -> tuple[Subtask, ...]:
+    """Renumber mistakes by the sealed rows that are kept. One that falls between two goes to the earlier."""
+    spans = []
+    for each in mistakes:
+        start, stop = np.searchsorted(rows, (each.start_row, each.stop_row)).tolist()
+        if stop > 0:
+            spans.append(Subtask(each.text, min(start, stop - 1), stop))
+    return tuple(spans)
 
 
 def _rows_of(episode: Episode, trim: Trim) -> tuple[int, int]:

@@ -16,11 +16,14 @@ from goodtake.campaigns.shared_findings import shared_findings
 from goodtake.campaigns.verdict_log import latest_results
 from goodtake.catalog.database import Transaction
 from goodtake.catalog.episodes import EpisodeRow, EpisodeStatus
+from goodtake.catalog.labels import LabelEntry, labels_in_force, labels_of_entries
 from goodtake.catalog.lots import list_lots
 from goodtake.catalog.reviews import Review, ReviewAction, Trim, standing_reviews
+from goodtake.delivery.label_sources import label_sources
 from goodtake.delivery.manifest import CampaignRecord, EpisodeRecord, ReviewRecord
 from goodtake.delivery.order import Split
 from goodtake.delivery.preparing import PreparedEpisode
+from goodtake.episodes.labels import EpisodeLabels, LabelKind
 from goodtake.qa.findings import GateResult, Verdict
 from goodtake.qa.trims import suggested_trim
 from goodtake.review.episode_status import gate_reject_stands, gates_verdict
@@ -40,6 +43,7 @@ class DeliveryProvenance:
     gates: dict[str, list[dict[str, Any]]] = field(default_factory=dict)
     idle_trims: dict[str, Trim | None] = field(default_factory=dict)
     reviews: dict[str, Review] = field(default_factory=dict)
+    labels: dict[str, dict[LabelKind, LabelEntry]] = field(default_factory=dict)
     lot_numbers: dict[str, int] = field(default_factory=dict)
     campaigns: list[CampaignRecord] = field(default_factory=list)
     calibrations: dict[str, dict[str, Any]] = field(default_factory=dict)
@@ -59,6 +63,10 @@ class DeliveryProvenance:
             return review.trim
         return self.idle_trims[row.id] if trim_idle else None
 
+    def labels_of(self, row: EpisodeRow) -> EpisodeLabels:
+        """Return the corrections to apply."""
+        return labels_of_entries(self.labels[row.id].values())
+
     def record(self, row: EpisodeRow, split: Split, index: int, prepared: PreparedEpisode) -> EpisodeRecord:
         """Build one delivered episode's entry in the manifest."""
         review, times, calibration = (
@@ -73,7 +81,7 @@ class DeliveryProvenance:
             index=index,
             frames=prepared.episode.rows,
             campaign=row.campaign,
-            task=row.task,
+            task=row.instruction,
             kind=row.kind,
             cell=row.cell,
             simulated=row.simulated,
@@ -84,6 +92,10 @@ class DeliveryProvenance:
             source=row.source and PurePath(row.source).name,
             source_index=row.source_index,
             outcome=prepared.episode.outcome,
+            paraphrases=self.labels_of(row).paraphrases or (),
+            subtasks=prepared.episode.subtasks,
+            mistakes=prepared.mistakes,
+            label_sources=label_sources(row, prepared, self.labels[row.id]),
             trim_s=prepared.trim_s,
             captured_unix_ns=None if times is None else (int(times[0]), int(times[-1])),
             timing=prepared.sealed.timing and {**prepared.sealed.timing, "events": _events(prepared)},
@@ -107,8 +119,8 @@ class DeliveryProvenance:
 def read_provenance(
     tx: Transaction, candidates: Sequence[EpisodeRow], chosen: set[str], pseudonym_key: str
 ) -> DeliveryProvenance:
-    """Read the verdicts, reviews and lots of the `chosen` episodes, and each campaign's totals."""
-    found = DeliveryProvenance(pseudonym_key)
+    """Read the verdicts, labels, reviews and lots of the `chosen` episodes, and each campaign's totals."""
+    found = DeliveryProvenance(pseudonym_key, labels=labels_in_force(tx, chosen))
     for batch in batched((row for row in candidates if row.id in chosen), _READ_AT_ONCE):
         results = latest_results(tx, [row.id for row in batch])
         for row in batch:

@@ -28,6 +28,8 @@ class SelectionConstraints:
     """The split in which the customer already has an episode, by its identity."""
     has_customer: bool = True
     """False for a delivery to nobody in particular, which may divide its episodes anew."""
+    last_labelled: Mapping[str, int] = field(default_factory=dict)
+    """The newest edit of an episode's labels that is in force, by its id."""
 
 
 @dataclass(frozen=True)
@@ -45,14 +47,14 @@ def select(candidates: Sequence[EpisodeRow], order: DeliveryOrder, known: Select
     Each identity is chosen at most once, and keeps the split in which the customer already has it.
     """
     notes: list[str] = []
-    rows = _one_of_each(_filtered(_usable(candidates, order, known, notes), order, notes), notes)
+    rows = _one_of_each(_filtered(_usable(candidates, order, known, notes), order, notes), known, notes)
     if order.top_up:
         if not known.earlier:
             raise RefusedError("This customer has had no delivery to top up. Export without --top-up.")
         if not (rows := [row for row in rows if row.identity not in known.earlier]):
             raise RefusedError(
                 "Nothing is new since this customer's last delivery. To tell them of episodes that were "
-                "withdrawn since, use `goodtake delivery notice`."
+                "withdrawn or relabelled since, use `goodtake delivery notice`."
             )
     mixed = _is_mixed(candidates, order)
     if mixed and order.simulated_per_real is None and (count := sum(row.simulated for row in rows)):
@@ -106,10 +108,12 @@ def _usable(
     return [row for row in accepted if row.id not in known.withdrawn]
 
 
-def _one_of_each(rows: list[EpisodeRow], notes: list[str]) -> list[EpisodeRow]:
-    """Keep the oldest copy of each episode. A copy that is marked as simulated is preferred."""
+def _one_of_each(rows: list[EpisodeRow], known: SelectionConstraints, notes: list[str]) -> list[EpisodeRow]:
+    """Keep one copy of each episode: one marked as simulated, else the last relabelled, else the oldest."""
     kept: dict[str, str] = {}
-    for row in sorted(rows, key=lambda row: (not row.simulated, row.number)):
+    for row in sorted(
+        rows, key=lambda row: (not row.simulated, -known.last_labelled.get(row.id, 0), row.number)
+    ):
         kept.setdefault(row.identity, row.id)
     if repeats := len(rows) - len(kept):
         notes.append(f"Left out {repeats} further copies of episodes that are held more than once.")

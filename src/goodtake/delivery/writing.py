@@ -24,6 +24,7 @@ from goodtake.delivery.order import DeliveryOrder, Split
 from goodtake.delivery.preparing import apply_edits, prepare, schema_of
 from goodtake.delivery.provenance import DeliveryProvenance
 from goodtake.episodes.episode import Episode
+from goodtake.episodes.labels import EpisodeLabels
 from goodtake.episodes.manifest import read_manifest
 from goodtake.episodes.sealed import open_episode, source_modality
 from goodtake.episodes.store import EpisodeStore
@@ -52,8 +53,9 @@ class _EpisodeOpener:
     order: DeliveryOrder
     contents: DatasetSchema | None = None
 
-    def __call__(self, job: tuple[EpisodeRow, Trim | None]) -> Episode:
-        return apply_edits(self.store.folder(job[0].id), self.order, job[1], self.contents).episode
+    def __call__(self, job: tuple[EpisodeRow, Trim | None, EpisodeLabels]) -> Episode:
+        row, trim, labels = job
+        return apply_edits(self.store.folder(row.id), self.order, trim, labels, self.contents).episode
 
 
 def write_splits(
@@ -78,16 +80,18 @@ def write_splits(
             at_top = split is Split.TRAIN and (len(chosen) == 1 or order.lerobot_version is not None)
             path = "." if at_top else split.value
             (folder / path).mkdir(exist_ok=True)
-            jobs = [(row, provenance.trim_of(row, order.trim_idle)) for row in rows]
+            jobs = [
+                (row, provenance.trim_of(row, order.trim_idle), provenance.labels_of(row)) for row in rows
+            ]
             fetch_s = _FETCH_S * sum(not (store.path / row.id).exists() for row in rows) / len(rows)
             with (
                 create_writer(order.format, folder / path, conventions) as writer,
                 closing(prefetch_episodes(writer, jobs, opener, store.path, ray, fetch_s)) as prefetched_jobs,
             ):
-                for index, ((row, trim), prefetched) in enumerate(prefetched_jobs):
+                for index, ((row, trim, labels), prefetched) in enumerate(prefetched_jobs):
                     try:
                         prefetched.require_readable()
-                        prepared = prepare(store.folder(row.id), order, trim, opener.contents)
+                        prepared = prepare(store.folder(row.id), order, trim, labels, opener.contents)
                         first = first or prepared.episode
                         opener.contents = opener.contents or schema_of(first)
                         _require_same_schema(prepared.episode, first, row)

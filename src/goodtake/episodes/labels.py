@@ -6,9 +6,10 @@ Labels are kept beside an episode and never rewrite it. Their times count rows: 
 import math
 import unicodedata
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from enum import StrEnum
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
@@ -74,6 +75,11 @@ class EpisodeLabels:
         """Return the labels of these kinds, with None for the rest."""
         return EpisodeLabels(**{kind.value: getattr(self, kind) for kind in kinds})
 
+    def as_json(self) -> dict[str, Any]:
+        """Return the labels that are set, by kind. A span has `start_s`, `end_s` and `text`."""
+        fields = ((name, value) for name, value in asdict(self).items() if value is not None)
+        return {name: str(value) if isinstance(value, str) else list(value) for name, value in fields}
+
 
 def stored_labels(episode: Episode) -> EpisodeLabels:
     """Return the labels that an episode was recorded or imported with. None of them is None."""
@@ -111,6 +117,21 @@ def in_rows(spans: Iterable[LabelledSpan], fps: float, rows: int) -> tuple[Subta
         Subtask(span.text, round(span.start_s * fps), min(round(span.end_s * fps), rows)) for span in spans
     )
     return tuple(each for each in snapped if each.start_row < each.stop_row)
+
+
+def with_gaps(subtasks: Iterable[Subtask], rows: int) -> list[Subtask]:
+    """Add a subtask with no text after each that is followed by unlabelled rows.
+
+    LeRobot stores only where a subtask starts, so without these each would last until the next.
+    """
+    ordered = sorted(subtasks, key=lambda each: each.start_row)
+    next_starts = [*(each.start_row for each in ordered[1:]), rows]
+    spans = []
+    for each, next_start in zip(ordered, next_starts, strict=False):
+        spans.append(each)
+        if each.stop_row < next_start:
+            spans.append(Subtask("", each.stop_row, next_start))
+    return spans
 
 
 def checked_labels(labels: EpisodeLabels, duration_s: float) -> EpisodeLabels:

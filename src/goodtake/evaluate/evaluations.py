@@ -230,10 +230,16 @@ def _cells(tx: Transaction, campaign: Campaign) -> tuple[list[Values], list[Valu
     spec = campaign.recordable()
     trained: dict[frozenset[tuple[str, str]], Values] = {}
     for other in list_campaigns(tx):
-        if other.spec and other.spec.task.instruction == spec.task.instruction:
-            for cell in list_cells(tx, other.id):
-                if cell.quota and (values := spec.nearest_values(cell.values)) is not None:
-                    trained[frozenset(values.items())] = values
+        if other.spec is None:
+            continue
+        is_same_task = other.spec.general_instruction == spec.general_instruction
+        for cell in list_cells(tx, other.id):
+            values = spec.nearest_values(cell.values) if cell.quota else None
+            if values is not None and (
+                is_same_task
+                or other.spec.task_in(cell.values).instruction == spec.task_in(values).instruction
+            ):
+                trained[frozenset(values.items())] = values
     held_out = [cell.values for cell in list_cells(tx, campaign.id) if cell.held_out]
     return list(trained.values()), [values for values in held_out if frozenset(values.items()) not in trained]
 

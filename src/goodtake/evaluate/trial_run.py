@@ -106,7 +106,8 @@ class TrialRun(TakeCycle[TrialState, None]):
             self.operator = get_operator(tx, operator)
         require_active(self.operator)
         _require_fit_rig(self.evaluation, rig)
-        self.task = self.campaign.recordable().task
+        self.task = self.campaign.recordable().task_in({})
+        """The task, as it is worded for the trial that is set up."""
         self.longest_s = self.task.length_s[1] if self.task.length_s else _DEFAULT_LONGEST_S
         self._policies = policies
         self._trial: Trial | None = None
@@ -195,7 +196,8 @@ class TrialRun(TakeCycle[TrialState, None]):
         return TrialState(evaluation_status=status, trial=replace(self._trial, policy=""), scene=scene)
 
     def _set_scene(self, trial: Trial) -> SceneSetup:
-        cell = self.campaign.recordable().cell(trial.cell)
+        spec = self.campaign.recordable()
+        cell, self.task = spec.cell(trial.cell), spec.task_in(trial.cell)
         if self.simulator:
             self.station.release()
             self.simulator.set_scene(cell, trial.start)

@@ -77,7 +77,7 @@ def view_of(workspace: Workspace, tx: Transaction, row: EpisodeRow, reviewer: Op
     has_spoken = any(entry.reviewer == reviewer.name for entry in in_force(entries))
     second_opinion = review is not None and not has_spoken and claimants(tx).get(row.id) == reviewer.name
     gates = tuple(latest_results(tx, [row.id])[row.id])
-    task = get_campaign(tx, row.campaign).task
+    task = spec.task_in(row.cell) if (spec := get_campaign(tx, row.campaign).spec) else None
     view = ReviewView(
         id=row.id,
         campaign=row.campaign,

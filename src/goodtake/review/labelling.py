@@ -23,11 +23,19 @@ from goodtake.catalog.labels import label_version as label_version
 from goodtake.catalog.operators import Operator, get_operator
 from goodtake.catalog.reviews import purged_ids
 from goodtake.catalog.workspace import Workspace
-from goodtake.episodes.episode import TaskOutcome
-from goodtake.episodes.labels import EpisodeLabels, LabelKind, checked_labels, in_rows, in_seconds, merged
+from goodtake.episodes.episode import Episode, TaskOutcome
+from goodtake.episodes.labels import (
+    EpisodeLabels,
+    LabelKind,
+    checked_labels,
+    in_rows,
+    in_seconds,
+    merged,
+    with_labels,
+)
 from goodtake.episodes.labels import LabelSource as LabelSource
 from goodtake.episodes.manifest import EpisodeManifest, read_manifest
-from goodtake.episodes.sealed import sealed_outcome
+from goodtake.episodes.sealed import open_episode, sealed_outcome
 from goodtake.operators.tiers import require_lead
 
 _SPANS = (LabelKind.SUBTASKS, LabelKind.MISTAKES)
@@ -78,6 +86,8 @@ def label_episodes(
     sentences = [f"Changed the {_what(news)}."]
     if same := len(rows) - len(news):
         sentences.append(f"{same:,} more needed no change.")
+    if any(labels.outcome is TaskOutcome.FAILURE for labels in news.values()):
+        sentences.append("A failure that is accepted is delivered, marked so. To leave it out, reject it.")
     if typo := next(filter(None, (likely_typo(text, _axes(rows)) for text in _templates(change))), None):
         sentences.append(f"{typo} It was kept as text.")
     return LabelEdit(edit_id, len(news), " ".join(sentences))
@@ -105,6 +115,22 @@ def undo_labels(
     if replaced:
         message += f" Later edits had replaced {len(replaced):,} of its labels, and those edits still hold."
     return LabelEdit(undo_id, changed, message)
+
+
+def open_labelled(workspace: Workspace, episode_id: str) -> Episode:
+    """Open a catalogued episode with its latest instruction, outcome and subtasks."""
+    with workspace.reading() as tx:
+        corrections = corrections_of(tx, [episode_id])[episode_id]
+    return with_labels(open_episode(workspace.episode_folder(episode_id)), corrections)
+
+
+def sealed_labels(row: EpisodeRow, manifest: EpisodeManifest | None) -> EpisodeLabels:
+    """Return the labels that an episode was sealed with. Without its manifest, some are unknown, and None."""
+    if manifest is None:
+        return EpisodeLabels(row.task, (), None if row.source else TaskOutcome.UNKNOWN, None, ())
+    return EpisodeLabels(
+        row.task, (), sealed_outcome(manifest), in_seconds(manifest.subtasks, manifest.fps), ()
+    )
 
 
 def _lead(tx: Transaction, name: str) -> Operator:
@@ -167,11 +193,7 @@ def _news(
     row: EpisodeRow, manifest: EpisodeManifest | None, corrections: EpisodeLabels, wanted: EpisodeLabels
 ) -> EpisodeLabels:
     """Return those of the wanted labels that differ from the episode's. Spans are compared in rows."""
-    stored = EpisodeLabels(row.task, (), None if row.source else TaskOutcome.UNKNOWN, None, ())
-    if manifest is not None:
-        subtasks = in_seconds(manifest.subtasks, manifest.fps)
-        stored = replace(stored, outcome=sealed_outcome(manifest), subtasks=subtasks)
-    current = merged(stored, corrections)
+    current = merged(sealed_labels(row, manifest), corrections)
 
     def differs(kind: LabelKind) -> bool:
         old, new = getattr(current, kind), getattr(wanted, kind)

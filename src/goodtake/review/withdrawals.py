@@ -90,4 +90,9 @@ def _withdrawal(
 
 def _reject_carries_over(rejected: EpisodeRow, row: EpisodeRow, copies: Sequence[EpisodeRow]) -> bool:
     beside_it = (copy for copy in copies if copy.campaign_id == rejected.campaign_id)
-    return name_key(rejected.task) == name_key(row.task) and all(map(_is_unusable, beside_it))
+    return bool(_wordings(rejected) & _wordings(row)) and all(map(_is_unusable, beside_it))
+
+
+def _wordings(row: EpisodeRow) -> set[str]:
+    """Return the instruction as recorded and as corrected, so that mending a typo lifts no reject."""
+    return {name_key(row.task), name_key(row.instruction)}

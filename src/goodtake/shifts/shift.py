@@ -271,7 +271,7 @@ class Shift(TakeCycle[ShiftState, TakeOutcome]):
         if self._renew_assignment() or self.assignment.campaign != campaign:
             self.next_scene()
             raise CellTakenError("The take did not begin, because a lead has just changed the plan.")
-        task = campaign.recordable().task
+        task = campaign.recordable().task_in(scene.cell.values)
         if self.assignment.kind is not EpisodeKind.PRACTICE and not self.assignment.held_out:
             try:
                 self._offline = not self.workspace.at_rig(lambda at: self._renew_lease(at, scene.number))

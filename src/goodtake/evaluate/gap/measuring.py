@@ -109,7 +109,7 @@ def _earlier(tx: Transaction, twin: Evaluation, spec: CampaignFile) -> list[GapM
         for other in list_evaluations(tx)
         if other.id < twin.id
         and f"evaluation:{other.id}" in measured
-        and get_campaign(tx, other.campaign).recordable().task.instruction == spec.task.instruction
+        and get_campaign(tx, other.campaign).recordable().general_instruction == spec.general_instruction
     ]
 
 

@@ -1,4 +1,4 @@
-"""Flags an episode that its own dataset marks as failed."""
+"""Flags an episode that its own dataset, or a later label, marks as failed."""
 
 from dataclasses import dataclass
 
@@ -29,7 +29,9 @@ def _measure(signals: Signals) -> dict[str, StoredOutcome]:
 
 def _judge(context: CheckContext[StoredOutcome]) -> Findings:
     if _FAILURE in context.measured.success:
-        message = "Its dataset marks it as failed, and a policy that imitates it learns the failure."
+        message = (
+            "Its dataset or a label marks it as failed, and a policy that imitates it learns the failure."
+        )
         yield context.flag(message, span_s=context.measured.span_s)
 
 

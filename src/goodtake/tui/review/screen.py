@@ -16,10 +16,10 @@ from goodtake.base.error_messages import error_message
 from goodtake.base.errors import GoodtakeError
 from goodtake.catalog.episodes import EpisodeStatus
 from goodtake.catalog.workspace import Workspace
-from goodtake.episodes.sealed import open_episode
 from goodtake.review import reviewing
 from goodtake.review.decisions import REASONS, Decision, Trim
 from goodtake.review.episode_view import ReviewView
+from goodtake.review.labelling import open_labelled
 from goodtake.review.reviewing import ReviewOutcome
 from goodtake.review.stale_decisions import StaleDecisionError
 from goodtake.review.trimming import keep_from, keep_to
@@ -248,7 +248,7 @@ class ReviewScreen(BaseScreen):
         self.view, episode, self._note, self._damage = None, None, "", None
         view, waiting = await asyncio.to_thread(self._claim)
         try:
-            episode = await asyncio.to_thread(lambda: open_episode(view.folder)) if view else None
+            episode = await asyncio.to_thread(open_labelled, view.workspace, view.id) if view else None
         except (GoodtakeError, OSError) as error:
             self._damage = error_message(error)
         self.view = view

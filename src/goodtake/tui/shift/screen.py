@@ -144,7 +144,9 @@ class RigScreen(BaseScreen):
         if info.prerecorded_cameras and not info.simulated:
             rig += ": real arms, video file"
         self.set_corner(*corner, rig)
-        self._steps.show(panels.task_text(self._spec.task, step, self.app.console, *self._steps.size))
+        scene = self.cycle.state.scene
+        task = self._spec.task_in(scene.cell.values if scene else {})
+        self._steps.show(panels.task_text(task, step, self.app.console, *self._steps.size))
 
     def _sound(self, cue: SoundCue) -> None:
         self.run_worker(self._sounds.play(cue))

@@ -284,7 +284,8 @@ def _recording(shift: Shift, status: StationStatus, take: TakeStatus) -> BannerC
         status.arms, take, PedalAction("Discard", "end('discarded')"), _STOP
     ):
         return content
-    task = shift.assignment.campaign.recordable().task
+    scene = shift.state.scene
+    task = shift.assignment.campaign.recordable().task_in(scene.cell.values if scene else {})
     pedals = (HOLD, PedalAction("Next step", "step") if take.step + 1 < len(task.steps) else None, _STOP)
     minutes, seconds = divmod(int(take.elapsed_s), 60)
     headline, detail = task.instruction, ""

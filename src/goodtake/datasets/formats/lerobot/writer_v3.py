@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator
 from contextlib import ExitStack
+from dataclasses import asdict
 from itertools import batched
 from pathlib import Path
 from typing import Any
@@ -22,7 +23,8 @@ from goodtake.datasets.formats.lerobot.writer import LONGEST_VIDEO_S, LeRobotWri
 from goodtake.datasets.formats.outcomes import SUCCESS
 from goodtake.datasets.formats.parquet import to_arrow
 from goodtake.datasets.formats.writer import WriteOptions
-from goodtake.episodes.episode import Episode
+from goodtake.episodes.episode import Episode, Subtask
+from goodtake.episodes.labels import with_gaps
 from goodtake.episodes.packets import Mp4Writer, PacketRun
 from goodtake.episodes.video import exact_rate
 
@@ -138,6 +140,7 @@ def _chunk_and_file(number: int) -> dict[str, int]:
 
 def _language(subtasks: list[dict[str, Any]], time_s: list[float]) -> pa.Array:
     """Build the language column, which repeats the episode's whole list of subtasks in every row."""
+    subtasks = [asdict(each) for each in with_gaps((Subtask(**each) for each in subtasks), len(time_s))]
     count = len(subtasks)
     fields = [
         pa.array(["assistant"] * count, pa.string()),
