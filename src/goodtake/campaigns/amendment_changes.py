@@ -13,6 +13,7 @@ from goodtake.catalog.campaigns import CellRow
 from goodtake.catalog.database import Transaction
 
 _TABLES = ("task", "grid", "positions_cm", "plan", "randomise")
+_NOTHING = "[]"
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,8 @@ def _changed_keys(old: CampaignFile, new: CampaignFile) -> Iterator[CampaignChan
         if (was := before[key]) == (now := after[key]):
             continue
         words = f"{_shown(was)} becomes {_shown(now)}"
+        if _NOTHING in (_shown(was), _shown(now)):
+            words = f"no longer {_shown(was)}" if _shown(now) == _NOTHING else f"set to {_shown(now)}"
         if key.startswith("grid.") and set(was) != set(now):
             parts = {"adds": [v for v in now if v not in was], "drops": [v for v in was if v not in now]}
             words = "; ".join(f"{verb} {', '.join(map(_shown, of))}" for verb, of in parts.items() if of)
@@ -66,7 +69,7 @@ def _by_key(spec: CampaignFile) -> dict[str, Any]:
 def _shown(value: Any) -> str:
     match value:
         case None | "" | []:
-            return "nothing"
+            return _NOTHING
         case list():
             return f"[{', '.join(map(_shown, value))}]"
         case dict():

@@ -72,12 +72,13 @@ def next_step(workspace: Workspace, campaign: str) -> NextStep | None:
         return None
     if review:
         return review
-    if forecast.pending:
-        words = f"Run the gates, and draw the spot check of the {forecast.pending:,} pending."
-        return _step(StepKind.RUN_GATES, words, "qa", "run", name)
     may_record = state is CampaignState.OPEN and forecast.to_record > 0
+    or_record = ", or record more first" if may_record else ""
+    if forecast.pending:
+        words = f"Run the gates and draw the spot check of the {forecast.pending:,} pending{or_record}."
+        return _step(StepKind.RUN_GATES, words, "qa", "run", name)
     if waiting := funnel.accepted - funnel.delivered:
-        words = f"Deliver the {waiting:,} accepted" + (", or record more first." if may_record else ".")
+        words = f"Deliver the {waiting:,} accepted{or_record}."
         top_up = ["--top-up"] if funnel.delivered else []
         return _step(StepKind.EXPORT, words, "export", name, _vacant_folder(workspace, name), *top_up)
     if may_record:
