@@ -313,7 +313,12 @@ def test_everything_fits_a_laptop_and_a_tablet_with_room_for_a_finger(add_episod
         shown(page)
         for width, height in ((1366, 768), (1180, 820), (820, 1180)):
             page.set_viewport_size({"width": width, "height": height})
-            for part in page.locator(":is(video, .timeline, #content button, #note):visible").all():
-                expect(part).to_be_in_viewport(ratio=0.99)
-                box = part.bounding_box()
-                assert min(box["width"], box["height"]) >= 44, (width, part)
+            parts = page.locator(":is(video, .timeline, #content button, #note):visible")
+            boxes = parts.evaluate_all("""(parts) => parts.map((part) => {
+                const { x, y, width, height } = part.getBoundingClientRect();
+                const area = (part.closest("#stage") ?? part.closest("aside")).getBoundingClientRect();
+                return [part.outerHTML, width, height, x + width, y + height, area.bottom];
+            })""")
+            assert len(boxes) > 20
+            for part, *size, right, bottom, end_of_area in boxes:
+                assert min(size) >= 44 and right <= width and bottom <= end_of_area <= height, (width, part)
