@@ -13,7 +13,7 @@ from goodtake.review.intake import judge_campaign
 from goodtake.review.labelling import label_episodes, undo_labels
 from testbed.catalogue import add_campaign, staffed_workspace
 from testbed.deliveries import seal
-from testbed.episodes import make_episode
+from testbed.episodes import make_dataset, make_episode
 
 
 @pytest.fixture
@@ -48,3 +48,13 @@ def test_takes_stay_peers_however_they_are_worded(workspace):
     label_episodes(workspace, ids[:1], "lead-1", EpisodeLabels("Raise it"))
     with workspace.reading() as tx:
         assert len({measured_episode(row, b"").task for row in list_episodes(tx)}) == 1
+
+
+def test_rewording_an_import_leaves_it_with_its_peers(workspace, tmp_path, goodtake):
+    source = make_dataset(tmp_path / "source")
+    assert goodtake("import", source, "--campaign", "theirs", "--workspace", workspace.root).status == 0
+    with workspace.reading() as tx:
+        first = list_episodes(tx)[0]
+    label_episodes(workspace, [first.id], "lead-1", EpisodeLabels("Unlike any other"))
+    with workspace.reading() as tx:
+        assert measured_episode(list_episodes(tx)[0], b"").task == first.task

@@ -149,8 +149,9 @@ def motion_takes(
 
 def measured_episode(row: EpisodeRow, measurements: bytes) -> MeasuredEpisode:
     """Return a catalogued episode's gate 1 measurements, with the keys that decide who its peers are."""
-    # A campaign's own takes are of one task, however their cells or later corrections word it.
-    task = row.campaign if row.source is None else row.instruction
+    # A campaign's own takes are of one task, however their cells word it. A correction changes nobody's
+    # peers, or rewording a rejected import would leave it with none, and so pass it.
+    task = row.campaign if row.source is None else row.task
     return MeasuredEpisode(row.id, measurements, task, cell_key(row.cell), _group_name(row.rig or "", row))
 
 
@@ -306,7 +307,7 @@ def _gate_inputs(
 
 
 def _take(workspace: Workspace, campaign: Campaign, row: EpisodeRow, features: bytes) -> TakeFeatures:
-    task = campaign.name if campaign.task else f"{campaign.name}: {row.instruction}"
+    task = campaign.name if campaign.task else f"{campaign.name}: {row.task}"
     open_it = partial(_open_sealed, workspace, row.id)  # It fetches the episode, and most are never opened.
     return TakeFeatures.unpacked(features, _group_name(task, row), cell_key(row.cell), row.id, open_it)
 
