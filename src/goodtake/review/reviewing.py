@@ -27,10 +27,10 @@ from goodtake.review import stale_decisions as stale
 from goodtake.review.decisions import REASONS, Decision
 from goodtake.review.episode_status import gate_reject_stands, gates_verdict
 from goodtake.review.episode_view import ReviewView, reason_shown_to_reviewer, view_of
-from goodtake.review.labels import Label, list_labels
 from goodtake.review.lot_state import LotState, lot_state
 from goodtake.review.lots import close_open_lot
 from goodtake.review.settings import review_settings
+from goodtake.review.training_labels import TrainingLabel, list_training_labels
 from goodtake.review.withdrawals import advice_to_tell_customers
 
 
@@ -251,10 +251,10 @@ def undo(
     return ReviewOutcome(shown, f"Undid the {'accept' if undone.accepted else 'reject'} of {shown.id[:8]}.")
 
 
-def labels(workspace: Workspace) -> list[Label]:
+def labels(workspace: Workspace) -> list[TrainingLabel]:
     """Return the workspace's reviews as labels for the classifier."""
     with workspace.reading() as tx:
-        return list_labels(tx)
+        return list_training_labels(tx)
 
 
 def _lead(tx: Transaction, name: str) -> Operator:

@@ -14,7 +14,7 @@ from goodtake.review.sampling import QueueReason
 
 
 @dataclass(frozen=True)
-class Label:
+class TrainingLabel:
     """A reviewer's verdict on one episode, as the classifier learns from it."""
 
     episode_id: str
@@ -26,7 +26,7 @@ class Label:
     simulated: bool
 
 
-def list_labels(tx: Transaction) -> list[Label]:
+def list_training_labels(tx: Transaction) -> list[TrainingLabel]:
     """Return a label for every reviewed episode that has not been purged."""
     labels, purged = [], purged_ids(tx)
     for campaign in list_campaign_rows(tx):
@@ -38,6 +38,8 @@ def list_labels(tx: Transaction) -> list[Label]:
             if (key := review.episode_id) not in purged:
                 chance = audited / rejects if review.why == QueueReason.AUDIT else chances.get(key, 1.0)
                 labels.append(
-                    Label(key, campaign.name, review.accepted, review.reason, chance, review.simulated)
+                    TrainingLabel(
+                        key, campaign.name, review.accepted, review.reason, chance, review.simulated
+                    )
                 )
     return labels
