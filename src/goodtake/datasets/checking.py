@@ -17,7 +17,6 @@ from goodtake.qa.checks.peers import FEWEST_PEERS, MeasuredEpisode
 from goodtake.qa.checks.registry import all_checks
 from goodtake.qa.checks.signals import TaskLimits
 from goodtake.qa.classifier.comparison import TakeFeatures
-from goodtake.qa.classifier.gate import CHECK as GATE2_CHECK
 from goodtake.qa.dataset_checks import DatasetTotals, dataset_findings
 from goodtake.qa.findings import Finding, GateResult, Verdict, gravest_first, worst
 from goodtake.qa.heuristics import Checks
@@ -58,7 +57,7 @@ class EpisodeReport:
     @property
     def shown_score(self) -> float | None:
         """The score, or None if gate 2 did not judge the episode."""
-        return self.score if len(self.gates) > 1 and GATE2_CHECK not in self.not_run else None
+        return self.score if len(self.gates) > 1 and self.gates[-1].ran else None
 
     @property
     def findings(self) -> tuple[Finding, ...]:

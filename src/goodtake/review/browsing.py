@@ -9,9 +9,11 @@ from dataclasses import dataclass
 from goodtake.base.errors import RefusedError
 from goodtake.campaigns.campaign import get_campaign
 from goodtake.campaigns.placeholders import fill
+from goodtake.catalog.episodes import EpisodeStatus
 from goodtake.catalog.labels import label_version
 from goodtake.catalog.workspace import Workspace
 from goodtake.episodes.labels import EpisodeLabels
+from goodtake.qa.findings import Verdict
 from goodtake.review import reviewing
 from goodtake.review.episode_view import ReviewView
 from goodtake.review.library import EpisodeDetails, current_labels, details_of
@@ -30,6 +32,18 @@ class BrowsedEpisode:
     label_version: int
     campaign_wording: str | None
     """The instruction that its campaign would give its cell today."""
+    lead: str
+
+    @property
+    def reject_overrules(self) -> bool:
+        """True if another lead's decision stands, which only an overrule replaces."""
+        return self.view.review is not None and self.view.review.reviewer != self.lead
+
+    @property
+    def accept_overrules(self) -> bool:
+        """True if accepting it needs an overrule: of another lead, or of a gate's reject."""
+        by_gate = any(gate.verdict is Verdict.REJECT for gate in self.view.gates)
+        return self.reject_overrules or (by_gate and self.view.status == EpisodeStatus.REJECTED)
 
 
 def open_for_lead(workspace: Workspace, id_or_prefix: str, lead: str) -> BrowsedEpisode:
@@ -46,7 +60,7 @@ def open_for_lead(workspace: Workspace, id_or_prefix: str, lead: str) -> Browsed
             log_seen_unblinded(tx, view.id, lead)
     wording = fill(task.instruction, view.cell) if task and view.cell else None
     labels = current_labels(workspace, details.summary)
-    return BrowsedEpisode(details, view, is_withheld, labels, version, wording)
+    return BrowsedEpisode(details, view, is_withheld, labels, version, wording, lead)
 
 
 def reveal(workspace: Workspace, id_or_prefix: str, lead: str) -> None:

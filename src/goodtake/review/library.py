@@ -12,17 +12,17 @@ from goodtake.catalog.database import Transaction
 from goodtake.catalog.episode_search import awaiting_blind_review
 from goodtake.catalog.episodes import EpisodeRow, EpisodeStatus, episodes_by_id, get_episode
 from goodtake.catalog.labels import LabelEntry, corrections_of, label_history
-from goodtake.catalog.reviews import Review, ReviewAction, entries_of, purged_ids
+from goodtake.catalog.reviews import Review, entries_of, purged_ids
 from goodtake.catalog.workspace import Workspace
 from goodtake.episodes.episode import Ending, TaskOutcome, is_candidate
 from goodtake.episodes.labels import EpisodeLabels, in_seconds, merged
 from goodtake.episodes.manifest import read_manifest
 from goodtake.episodes.sealed import sealed_outcome
-from goodtake.qa.classifier.gate import CHECK as GATE2_CHECK
 from goodtake.qa.findings import Finding, GateResult, Verdict
 from goodtake.review.episode_status import gates_verdict
 from goodtake.review.history import HistoryEntry, deliveries_holding, episode_history
 from goodtake.review.search import PURGED, EpisodeQuery, count_left_out, find_episodes
+from goodtake.review.stale_decisions import is_purged
 
 
 @dataclass(frozen=True)
@@ -139,18 +139,18 @@ def ids_to_label(tx: Transaction, query: EpisodeQuery) -> list[str]:
     return [key for key in find_episodes(tx, query).ids if key not in purged]
 
 
-def is_purged(tx: Transaction, row: EpisodeRow) -> bool:
-    return row.status is None and any(each.action is ReviewAction.PURGE for each in entries_of(tx, [row.id]))
+def was_purged(tx: Transaction, row: EpisodeRow) -> bool:
+    return row.status is None and is_purged(entries_of(tx, [row.id]))
 
 
 def _summaries(tx: Transaction, rows: Sequence[EpisodeRow]) -> list[EpisodeSummary]:
     ids = [row.id for row in rows]
     blind, results = awaiting_blind_review(tx, ids), latest_results(tx, ids)
-    return [_summary(row, results[row.id], row.id in blind, is_purged(tx, row)) for row in rows]
+    return [_summary(row, results[row.id], row.id in blind, was_purged(tx, row)) for row in rows]
 
 
 def _summary(row: EpisodeRow, gates: Sequence[GateResult], blind: bool, purged: bool) -> EpisodeSummary:
-    is_scored = not any(GATE2_CHECK in gate.not_run for gate in gates)
+    is_scored = all(gate.ran for gate in gates)
     summary = EpisodeSummary(
         id=row.id,
         campaign=row.campaign,

@@ -113,7 +113,7 @@ class _LibraryHandlers:
     def thumbnail(self, request: Request) -> Response:
         with self._workspace.reading() as tx:
             row = get_episode(tx, request.path_params["id"])
-            if library.is_purged(tx, row):
+            if library.was_purged(tx, row):
                 return thumbnail_response("Purged")
         try:
             return thumbnail_response(self._jpeg(row.id))

@@ -58,9 +58,12 @@ function decide(accepted) {
     reason: accepted ? null : reason.value,
     note: note.value,
     trim_s: accepted ? trimSeconds() : null,
-    overrule: JSON.parse(decision.dataset.overrule),
+    overrule: JSON.parse(decision.dataset[accepted ? "acceptOverrules" : "rejectOverrules"]),
+    seen: Number(decision.dataset.seen),
   };
-  sendOnce(article, "/decide", fields);
+  sendOnce(article, "/decide", fields, (answer) =>
+    answer.saved ? reloadWith(answer) : trouble(`${answer.message} Load the page again to see how it stands.`),
+  );
 }
 
 function linkToResults() {
