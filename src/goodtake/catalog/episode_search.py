@@ -2,7 +2,7 @@
 
 A database cannot tell a rare finding or word from a common one, so each condition is first counted up to a
 limit. A search starts from a rare condition's few episodes if it has one. Otherwise it reads the episodes in
-the wanted order, and stops when the page is full.
+the wanted order and stops when the page is full, or starts from its rarest condition if that takes long.
 """
 
 from collections.abc import Collection, Sequence
@@ -19,10 +19,12 @@ from goodtake.catalog.episodes import EpisodeStatus
 from goodtake.catalog.review_queue import FLAGGED, QueueFilter, review_queue
 from goodtake.catalog.reviews import ReviewAction, reviews
 from goodtake.catalog.search_index import TermKind, episode_terms, folded, search_terms, term_id
-from goodtake.catalog.tables import episodes, operators
+from goodtake.catalog.tables import episodes
 
 _RARE = 1_000
 """A condition that fewer episodes than this meet is rare."""
+_FAIRLY_RARE = 10_000
+"""How far conditions are counted to find the rarest, if the first episodes read did not fill the page."""
 
 _tested = episodes.alias("tested")
 _awaits_blind_review = review_queue.c.why != FLAGGED
@@ -125,10 +127,9 @@ def with_word(tx: Transaction, word: str) -> SearchCondition:
 
 
 def with_id_prefix(prefix: str) -> SearchCondition:
-    return SearchCondition(
-        _tested.c.id.startswith(prefix, autoescape=True),
-        _numbers(episodes.c.id.startswith(prefix, autoescape=True)),
-    )
+    """Select the episodes whose ids start so. The prefix has at least eight hexadecimal digits."""
+    near = episodes.c.id.between(prefix[:8], f"{prefix[:8]}z")  # No database looks LIKE up in this index.
+    return SearchCondition(_tested.c.id.startswith(prefix, autoescape=True), _numbers(near))
 
 
 def in_deliveries(delivery_ids: Collection[str]) -> SearchCondition:
@@ -153,16 +154,25 @@ def find_ids(
     meets_all = _any(_tested.c.number == episodes.c.number, *(each.holds for each in conditions))
     query = sa.select(episodes.c.id).where(meets_all).order_by(*_sort_keys(order))
     indexed = [each.numbers for each in conditions if each.numbers is not None] or [_numbers(sa.true())]
-    counts = [_count(tx, sa.select(numbers.subquery()).limit(_RARE)) for numbers in indexed]
-    if min(counts) < _RARE:
-        query = query.where(episodes.c.number.in_(indexed[counts.index(min(counts))]))
-    elif order in (EpisodeOrder.NEWEST, EpisodeOrder.OLDEST):
-        query = query.where(*(_from_first_match(numbers, order) for numbers in indexed))
-    ids = list(tx.scalars(query.offset(skip).limit(None if limit is None else limit + 1)))
+
+    def page(*narrowing: sa.ColumnElement[bool]) -> list[str]:
+        return list(
+            tx.scalars(query.where(*narrowing).offset(skip).limit(None if limit is None else limit + 1))
+        )
+
+    count, rarest = _rarest(tx, indexed, _RARE)
+    if count < _RARE or limit is None:
+        ids = page(episodes.c.number.in_(rarest))
+    elif order not in (EpisodeOrder.NEWEST, EpisodeOrder.OLDEST):
+        ids = page()
+    elif len(ids := page(_first_stretch(tx, indexed, order))) <= limit:
+        ids = page(episodes.c.number.in_(_rarest(tx, indexed, _FAIRLY_RARE)[1]))
     has_more = limit is not None and len(ids) > limit
     total: int | None = skip + len(ids)
     if has_more or (skip and not ids):
-        total = _count(tx, query.order_by(None)) if min(counts) < _RARE else None
+        total = (
+            _count(tx, query.where(episodes.c.number.in_(rarest)).order_by(None)) if count < _RARE else None
+        )
     return FoundIds(ids[:limit], has_more, total)
 
 
@@ -207,17 +217,29 @@ def _count(tx: Transaction, query: sa.Select[Any]) -> int:
     return tx.execute(sa.select(sa.func.count()).select_from(query.subquery())).scalar_one()
 
 
-def _from_first_match(numbers: sa.SelectBase, order: EpisodeOrder) -> sa.ColumnElement[bool]:
-    """Return a bound that passes over all that was recorded since, say, an operator left."""
-    number = numbers.subquery().c.number
+def _rarest(tx: Transaction, indexed: Sequence[sa.SelectBase], most: int) -> tuple[int, sa.SelectBase]:
+    """Return the selection with the fewest episodes, and their count, which stops at `most`."""
+    rarest = indexed[0]
+    for numbers in indexed:
+        if (count := _count(tx, sa.select(numbers.subquery()).limit(most))) < most:
+            most, rarest = count, numbers
+    return most, rarest
+
+
+def _first_stretch(
+    tx: Transaction, indexed: Sequence[sa.SelectBase], order: EpisodeOrder
+) -> sa.ColumnElement[bool]:
+    """Select the first episodes that could match, past all those since, say, an operator left."""
+    numbers = [each.subquery().c.number for each in indexed]
     if order is EpisodeOrder.NEWEST:
-        return episodes.c.number <= sa.select(sa.func.max(number)).scalar_subquery()
-    return episodes.c.number >= sa.select(sa.func.min(number)).scalar_subquery()
+        last = min(tx.execute(sa.select(sa.func.max(number))).scalar_one() for number in numbers)
+        return episodes.c.number.between(last - _RARE, last)
+    first = max(tx.execute(sa.select(sa.func.min(number))).scalar_one() for number in numbers)
+    return episodes.c.number.between(first, first + _RARE)
 
 
 def _sort_keys(order: EpisodeOrder) -> list[sa.ColumnElement[Any]]:
     own = episodes.c
-    operator = sa.select(operators.c.name_key).where(operators.c.id == own.operator_id)
     findings = (
         sa.select(sa.func.count())
         .select_from(episode_terms.join(search_terms))
@@ -237,7 +259,7 @@ def _sort_keys(order: EpisodeOrder) -> list[sa.ColumnElement[Any]]:
         EpisodeOrder.SHORTEST: [own.duration_s, own.number],
         EpisodeOrder.MOST_FINDINGS: [findings.scalar_subquery().desc(), own.number.desc()],
         EpisodeOrder.STATUS: [own.status.nulls_last(), own.number],
-        EpisodeOrder.OPERATOR: [operator.scalar_subquery().nulls_last(), own.number],
+        EpisodeOrder.OPERATOR: [own.operator_id.nulls_last(), own.number],
         EpisodeOrder.RIG: [own.rig.nulls_last(), own.number],
         EpisodeOrder.CELL: [own.cell_id.nulls_last(), own.number],
         EpisodeOrder.INSTRUCTION: [sa.func.lower(sa.func.coalesce(own.instruction, own.task)), own.number],

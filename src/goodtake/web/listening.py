@@ -47,6 +47,8 @@ def serve_app(
     if tls:
         _require_usable(tls)
     with _listen(host, port) as listener:
+        # Its connections inherit this. Without it, each answer can wait 40 ms for an acknowledgement.
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         address, port = listener.getsockname()[:2]
         config = uvicorn.Config(
             _HostCheck(app, [host, *host_names]) if _is_loopback(address) else app,
