@@ -36,7 +36,7 @@ CHECKOUT = Path(__file__).parents[1]
 MANUAL = [CHECKOUT / "README.md", *sorted(CHECKOUT.glob("docs/*.md"))]
 EVERY_PAGE = [*MANUAL, *sorted(CHECKOUT.glob("docs/*/*.md"))]
 SCREENS = re.compile(
-    r"goodtake$|goodtake web(?! key)|goodtake review (cubes|--web)|goodtake eval run (?!.*--headless)"
+    r"goodtake$|goodtake (web(?! key)|view|review (cubes|--web))|goodtake eval run (?!.*--headless)"
 )
 DRAWN = re.compile(rb"(?s)\x1b\[\?1049h.*(goodtake|Quit)|http://127")
 POLICIES = """
@@ -88,7 +88,9 @@ def opens_a_screen(words):
         with suppress(OSError):
             while not DRAWN.search(seen) and select.select([ours], [], [], 120)[0]:
                 seen += os.read(ours, 65536)
-            process.send_signal(signal.SIGINT) if {"--web", "web"} & set(words) else os.write(ours, b"\x11")
+            process.send_signal(signal.SIGINT) if {"--web", "web", "view"} & set(words) else os.write(
+                ours, b"\x11"
+            )
             while select.select([ours], [], [], 60)[0]:
                 seen += os.read(ours, 65536)
         os.close(ours)

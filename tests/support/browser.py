@@ -1,19 +1,12 @@
-"""A real Chromium, and the web servers as processes of their own."""
+"""Starts a workspace's web servers, and reads what their pages show."""
 
-import re
-import shutil
-import socket
-import subprocess
-import sys
 import time
-from contextlib import contextmanager
 
 import numpy as np
-from playwright.sync_api import sync_playwright
 
+from testbed.browsers import served
 from testbed.episodes import number_in
 
-_QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
 _SETTLED = """() => [...document.querySelectorAll("article:not([hidden]) video")]
     .every((video) => video.paused && !video.seeking && video.readyState >= 2)"""
 _PIXELS = """() => [...document.querySelectorAll("article:not([hidden]) video")].map((video) => {
@@ -23,38 +16,16 @@ _PIXELS = """() => [...document.querySelectorAll("article:not([hidden]) video")]
 })"""
 
 
-@contextmanager
-def chromium():
-    """The one on PATH, or else Playwright's own."""
-    found = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=found, args=_QUIET)
-
-
 def review_server(workspace, reviewer, port):
     """`goodtake review --web`. Gives the process and the link that it printed."""
-    return _server(workspace, port, "review", "--web", "--reviewer", reviewer)
+    return served("review", "--web", "--reviewer", reviewer, "--workspace", workspace.root, port=port)
 
 
 def web_server(workspace, lead="lead-1", port=None, options=()):
     """`goodtake web`. Gives the process and the link that signs `lead` in, or with None the first printed."""
-    return _server(workspace, port or free_port(), "web", *(["--lead", lead] if lead else []), *options)
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
-
-
-@contextmanager
-def _server(workspace, port, *words):
-    command = [sys.executable, "-m", "goodtake", *map(str, words)]
-    command += ["--port", str(port), "--workspace", str(workspace.root)]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
-        try:
-            yield process, re.search(r"https?://\S+", process.stdout.readline())[0]
-        finally:
-            process.terminate()
+    return served(
+        "web", *(["--lead", lead] if lead else []), *options, "--workspace", workspace.root, port=port
+    )
 
 
 def wait(page, condition):

@@ -1,3 +1,4 @@
+import os
 import uuid
 from contextlib import ExitStack
 
@@ -7,17 +8,18 @@ from playwright.sync_api import expect
 from goodtake.campaigns.registration import register
 from goodtake.episodes.manifest import Provenance
 from goodtake.episodes.sealed import store_episode
+from testbed.browsers import chromium, firefox, free_port
 from testbed.catalogue import add_campaign, staffed_workspace
 from testbed.episodes import make_episode
 from testbed.reviewing import judge
-from tests.support.browser import chromium, free_port, review_server
+from tests.support.browser import review_server
 
 expect.set_options(timeout=60_000)
 
 
 @pytest.fixture(scope="module")
 def browser():
-    with chromium() as browser:
+    with firefox() if os.environ.get("GOODTAKE_TEST_BROWSER") == "firefox" else chromium() as browser:
         yield browser
 
 

@@ -1,7 +1,7 @@
 """Amends a campaign from an edited file, after working out what that does to its cells and takes."""
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 
 from goodtake.base.errors import RefusedError
 from goodtake.base.toml_file import parse_toml
@@ -30,6 +30,10 @@ class Amendment:
     applied: bool
     basis: str
     """A digest of both files and of the cells before and after. It ties an amendment to its preview."""
+
+    def as_json(self) -> dict[str, object]:
+        changes = [asdict(change) for change in self.changes]
+        return {"campaign": self.campaign, "applied": self.applied, "changes": changes}
 
 
 def amend_campaign(

@@ -64,8 +64,7 @@ def amend(
             click.confirm("Amend it?", abort=True)
             amendment = run(basis=amendment.basis)
             text = f"Amended '{amendment.campaign}'."
-    changes = [asdict(change) for change in amendment.changes]
-    report(as_json, {"campaign": amendment.campaign, "applied": amendment.applied, "changes": changes}, text)
+    report(as_json, amendment.as_json(), text)
 
 
 @click.command()

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from goodtake.cli.console import json_option, report, workspace_option
+from goodtake.cli.episode_filters import FILTER_NAMES, filter_options
 
 if TYPE_CHECKING:
     from goodtake.episodes.labels import EpisodeLabels, LabelledSpan, LabelSource
@@ -93,14 +94,15 @@ def labels_from_options(
 
 def report_edit(as_json: bool, edit: "LabelEdit") -> None:
     """Print what an edit or an undo has done."""
-    result = {"edit": edit.id, "changed": edit.changed, "message": edit.message}
-    report(as_json, result, edit.message if edit.id is None else f"Edit {edit.id}: {edit.message}")
+    report(as_json, edit.as_json(), edit.message if edit.id is None else f"Edit {edit.id}: {edit.message}")
 
 
 @click.command()
-@click.argument("episode_ids", metavar="ID...", nargs=-1, required=True)
+@click.argument("episode_ids", metavar="[ID]...", nargs=-1)
 @by_option
 @label_options
+@click.option("--campaign", metavar="NAME", help="Instead of ids: this campaign's episodes. These narrow it:")
+@filter_options
 @workspace_option
 @json_option
 def label(episode_ids: tuple[str, ...], by: str, workspace_path: Path, as_json: bool, **options: Any) -> None:
@@ -110,9 +112,21 @@ def label(episode_ids: tuple[str, ...], by: str, workspace_path: Path, as_json: 
     """
     from goodtake.catalog.workspace import Workspace
     from goodtake.review.labelling import label_episodes
+    from goodtake.review.library import ids_to_label
+    from goodtake.review.search import count_left_out, left_out_sentence, query_from_words
 
+    filters = {name: options.pop(name) for name in ("campaign", *FILTER_NAMES)}
+    if bool(episode_ids) == any(value not in (None, (), "") for value in filters.values()):
+        raise click.UsageError(
+            "Give either the episodes' ids, or --campaign and the filters of `episodes list`."
+        )
     change, source = labels_from_options(**options)
     with Workspace(workspace_path) as workspace:
+        if not episode_ids:
+            with workspace.reading() as tx:
+                episode_ids = tuple(ids_to_label(tx, query := query_from_words(**filters)))
+                if left_out := count_left_out(tx, query):
+                    click.echo(left_out_sentence(left_out), err=True)
         report_edit(as_json, label_episodes(workspace, episode_ids, by, change, source=source))
 
 

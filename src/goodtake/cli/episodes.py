@@ -1,58 +1,29 @@
 """The commands under `goodtake episodes`, which find episodes, show their history and label them."""
 
-from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from goodtake.cli.console import json_option, report, table, workspace_option
+from goodtake.cli.episode_filters import filter_options
+from goodtake.cli.episode_labels import label, undo
 
 if TYPE_CHECKING:
     from goodtake.review.library import EpisodeSummary
 
 _LISTED_AS_TEXT = 50
 _LONGEST_INSTRUCTION = 60
-_DAY, _SCORE = click.DateTime(["%Y-%m-%d"]), click.FloatRange(0, 1)
-_FILTERS = (
-    click.option(
-        "--status",
-        metavar="S",
-        help="accepted, rejected or pending; or failed, discarded, interrupted, practice, trial or purged.",
-    ),
-    click.option("--operator", metavar="NAME", help="Recorded by this operator."),
-    click.option("--rig", metavar="NAME", help="Recorded on this rig."),
-    click.option(
-        "--cell", multiple=True, metavar="AXIS=VALUE", help="In such a cell. Repeat it for more axes."
-    ),
-    click.option("--finding", metavar="CHECK", help="With a finding from this check."),
-    click.option("--min-score", type=_SCORE, help="With at least this score from gate 2."),
-    click.option("--max-score", type=_SCORE, help="With at most this score."),
-    click.option(
-        "--since", type=_DAY, metavar="YYYY-MM-DD", help="Recorded or imported on or after this day."
-    ),
-    click.option("--until", type=_DAY, metavar="YYYY-MM-DD", help="On or before this day."),
-    click.option(
-        "--delivery", metavar="D", help="any, none, a customer, or one delivery as CUSTOMER:NUMBER."
-    ),
-    click.option("--text", metavar="WORDS", help="With all these words in the instruction or other labels."),
-)
 
 
-def _filter_options(function: Callable[..., None]) -> Callable[..., None]:
-    for option in reversed(_FILTERS):
-        function = option(function)
-    return function
-
-
-@click.group()
+@click.group(commands=[label, undo])
 def command() -> None:
     """Find episodes, show their history, and correct their labels. `goodtake web` does so in a browser."""
 
 
 @command.command("list")
 @click.argument("campaign", required=False)
-@_filter_options
+@filter_options
 @click.option(
     "--sort",
     default="oldest",

@@ -45,9 +45,10 @@ class EpisodeMarks(BaseModel):
     @property
     def summary(self) -> str:
         """Short sentences that say what the marks do."""
+        first, stop = self.kept_rows or (0, 0)
         sentences = {
             "Left out." if self.left_out else "Kept.": self.left_out,
-            "Kept frames {} to {}.".format(*(self.kept_rows or (0, 0))): self.kept_rows,
+            f"Kept frames {first} to {stop - 1}.": self.kept_rows,
             f'Set the instruction to "{self.instruction}".': self.instruction,
             f"Set the outcome to {self.outcome}.": self.outcome,
             "Set the subtasks." if self.subtasks else "Cleared the subtasks.": self.subtasks,

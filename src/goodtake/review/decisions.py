@@ -123,6 +123,15 @@ def undo(tx: Transaction, reviewer: Operator, episode_id: str | None, campaign: 
     return last
 
 
+def decision_sentence(review: Review) -> str:
+    """Say what a decision was, as in `Rejected (task not done).`"""
+    verb = "Overruled, and " if review.action is ReviewAction.OVERRULE else ""
+    if not review.accepted:
+        return f"{verb}rejected ({REASONS[review.reason or 'other']}).".capitalize()
+    kept = f", keeping {review.trim.start_s:.1f} s to {review.trim.end_s:.1f} s" if review.trim else ""
+    return f"{verb}accepted{kept}.".capitalize()
+
+
 def checked_note(note: str) -> str:
     """Return a note without unprintable characters, and refuse one that is too long."""
     if len(note) > _LONGEST_NOTE:

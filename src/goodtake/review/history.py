@@ -14,8 +14,8 @@ from goodtake.catalog.lots import lot_of
 from goodtake.catalog.reviews import Review, ReviewAction, entries_of
 from goodtake.catalog.verdicts import all_verdicts
 from goodtake.episodes.labels import LabelSource
-from goodtake.qa.classifier.gate import CHECK as GATE2_CHECK
-from goodtake.review.reviewing import _decision_sentence as decision_sentence
+from goodtake.qa.findings import SCORING_CHECK
+from goodtake.review.decisions import decision_sentence
 
 
 @dataclass(frozen=True)
@@ -76,7 +76,7 @@ def _verdicts(tx: Transaction, row: EpisodeRow) -> Iterator[HistoryEntry]:
             text += f", score {logged['score']:.2f}"
         if checks := dict.fromkeys(finding["check"] for finding in logged["findings"]):
             text += f" ({', '.join(checks)})"
-        if why := logged["not_run"].get(GATE2_CHECK):
+        if why := logged["not_run"].get(SCORING_CHECK):
             text = f"Gate {gate} did not run: {why}"
         if before.get(gate) != text:
             yield HistoryEntry(logged["logged_at"], None, f"{text}.")

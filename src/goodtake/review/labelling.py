@@ -52,6 +52,9 @@ class LabelEdit:
     """The number of episodes whose labels changed."""
     message: str
 
+    def as_json(self) -> dict[str, object]:
+        return {"edit": self.id, "changed": self.changed, "message": self.message}
+
 
 def label_episodes(
     workspace: Workspace,

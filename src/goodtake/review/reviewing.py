@@ -18,13 +18,13 @@ from goodtake.catalog.episodes import EpisodeStatus, get_episode, list_episodes
 from goodtake.catalog.lots import list_lots, lot_of
 from goodtake.catalog.operators import Operator, get_operator
 from goodtake.catalog.review_queue import Claimant, QueueFilter, count_queue, drop_claims, list_queue
-from goodtake.catalog.reviews import Review, ReviewAction, entries_of
+from goodtake.catalog.reviews import entries_of
 from goodtake.catalog.workspace import Workspace
 from goodtake.operators.tiers import require_lead
 from goodtake.qa.findings import Finding, Verdict
 from goodtake.review import claims, decisions
 from goodtake.review import stale_decisions as stale
-from goodtake.review.decisions import REASONS, Decision
+from goodtake.review.decisions import Decision, decision_sentence
 from goodtake.review.episode_status import gate_reject_stands, gates_verdict
 from goodtake.review.episode_view import ReviewView, reason_shown_to_reviewer, view_of
 from goodtake.review.lot_state import LotState, lot_state
@@ -309,20 +309,12 @@ def _decide(
             news = f"{news} {advice_to_tell_customers(tx, row)}".strip()
     if shown.review and shown.review != logged:
         agreed = shown.review.accepted == logged.accepted
-        theirs = f"{shown.review.reviewer} had already decided: {_decision_sentence(shown.review).lower()}"
+        theirs = f"{shown.review.reviewer} had already decided: {decision_sentence(shown.review).lower()}"
         return ReviewOutcome(shown, f"Kept as a second opinion. {theirs}", can_overrule=not agreed)
     if logged.accepted and gate_reject_stands(row, logged):
         message = "You accepted it, but a gate rejected it. It stays rejected unless you overrule the gate."
         return ReviewOutcome(shown, message, can_overrule=True)
-    return ReviewOutcome(shown, f"{_decision_sentence(logged)} {news}".strip())
-
-
-def _decision_sentence(review: Review) -> str:
-    verb = "Overruled, and " if review.action is ReviewAction.OVERRULE else ""
-    if not review.accepted:
-        return f"{verb}rejected ({REASONS[review.reason or 'other']}).".capitalize()
-    kept = f", keeping {review.trim.start_s:.1f} s to {review.trim.end_s:.1f} s" if review.trim else ""
-    return f"{verb}accepted{kept}.".capitalize()
+    return ReviewOutcome(shown, f"{decision_sentence(logged)} {news}".strip())
 
 
 def _lot_change_sentence(before: LotState, after: LotState) -> str:

@@ -24,7 +24,7 @@ from goodtake.catalog.operators import get_operator
 from goodtake.catalog.search_index import folded, found_checks
 from goodtake.episodes.episode import Ending, EpisodeKind
 from goodtake.qa.checks.registry import all_checks
-from goodtake.qa.classifier.gate import CHECK as GATE2_CHECK
+from goodtake.qa.findings import SCORING_CHECK
 
 _FOR_TRAINING = (EpisodeKind.DEMONSTRATION, EpisodeKind.CORRECTION)
 _OTHER_KINDS = (EpisodeKind.PRACTICE, EpisodeKind.TRIAL)
@@ -128,8 +128,8 @@ def count_left_out(tx: Transaction, query: EpisodeQuery) -> int:
 
 def left_out_sentence(count: int) -> str:
     """Say that a search has passed over some episodes, and why."""
-    subject = "1 episode waits" if count == 1 else f"{count:,} episodes wait"
-    return f"{subject} for a blind spot check. Until then, searches that could give them away leave them out."
+    subject = "1 episode that waits" if count == 1 else f"{count:,} episodes that wait"
+    return f"This search passes over {subject} for a blind spot check, so as to give nothing away."
 
 
 def named_deliveries(tx: Transaction) -> dict[str, DeliveryRow]:
@@ -164,7 +164,7 @@ def _conditions(tx: Transaction, query: EpisodeQuery) -> Iterator[SearchConditio
     if query.text:
         yield from _with_text(tx, query.text)
     if query.needs_score:
-        yield sql.scored_without(GATE2_CHECK)
+        yield sql.scored_without(SCORING_CHECK)
     if query.leaves_out_blind:
         yield sql.not_blind()
 
@@ -203,7 +203,7 @@ def _cell_ids(tx: Transaction, campaign_id: int | None, wanted: Mapping[str, str
 def _known_check(tx: Transaction, name: str) -> str:
     if folded(name) in (found := found_checks(tx)):
         return name
-    return _named(name, "check", sorted({*found, GATE2_CHECK, *(check.name for check in all_checks())}))[0]
+    return _named(name, "check", sorted({*found, SCORING_CHECK, *(check.name for check in all_checks())}))[0]
 
 
 def _midnight(day: date | None, days_later: int) -> datetime | None:

@@ -122,11 +122,11 @@ class _LibraryHandlers:
 
     def label(self, request: Request, given: _EpisodeLabelsRequest) -> dict[str, object]:
         ids, lead = [request.path_params["id"]], lead_of(request)
-        return _answer(labelling.label_episodes(self._workspace, ids, lead, given.labels(), seen=given.seen))
+        return labelling.label_episodes(self._workspace, ids, lead, given.labels(), seen=given.seen).as_json()
 
     def label_selection(self, request: Request, given: _SelectionLabelsRequest) -> dict[str, object]:
         ids = given.chosen(self._matching)
-        return _answer(labelling.label_episodes(self._workspace, ids, lead_of(request), given.labels()))
+        return labelling.label_episodes(self._workspace, ids, lead_of(request), given.labels()).as_json()
 
     def count(self, _: Request, given: SelectionRequest) -> dict[str, object]:
         return {"count": len(given.chosen(self._matching))}
@@ -166,10 +166,6 @@ def library_routes(workspace: Workspace) -> list[Route]:
         post_route("/library/{id}/labels", _EpisodeLabelsRequest, handlers.label),
         post_route("/library/{id}/reveal", _RevealRequest, handlers.reveal),
     ]
-
-
-def _answer(edit: labelling.LabelEdit) -> dict[str, object]:
-    return {"message": edit.message, "edit": edit.id}
 
 
 def _card(summary: EpisodeSummary) -> EpisodeCard:

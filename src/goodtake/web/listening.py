@@ -37,12 +37,13 @@ def serve_app(
     tls: TlsFiles | None = None,
     link_path: str = "/",
     announce: Callable[[str], None],
-    host_names: Collection[str] = (),
+    host_names: Collection[str] | None = (),
 ) -> None:
     """Serve `app` until Ctrl-C or SIGTERM, and pass the address of `link_path` to `announce`.
 
     Port 0 means the first free one from 8765, so that after a restart the browser finds any decision that it
-    could not send. `host_names` are further names under which a server on loopback may be asked for.
+    could not send. `host_names` are further names under which a server on loopback may be asked for,
+    and None allows any.
     """
     if tls:
         _require_usable(tls)
@@ -51,7 +52,7 @@ def serve_app(
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         address, port = listener.getsockname()[:2]
         config = uvicorn.Config(
-            _HostCheck(app, [host, *host_names]) if _is_loopback(address) else app,
+            app if host_names is None or not _is_loopback(address) else _HostCheck(app, [host, *host_names]),
             log_level="error",
             access_log=False,  # It would record the secret of a link.
             timeout_graceful_shutdown=1,

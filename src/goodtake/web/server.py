@@ -30,7 +30,10 @@ def serve(
     token = secrets.token_urlsafe(24)
     with tempfile.TemporaryDirectory(prefix="goodtake-review-") as scratch:
         app = make_app(workspace, campaign_name, reviewer, token, Path(scratch))
-        _run(workspace, app, lambda address: announce(f"{address}?token={token}"), host, port)
+        # It has always answered under any host name, so a proxy may be in front of it.
+        _run(
+            workspace, app, lambda address: announce(f"{address}?token={token}"), host, port, host_names=None
+        )
 
 
 def serve_site(
@@ -61,7 +64,7 @@ def _run(
     host: str,
     port: int,
     tls: TlsFiles | None = None,
-    host_names: Collection[str] = (),
+    host_names: Collection[str] | None = (),
 ) -> None:
     holder = None
 

@@ -5,8 +5,9 @@ import pytest
 from goodtake.catalog.trials import list_evaluations
 from goodtake.evaluate.gap.measuring import measure_gap
 from goodtake.evaluate.gap.twins import run_twin
+from testbed.browsers import chromium
 from testbed.gap_lab import offsets, open_lab, run_in_reality
-from tests.support.browser import chromium, wait
+from tests.support.browser import wait
 
 
 @pytest.fixture

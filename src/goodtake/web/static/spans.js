@@ -149,7 +149,8 @@ export class SpanEditor {
       const [least, most] = this.#room(span);
       const row = rowOf(event);
       if (isNew) {
-        this.#place(span, Math.max(least, Math.min(from, row)), Math.min(most, Math.max(from + 1, row)));
+        const first = Math.max(least, Math.min(from, row));
+        this.#place(span, first, clamp(Math.max(from, row), first + 1, most));
       } else if (end) {
         this.#moveEnd(span, end, span[end] + row - from);
       } else {
