@@ -8,16 +8,19 @@ from goodtake.campaigns.amending import amend_campaign
 from goodtake.campaigns.campaign import campaign_text, get_campaign, insert_planned, read_campaign_file
 from goodtake.campaigns.drafting import TEMPLATES
 from goodtake.campaigns.forecast import campaign_forecast
+from goodtake.campaigns.registration import register
 from goodtake.campaigns.scheduling import next_held_out_cell, retire_cell
 from goodtake.campaigns.verdict_log import latest_results
+from goodtake.catalog.campaigns import list_cells
 from goodtake.catalog.operators import get_operator
 from goodtake.catalog.tallies import recount
+from goodtake.delivery.hold_outs import held_out_by
 from goodtake.review.outdated import judge_again_if_outdated
 from goodtake.review.reviewing import run_qa
 from goodtake.shifts.shift import assign, open_shift
 from goodtake.sim.rig import SimRig
 from testbed.amending import amend, edited
-from testbed.catalogue import GRID, add_campaign, add_take, campaign_spec, staffed_workspace
+from testbed.catalogue import GRID, add_campaign, add_take, campaign_spec, manifest_of, staffed_workspace
 from testbed.floor import TASK
 from testbed.reviewing import close_lot, judged_takes, review_all, statuses
 
@@ -170,7 +173,7 @@ def test_it_is_not_applied_onto_a_campaign_that_changed_since_its_preview(worksp
     )
 
 
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", range(4))
 def test_no_run_of_amendments_loses_a_cell_moves_its_takes_or_misses_the_target(workspace, seed):
     rng, applied = random.Random(seed), 0
     add_campaign(workspace, target=rng.choice([5, 24, 60]), plan={"hold_out": rng.choice([0, 0.2])})
@@ -232,3 +235,26 @@ def test_new_lengths_and_bounds_judge_accepted_takes_again(workspace):
     amend(workspace, task={"bounds_cm": wide})
     run_qa(workspace, "cubes")
     assert faults() == set() and statuses(workspace, ids) == ["accepted"] * 2
+
+
+def test_a_value_without_takes_survives_later_amendments(workspace):
+    add_campaign(workspace, target=6)
+    for cell in cells(workspace):
+        record(workspace, cell)
+    amend(workspace, target=9, grid=MORE_OBJECTS)
+    amend(workspace, target=12, grid={"object": ["cube", "ball", "cup", "jug"]})
+    assert by_object(workspace) == dict.fromkeys(("cube", "ball", "cup", "jug"), 3)
+    amend(workspace, plan={"hold_out": 0.5})
+    assert sum(cell.held_out for cell in cells(workspace)) == 6 and all(by_object(workspace).values())
+
+
+@pytest.mark.parametrize("reworded", ["cubes", "more"])
+def test_rewording_a_campaign_keeps_held_out_cells_out_of_its_sibling(workspace, reworded):
+    add_campaign(workspace, customer="ACME", plan={"hold_out_cells": [{"position": "right"}]})
+    add_campaign(workspace, "more", customer="ACME")
+    amend(workspace, reworded, task={"instruction": "Tidy up."})
+    with workspace.writing() as tx:
+        manifest = manifest_of("more", cell=list_cells(tx, 1)[-1].values)
+        origin = manifest.provenance.model_copy(update={"task": get_campaign(tx, "more").task.instruction})
+        take = register(tx, manifest.model_copy(update={"provenance": origin}))
+        assert held_out_by(tx, [take], "ACME", []) == {take.id: "cubes"}

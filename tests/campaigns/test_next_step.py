@@ -33,6 +33,9 @@ def test_one_person_is_guided_from_an_empty_folder_to_a_delivery(tmp_path, monke
     assert step == ["export", "bowl", "bowl-v1"] and "goodtake verify bowl-v1" in goodtake(*step).out
     assert "review their own takes, and 1 of the 1 reviews" in Path("bowl-v1/datasheet.html").read_text()
     assert told(goodtake("campaign", "status", "bowl"))[0] == "record"
+    Path("bowl.toml").write_text(Path("bowl.toml").read_text().replace('"internal"', '"ACME"'))
+    refused = goodtake("campaign", "amend", "bowl", "bowl.toml", "--by", "lead 1")
+    assert "The customer cannot change" in refused.err
     goodtake("campaign", "close", "bowl", "--by", "lead 1")
     assert goodtake(*told(goodtake("campaign", "status", "bowl"))).out.startswith("'bowl' is archived")
 

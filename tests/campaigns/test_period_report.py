@@ -6,7 +6,7 @@ import pytest
 
 from goodtake.campaigns.period_report import period_report
 from goodtake.catalog.campaign_totals import Funnel, campaign_funnel
-from goodtake.catalog.operators import Tier
+from goodtake.catalog.operators import OperatorTotals, Tier, operator_totals
 from goodtake.catalog.workspace import Workspace
 from goodtake.episodes.episode import Ending, EpisodeKind
 from goodtake.operators.roster import add_operator
@@ -84,6 +84,7 @@ def test_totals_agree_with_the_status_and_with_a_count_by_hand(workspace, month,
     )
     with workspace.reading() as tx:
         assert campaign_funnel(tx, 1) == Funnel(9, 7, 7, 5, 0)
+        assert operator_totals(tx, 1) == OperatorTotals(3, 2, 1, abandoned=1, practice=1, work_s=7 * 360)
 
     two_days = goodtake("report", "--from", "2026-03-01", "--to", "2026-03-02", "--json").json
     assert (two_days["accepted"], two_days["rejected"]) == (5, 0)

@@ -124,6 +124,7 @@ def test_a_rig_that_goes_offline_keeps_to_the_last_plan_that_it_saw(tmp_path, po
     with Workspace(root) as rig:
         with shift_at(rig, "lead-0") as shift:
             shift.next_scene()
+            amend(rig, "bowl", "lead-0", customer="ACME", task={"length_s": [3, 40]})
             amend(rig, "bowl", "lead-0", target=9, grid={"object": ["red cube", "blue cube"]})
             shift.next_scene()
             with postgres.down():

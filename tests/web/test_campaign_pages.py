@@ -81,6 +81,8 @@ def test_a_lead_runs_a_campaign(workspace, page, start, by):
 
     def choose(role, name):
         target = page.get_by_role(role, name=name, exact=True).first
+        target.wait_for()
+        page.wait_for_load_state()  # A form does nothing until its page's script has loaded.
         if by == "pointer":
             return target.click()
         for _ in range(100):

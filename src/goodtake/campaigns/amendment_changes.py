@@ -94,7 +94,7 @@ def _cell_effects(cells: Sequence[CellRow], planned: Sequence[PlannedCell]) -> I
     moved = [(cell.quota, after.quota) for cell, after in pairs if cell.quota != after.quota]
     raised, ended = sum(now > was for was, now in moved), sum(not now for _, now in moved)
     parts = {"up": raised, "down": len(moved) - raised - ended, "to nothing": ended}
-    ways = ", ".join(f"{count} {way}" for way, count in parts.items() if count)
+    ways = ", ".join(f"{count:,} {way}" for way, count in parts.items() if count)
     yield "quotas_moved", len(moved), f"Moves the quota of {_counted(len(moved), 'cell')}: {ways}."
 
     over = sum(max(min(cell.accepted + cell.pending, cell.quota) - after.quota, 0) for cell, after in pairs)
@@ -117,7 +117,10 @@ def _take_effects(tx: Transaction, campaign: Campaign, new: CampaignFile) -> Ite
         outside = count_outside_lengths(tx, campaign.id, now.length_s)
         usable = _counted(outside, "accepted or pending take")
         yield "takes_outside_lengths", outside, f"The new lengths do not fit {usable}."
-    if (was.instruction, was.steps) != (now.instruction, now.steps):
+    for note in new.placeholder_notes():
+        if note not in campaign.recordable().placeholder_notes():
+            yield "unknown_placeholder", 1, note
+    if (was.instruction, was.steps, was.placeholders) != (now.instruction, now.steps, now.placeholders):
         yield (
             "takes_keep_wording",
             count,

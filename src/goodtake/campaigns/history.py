@@ -3,6 +3,9 @@
 from dataclasses import dataclass
 from datetime import datetime
 
+from goodtake.base.toml_file import parse_toml
+from goodtake.campaigns.campaign import Campaign
+from goodtake.campaigns.campaign_file import CampaignFile
 from goodtake.catalog.campaigns import CampaignState, get_campaign_row, list_cells
 from goodtake.catalog.database import Transaction
 from goodtake.catalog.events import EventKind, list_events
@@ -40,3 +43,10 @@ def campaign_history(tx: Transaction, name: str) -> list[CampaignHistoryEntry]:
         reason = event.detail["reason"]
         entries.append(CampaignHistoryEntry(event.logged_at, event.actor, what, (reason,) if reason else ()))
     return sorted(entries, key=lambda entry: entry.at)
+
+
+def all_files(tx: Transaction, campaign: Campaign) -> list[CampaignFile]:
+    """Return every file that a campaign has had, ending with its present one. Imports have none."""
+    amendments = list_events(tx, EventKind.CAMPAIGN_AMENDED, subject=f"campaign:{campaign.id}")
+    earlier = [parse_toml(each.detail["old_file"], campaign.name, CampaignFile) for each in amendments]
+    return [*earlier, campaign.spec] if campaign.spec else []

@@ -144,8 +144,10 @@ def _choose_scenes(
     share_of_fresh = round(count * len(fresh) / max(len(pool), 1))
     most_new_values = max(len(set(values) - set(old.grid[axis])) for axis, values in new.grid.items())
     added = grid.choose(fresh, max(share_of_fresh, most_new_values), training)
+    if new.plan.hold_out > old.plan.hold_out:
+        kept = keep(training, min(len(pool) - wanted_out - len(added), len(training)), added)
+        training = kept + _with_values_missing_from(kept, training)
     if new.plan.follows is None:  # A follow-up's cells were chosen from trials, and are not spread further.
-        training = keep(training, count - len(added), added)
         added += grid.choose(_without(free, added), count - len(training + added), training + added)
     scenes = training + added
     if new.plan.follows is None or new.plan.hold_out > old.plan.hold_out:
@@ -157,6 +159,16 @@ def _choose_scenes(
         )
     named += grid.choose(_without(named_pool, named), count - len(named), named)
     return scenes, drawn + named
+
+
+def _with_values_missing_from(kept: Sequence[Scene], scenes: Sequence[Scene]) -> list[Scene]:
+    """Return the scenes to keep as well, so that holding cells out takes no value away from training."""
+    present, needed = {item for scene in kept for item in scene.items()}, []
+    for scene in scenes:
+        if scene.items() - present:
+            present.update(scene.items())
+            needed.append(scene)
+    return needed
 
 
 def _quotas(

@@ -1,5 +1,6 @@
 """Catalogue queries for the roster of operators."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
 from enum import StrEnum
@@ -9,7 +10,8 @@ import sqlalchemy as sa
 
 from goodtake.catalog.database import Transaction
 from goodtake.catalog.names import name_key, unknown_name
-from goodtake.catalog.tables import operators
+from goodtake.catalog.tables import episodes, operators
+from goodtake.episodes.episode import Ending, EpisodeKind
 
 
 class Tier(StrEnum):
@@ -33,6 +35,35 @@ class Operator:
     """The skill of one of the demo's scripted operators. None for a real person."""
     active: bool = True
     """False for someone who has been deactivated, and may no longer record, review or sign in."""
+
+
+@dataclass(frozen=True)
+class OperatorTotals:
+    """The counts of all of an operator's takes, and their working time."""
+
+    accepted: int
+    rejected: int
+    pending: int
+    abandoned: int
+    practice: int
+    work_s: float
+
+
+def operator_totals(tx: Transaction, operator_id: int) -> OperatorTotals:
+    """Count an operator's takes in all campaigns. Trials are left out, and practice is only counted."""
+    take = episodes.c
+    counts = take.kind.in_((EpisodeKind.DEMONSTRATION, EpisodeKind.CORRECTION))
+    wanted = (
+        *(counts & (take.status == status) for status in ("accepted", "rejected", "pending")),
+        counts & take.ending.in_((Ending.FAILED, Ending.DISCARDED)),
+        take.kind == EpisodeKind.PRACTICE,
+    )
+    query = sa.select(
+        *(sa.func.count(sa.case((condition, 1))) for condition in wanted),
+        sa.func.coalesce(sa.func.sum(sa.case((counts, take.work_s))), 0.0),
+    )
+    totals: Sequence[Any] = tx.execute(query.where(take.operator_id == operator_id)).one()
+    return OperatorTotals(*totals)
 
 
 def insert_operator(tx: Transaction, name: str, **columns: Any) -> Operator:

@@ -1,9 +1,11 @@
 """Works out which episodes must stay out of a customer's training set, and which campaign says so."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 from goodtake.campaigns.campaign import Campaign, list_campaigns
 from goodtake.campaigns.campaign_file import CampaignFile
+from goodtake.campaigns.history import all_files
 from goodtake.catalog.campaigns import list_cells
 from goodtake.catalog.database import Transaction
 from goodtake.catalog.episodes import EpisodeRow, copies_by_identity
@@ -31,6 +33,7 @@ def held_out_by(
     """
     in_use = {campaign.id for campaign in ordered} | {row.campaign_id for row in rows}
     campaigns = {campaign.id: campaign for campaign in list_campaigns(tx)}
+    files = {key: all_files(tx, campaign) for key, campaign in campaigns.items()}
     hold_outs = _hold_outs(
         tx,
         [
@@ -46,7 +49,7 @@ def held_out_by(
             recorded_for = copy.campaign_id if copy.source is None else None
             if (scene := (recorded_for, copy.task, copy.instruction, cell_key(copy.cell))) not in holders:
                 own = {_instruction_key(copy.task), _instruction_key(copy.instruction)}
-                if recorded_for is not None and (spec := campaigns[recorded_for].spec):
+                for spec in files[recorded_for] if recorded_for is not None else ():
                     own |= _wordings(spec, copy.cell)
                 holders[scene] = _holder(hold_outs, own, copy.cell)
             if holder := copy.campaign if copy.held_out else holders[scene]:
@@ -62,7 +65,8 @@ def _hold_outs(tx: Transaction, campaigns: Sequence[Campaign]) -> list[tuple[Cam
         if (spec := campaign.spec) and campaign.name not in followed:
             cells = [cell.values for cell in list_cells(tx, campaign.id) if cell.held_out]
             exact = [{axis: [value] for axis, value in cell.items()} for cell in cells]
-            found.append((campaign, [*exact, *spec.plan.hold_out_cells]))
+            for file in all_files(tx, campaign):  # Rewording a task must not release its held-out cells.
+                found.append((replace(campaign, spec=file), [*exact, *spec.plan.hold_out_cells]))
     return found
 
 

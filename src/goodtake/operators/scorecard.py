@@ -10,12 +10,14 @@ from statistics import fmean
 from goodtake.base.proportions import is_higher, wilson_interval
 from goodtake.catalog.database import Transaction
 from goodtake.catalog.episodes import EpisodeRow, EpisodeStatus, list_episodes
-from goodtake.catalog.operators import Operator
+from goodtake.catalog.operators import Operator, operator_totals
 from goodtake.catalog.reviews import standing_reviews
 from goodtake.catalog.verdicts import latest_verdicts
 from goodtake.episodes.episode import Ending, EpisodeKind
 from goodtake.qa.classifier.gate import CHECK as GATE2_CHECK
 
+_TAKES_READ = 1_000
+"""Trends and faults go by this many of the latest takes, so that a scorecard is quick after any career."""
 _SHIFT_BREAK = timedelta(hours=3)
 _RECENT_TAKES = 10
 _TREND_TAKES = 50
@@ -96,9 +98,9 @@ class Scorecard:
 
 def scorecard(tx: Transaction, operator: Operator) -> Scorecard:
     """Compute an operator's scorecard from the catalogue."""
-    everything = list_episodes(tx, operator_id=operator.id)
-    takes = [take for take in everything if take.kind in (EpisodeKind.DEMONSTRATION, EpisodeKind.CORRECTION)]
-    statuses = Counter(take.status for take in takes)
+    totals = operator_totals(tx, operator.id)
+    latest = list_episodes(tx, operator_id=operator.id, last=_TAKES_READ)
+    takes = [take for take in latest if take.kind in (EpisodeKind.DEMONSTRATION, EpisodeKind.CORRECTION)]
     reviews = {review.episode_id: review for review in standing_reviews(tx, operator=operator.name)}
     decided = _outcomes_for_trend(takes)
 
@@ -114,13 +116,13 @@ def scorecard(tx: Transaction, operator: Operator) -> Scorecard:
     blocks = [decided[max(end - size, 0) : end] for end in range(len(decided), size // 2 - 1, -size)][::-1]
     return Scorecard(
         operator,
-        accepted=statuses[EpisodeStatus.ACCEPTED],
-        rejected=statuses[EpisodeStatus.REJECTED],
-        pending=statuses[EpisodeStatus.PENDING],
+        accepted=totals.accepted,
+        rejected=totals.rejected,
+        pending=totals.pending,
         reviewed=len(reviews),
-        abandoned=sum(take.ending in (Ending.FAILED, Ending.DISCARDED) for take in takes),
-        practice=sum(take.kind is EpisodeKind.PRACTICE for take in everything),
-        work_hours=sum(take.work_s for take in takes) / 3600,
+        abandoned=totals.abandoned,
+        practice=totals.practice,
+        work_hours=totals.work_s / 3600,
         faults=Counter(sorted(name for _, name in faults)).most_common(),
         history=[sum(block) / len(block) for block in blocks],
         trend=_trend(decided),
