@@ -1,4 +1,4 @@
-"""Real browsers, and goodtake's web servers as processes of their own."""
+"""A real Chromium, and goodtake's web servers as processes of their own."""
 
 import re
 import shutil
@@ -18,14 +18,6 @@ def chromium():
     found = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=found, args=_QUIET)
-
-
-@contextmanager
-def firefox():
-    """The one on PATH, driven over WebDriver BiDi."""
-    found = shutil.which("firefox") or shutil.which("firefox-esr")
-    with sync_playwright() as playwright:
-        yield playwright.firefox.launch(channel="moz-firefox", executable_path=found)
 
 
 def free_port():

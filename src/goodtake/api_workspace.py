@@ -18,7 +18,7 @@ from goodtake.catalog.campaigns import CampaignState
 from goodtake.catalog.episodes import EpisodeStatus, get_episode, list_episodes
 from goodtake.catalog.workspace import Workspace
 from goodtake.episodes.episode import Episode, TaskOutcome
-from goodtake.episodes.labels import EpisodeLabels, LabelledSpan, LabelSource, with_labels
+from goodtake.episodes.labels import EpisodeLabels, LabelledSpan, LabelSource
 from goodtake.episodes.sealed import open_episode
 from goodtake.operators.activation import set_operator_active
 from goodtake.review import labelling, library
@@ -59,9 +59,9 @@ class OpenWorkspace:
         """Open an episode by its id, or the start of it. It has its latest labels, unless `as_recorded`."""
         with self._workspace.reading() as tx:
             row = get_episode(tx, episode_id)
-            corrections = labelling.corrections_of(tx, [row.id])[row.id]
-        episode = open_episode(self._workspace.episode_folder(row.id))
-        return episode if as_recorded else with_labels(episode, corrections)
+        if as_recorded:
+            return open_episode(self._workspace.episode_folder(row.id))
+        return labelling.open_labelled(self._workspace, row.id)
 
     def find_episodes(
         self, campaign: str | None = None, *, sort: str = "oldest", limit: int | None = None, **filters: Any

@@ -1,4 +1,3 @@
-import os
 import uuid
 from contextlib import ExitStack
 
@@ -8,7 +7,7 @@ from playwright.sync_api import expect
 from goodtake.campaigns.registration import register
 from goodtake.episodes.manifest import Provenance
 from goodtake.episodes.sealed import store_episode
-from testbed.browsers import chromium, firefox, free_port
+from testbed.browsers import chromium, free_port
 from testbed.catalogue import add_campaign, staffed_workspace
 from testbed.episodes import make_episode
 from testbed.reviewing import judge
@@ -19,7 +18,7 @@ expect.set_options(timeout=60_000)
 
 @pytest.fixture(scope="module")
 def browser():
-    with firefox() if os.environ.get("GOODTAKE_TEST_BROWSER") == "firefox" else chromium() as browser:
+    with chromium() as browser:
         yield browser
 
 

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 
 from goodtake.base.errors import RefusedError
 from goodtake.campaigns.campaign import get_campaign
-from goodtake.campaigns.placeholders import fill
 from goodtake.catalog.episodes import EpisodeStatus
 from goodtake.catalog.labels import label_version
 from goodtake.catalog.workspace import Workspace
@@ -51,14 +50,14 @@ def open_for_lead(workspace: Workspace, id_or_prefix: str, lead: str) -> Browsed
     view = reviewing.view(workspace, id_or_prefix, lead)
     with workspace.reading() as tx:
         details, has_seen = details_of(tx, view.id), has_seen_unblinded(tx, view.id, lead)
-        version, task = label_version(tx, view.id), get_campaign(tx, view.campaign).task
+        version, spec = label_version(tx, view.id), get_campaign(tx, view.campaign).spec
     is_withheld = view.blind or (details.summary.may_be_drawn and not has_seen)
     if is_withheld:
         details = details.without_verdicts()
     elif not has_seen:
         with workspace.writing() as tx:
             log_seen_unblinded(tx, view.id, lead)
-    wording = fill(task.instruction, view.cell) if task and view.cell else None
+    wording = spec.task_in(view.cell).instruction if spec and view.cell else None
     labels = current_labels(workspace, details.summary)
     return BrowsedEpisode(details, view, is_withheld, labels, version, wording, lead)
 

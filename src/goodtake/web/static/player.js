@@ -208,7 +208,7 @@ export class Player {
     if (!this.videos.includes(video)) return;
     if (!video.src.endsWith("?h264")) return void (video.src += "?h264");
     this.videos.splice(this.videos.indexOf(video), 1);
-    video.nextElementSibling.append(": cannot be played");
+    video.nextElementSibling.append(": cannot be played. It is damaged, or this browser lacks H.264");
   }
 
   #draw() {
