@@ -2,6 +2,9 @@
 
 An edit sets some labels of some episodes, and has an entry for each. A later edit can undo it as a whole. Of
 an episode's entries of one kind, the newest that has not been undone is "in force".
+
+goodtake's own proposals are in the same log, with a model's name and no lead. They are not corrections, and
+the functions here leave them out unless they say otherwise.
 """
 
 from collections.abc import Iterable, Mapping
@@ -22,8 +25,9 @@ label_edits = sa.Table(
     "label_edits",
     metadata,
     sa.Column("id", sa.Integer, primary_key=True),
-    sa.Column("lead_id", sa.ForeignKey("operators.id"), nullable=False),
+    sa.Column("lead_id", sa.ForeignKey("operators.id")),
     sa.Column("source", sa.Text, nullable=False),
+    sa.Column("model_name", sa.Text),  # Set for a proposal, and for a lead's undo of one.
     sa.Column("undoes", sa.ForeignKey("label_edits.id"), unique=True),
     sa.Column("logged_at", UtcTime, nullable=False),
 )
@@ -51,11 +55,18 @@ class LabelEntry:
     labels: EpisodeLabels
     """The label that was set, or that an undo took back. Only its `kind` is not None."""
     by: str
-    """The lead who made the edit, or who entered what a model or a script made."""
+    """The lead who made the edit, or who entered what a model or a script made. Else the model's name."""
     source: LabelSource
     at: datetime
     undone: bool
     undoes: int | None
+    model_name: str | None = None
+    """The model of goodtake's that proposed this label, or the label that this entry undoes."""
+
+    @property
+    def is_proposal(self) -> bool:
+        """True for one of goodtake's proposals, and for the undo of one."""
+        return self.model_name is not None
 
     @property
     def is_undo(self) -> bool:
@@ -66,10 +77,13 @@ class LabelEntry:
         """A short sentence that says what the entry did."""
         if self.is_undo:
             return f"Undid edit {self.undoes} of the {self.kind}."
+        if self.is_proposal and not self.labels.stated_kinds:
+            return f"Withdrew the proposed {self.kind}."
+        verb = f"Proposed the {self.kind}" if self.is_proposal else f"Set the {self.kind} to"
         if self.kind is LabelKind.INSTRUCTION:
-            return f'Set the instruction to "{self.labels.instruction}".'
+            return f'{verb} "{self.labels.instruction}".'
         if self.kind is LabelKind.OUTCOME:
-            return f"Set the outcome to {self.labels.outcome}."
+            return f"{verb} {self.labels.outcome}."
         if not (items := getattr(self.labels, self.kind)):
             return f"Cleared the {self.kind}."
         named = [
@@ -77,7 +91,7 @@ class LabelEntry:
             for each in items[:_NAMED_IN_A_SUMMARY]
         ]
         more = f" and {len(items) - len(named)} more" if len(items) > len(named) else ""
-        return f"Set the {self.kind} to {', '.join(named)}{more}."
+        return f"{verb} {', '.join(named)}{more}."
 
     def as_json(self) -> dict[str, Any]:
         return {
@@ -86,6 +100,7 @@ class LabelEntry:
             "value": self.labels.as_json()[self.kind],
             "by": self.by,
             "source": self.source.value,
+            "proposed": self.is_proposal and not self.is_undo,
             "at": self.at.isoformat(),
             "undone": self.undone,
             "undoes": self.undoes,
@@ -95,9 +110,10 @@ class LabelEntry:
 
 _undos = label_edits.alias("undos")
 _IS_UNDONE = sa.exists().where(_undos.c.undoes == label_edits.c.id)
+_IS_CORRECTION = label_edits.c.model_name.is_(None)
 _ENTRIES = (
     sa.select(labels, label_edits, operators.c.name, _IS_UNDONE.label("undone"))
-    .select_from(labels.join(label_edits).join(operators))
+    .select_from(labels.join(label_edits).outerjoin(operators))
     .order_by(labels.c.edit_id, labels.c.kind)
 )
 
@@ -109,20 +125,27 @@ def append_edit(
     changes: Mapping[str, EpisodeLabels],
     *,
     undoes: int | None = None,
+    model_name: str | None = None,
 ) -> int:
     """Log one edit, given the labels that it sets by episode id, and return the edit's id."""
     edit = label_edits.insert().values(
-        lead_id=lead_id, source=source.value, undoes=undoes, logged_at=datetime.now(UTC)
+        lead_id=lead_id,
+        source=source.value,
+        model_name=model_name,
+        undoes=undoes,
+        logged_at=datetime.now(UTC),
     )
     edit_id: int = tx.execute(edit.returning(label_edits.c.id)).scalar_one()
-    entries = [
-        {"episode_id": key, "edit_id": edit_id, "kind": kind, "value": value}
-        for key, change in changes.items()
-        for kind, value in change.as_json().items()
-    ]
-    tx.execute(labels.insert(), entries)
+    _insert_entries(tx, ((edit_id, key, change) for key, change in changes.items()))
     refresh_label_caches(tx, list(changes))
     return edit_id
+
+
+def append_proposals(tx: Transaction, model_name: str, proposals: Mapping[str, EpisodeLabels]) -> None:
+    """Log a model's proposals. Each episode's are one edit, so that a lead can undo them alone."""
+    edit = {"source": LabelSource.MODEL.value, "model_name": model_name, "logged_at": datetime.now(UTC)}
+    logged = tx.execute(label_edits.insert().returning(label_edits.c.id), [edit] * len(proposals))
+    _insert_entries(tx, zip(sorted(logged.scalars()), proposals, proposals.values(), strict=True))
 
 
 def forget_labels(tx: Transaction, episode_ids: list[str]) -> None:
@@ -152,14 +175,21 @@ def refresh_label_caches(tx: Transaction, episode_ids: list[str]) -> None:
 
 
 def label_entries(tx: Transaction, episode_ids: Iterable[str]) -> list[LabelEntry]:
-    """Return every log entry of these episodes, each episode's oldest first."""
-    queries = (_ENTRIES.where(labels.c.episode_id.in_(batch)) for batch in in_batches(list(episode_ids)))
-    return [_entry(row) for query in queries for row in tx.execute(query)]
+    """Return every correction and undo of these episodes, each episode's oldest first."""
+    return _entries(tx, episode_ids, _IS_CORRECTION)
+
+
+def newest_proposals(tx: Transaction, episode_ids: Iterable[str]) -> dict[str, dict[LabelKind, LabelEntry]]:
+    """Return each episode's newest proposal of each kind, even one that is undone or that withdraws."""
+    found: dict[str, dict[LabelKind, LabelEntry]] = {key: {} for key in episode_ids}
+    for entry in _entries(tx, found, ~_IS_CORRECTION & label_edits.c.undoes.is_(None)):
+        found[entry.episode_id][entry.kind] = entry
+    return found
 
 
 def label_history(tx: Transaction, episode_id: str) -> list[LabelEntry]:
-    """Return one episode's log entries, oldest first, with those that were undone and the undos."""
-    return label_entries(tx, [episode_id])
+    """Return one episode's log entries, oldest first, with proposals, undone entries and the undos."""
+    return _entries(tx, [episode_id], sa.true())
 
 
 def entries_of_edit(tx: Transaction, edit_id: int) -> list[LabelEntry]:
@@ -196,8 +226,9 @@ def corrections_of(tx: Transaction, episode_ids: Iterable[str]) -> dict[str, Epi
 
 
 def label_version(tx: Transaction, episode_id: str) -> int:
-    """Return a number that rises whenever an episode's labels change: its newest edit's id, or 0."""
-    return tx.scalar(sa.select(sa.func.max(labels.c.edit_id)).where(labels.c.episode_id == episode_id)) or 0
+    """Return a number that rises whenever an episode's labels are corrected: that edit's id, or 0."""
+    query = sa.select(sa.func.max(labels.c.edit_id)).select_from(labels.join(label_edits))
+    return tx.scalar(query.where(labels.c.episode_id == episode_id, _IS_CORRECTION)) or 0
 
 
 def newest_edit(tx: Transaction) -> int:
@@ -215,6 +246,21 @@ def latest_edit_by(tx: Transaction, lead_id: int, episode_id: str | None = None)
     return newest
 
 
+def _insert_entries(tx: Transaction, changes: Iterable[tuple[int, str, EpisodeLabels]]) -> None:
+    entries = [
+        {"episode_id": key, "edit_id": edit_id, "kind": kind, "value": value}
+        for edit_id, key, change in changes
+        for kind, value in change.as_json().items()
+    ]
+    tx.execute(labels.insert(), entries)
+
+
+def _entries(tx: Transaction, episode_ids: Iterable[str], which: sa.ColumnElement[bool]) -> list[LabelEntry]:
+    batches = in_batches(list(episode_ids))
+    queries = (_ENTRIES.where(labels.c.episode_id.in_(batch), which) for batch in batches)
+    return [_entry(row) for query in queries for row in tx.execute(query)]
+
+
 def _decoded(kind: LabelKind, value: Any) -> EpisodeLabels:
     if kind is LabelKind.OUTCOME:
         value = TaskOutcome(value)
@@ -225,7 +271,6 @@ def _decoded(kind: LabelKind, value: Any) -> EpisodeLabels:
 
 def _entry(row: sa.Row[Any]) -> LabelEntry:
     kind = LabelKind(row.kind)
-    made = (row.name, LabelSource(row.source), row.logged_at)
-    return LabelEntry(
-        row.edit_id, row.episode_id, kind, _decoded(kind, row.value), *made, bool(row.undone), row.undoes
-    )
+    made = (row.name or row.model_name, LabelSource(row.source), row.logged_at)
+    state = (bool(row.undone), row.undoes, row.model_name)
+    return LabelEntry(row.edit_id, row.episode_id, kind, _decoded(kind, row.value), *made, *state)

@@ -71,6 +71,11 @@ class EpisodeLabels:
         """The kinds of label that are set, and not None."""
         return tuple(kind for kind in LabelKind if getattr(self, kind) is not None)
 
+    @property
+    def stated_kinds(self) -> tuple[LabelKind, ...]:
+        """The kinds of label that say something: they are not None, empty or the outcome `unknown`."""
+        return tuple(kind for kind in self.kinds if getattr(self, kind) not in ((), TaskOutcome.UNKNOWN))
+
     def only(self, kinds: Iterable[LabelKind]) -> "EpisodeLabels":
         """Return the labels of these kinds, with None for the rest."""
         return EpisodeLabels(**{kind.value: getattr(self, kind) for kind in kinds})

@@ -28,6 +28,7 @@ class HistoryEntry:
     text: str
     undone: bool = False
     is_label: bool = False
+    """True for a correction of a label, or its undo. A proposal is a gate's opinion, and is none."""
     undoable_edit: int | None = None
     """The number of its edit, for a label that can still be undone."""
 
@@ -109,4 +110,4 @@ def _labels(tx: Transaction, row: EpisodeRow) -> Iterator[HistoryEntry]:
         made = "" if entry.source is LabelSource.PERSON else f" Made by a {entry.source}."
         undoable = None if entry.undone or entry.is_undo else entry.edit_id
         text = f"Edit {entry.edit_id}: {entry.summary}{made}"
-        yield HistoryEntry(entry.at, entry.by, text, entry.undone, is_label=True, undoable_edit=undoable)
+        yield HistoryEntry(entry.at, entry.by, text, entry.undone, not entry.is_proposal, undoable)

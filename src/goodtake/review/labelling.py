@@ -7,15 +7,18 @@ from dataclasses import dataclass, replace
 from goodtake.base.errors import GoodtakeError, RefusedError
 from goodtake.campaigns.placeholders import axes_named, fill, likely_typo
 from goodtake.catalog.database import Transaction
+from goodtake.catalog.episode_search import awaiting_blind_review
 from goodtake.catalog.episodes import EpisodeRow, episodes_by_id, get_episode
 from goodtake.catalog.labels import LabelEntry as LabelEntry
 from goodtake.catalog.labels import (
     append_edit,
+    append_proposals,
     entries_of_edit,
     label_entries,
     labels_in_force,
     labels_of_entries,
     latest_edit_by,
+    newest_proposals,
 )
 from goodtake.catalog.labels import corrections_of as corrections_of
 from goodtake.catalog.labels import label_history as label_history
@@ -80,7 +83,13 @@ def label_episodes(
         if purged := purged_ids(tx) & wanted.keys():
             raise RefusedError(f"{min(purged)[:8]} was purged, so it cannot be labelled. Leave it out.")
         corrections = corrections_of(tx, wanted)
-        news = {row.id: _news(row, manifests[row.id], corrections[row.id], wanted[row.id]) for row in rows}
+        proposed = open_proposals(tx, wanted.keys() - awaiting_blind_review(tx, list(wanted)))
+        news = {
+            row.id: _news(
+                row, manifests[row.id], corrections[row.id], wanted[row.id], proposed.get(row.id, {})
+            )
+            for row in rows
+        }
         if not (news := {key: labels for key, labels in news.items() if labels.kinds}):
             return LabelEdit(None, 0, "Nothing changed: the labels are already so.")
         if seen is not None:
@@ -94,6 +103,58 @@ def label_episodes(
     if typo := next(filter(None, (likely_typo(text, _axes(rows)) for text in _templates(change))), None):
         sentences.append(f"{typo} It was kept as text.")
     return LabelEdit(edit_id, len(news), " ".join(sentences))
+
+
+def propose_labels(
+    tx: Transaction, labels_by_episode_id: Mapping[str, EpisodeLabels], model_name: str
+) -> None:
+    """Log the labels that one of goodtake's models proposes, where they differ from its last proposals.
+
+    None leaves a proposal as it is. An empty tuple, or the outcome `unknown`, withdraws it. Nothing is logged
+    of a kind that a lead has set or cleared, or whose proposal a lead has undone.
+    """
+    corrections, before = corrections_of(tx, labels_by_episode_id), newest_proposals(tx, labels_by_episode_id)
+
+    def is_news(key: str, proposed: EpisodeLabels, kind: LabelKind) -> bool:
+        if kind in corrections[key].kinds:
+            return False
+        if (last := before[key].get(kind)) is None:
+            return kind in proposed.stated_kinds
+        return not last.undone and last.labels != proposed.only([kind])
+
+    news = {
+        key: proposed.only(kinds)
+        for key, proposed in labels_by_episode_id.items()
+        if (kinds := [kind for kind in proposed.kinds if is_news(key, proposed, kind)])
+    }
+    for key in purged_ids(tx) & news.keys() if news else ():
+        del news[key]
+    if news:
+        append_proposals(tx, model_name, news)
+
+
+def open_proposals(tx: Transaction, episode_ids: Iterable[str]) -> dict[str, dict[LabelKind, LabelEntry]]:
+    """Return each episode's proposals that are not withdrawn, and that no lead has undone or replaced.
+
+    What an episode was sealed with outranks them too: see `proposals_in_force`.
+    """
+    newest = newest_proposals(tx, episode_ids)
+    corrections = corrections_of(tx, (key for key, own in newest.items() if own))
+    return {
+        key: {
+            kind: entry
+            for kind, entry in own.items()
+            if entry.labels.stated_kinds and not entry.undone and kind not in corrections[key].kinds
+        }
+        for key, own in newest.items()
+    }
+
+
+def proposals_in_force(
+    proposals: Mapping[LabelKind, LabelEntry], sealed: EpisodeLabels
+) -> dict[LabelKind, LabelEntry]:
+    """Return those of an episode's `open_proposals` about which its recording or dataset says nothing."""
+    return {kind: entry for kind, entry in proposals.items() if kind not in sealed.stated_kinds}
 
 
 def undo_labels(
@@ -110,11 +171,14 @@ def undo_labels(
         for entry in entries:
             by_episode[entry.episode_id].append(entry)
         taken_back = {key: labels_of_entries(own) for key, own in by_episode.items()}
-        in_force = labels_in_force(tx, taken_back)
+        in_force = (newest_proposals if entries[0].is_proposal else labels_in_force)(tx, taken_back)
         replaced = [each for each in entries if in_force[each.episode_id][each.kind].edit_id != undone]
         changed = sum(any(each.edit_id == undone for each in own.values()) for own in in_force.values())
-        undo_id = append_edit(tx, lead.id, LabelSource.PERSON, taken_back, undoes=undone)
-    message = f"Undid edit {undone}, which changed the {_what(taken_back)}."
+        undo_id = append_edit(
+            tx, lead.id, LabelSource.PERSON, taken_back, undoes=undone, model_name=entries[0].model_name
+        )
+    verb = "proposed" if entries[0].is_proposal else "changed"
+    message = f"Undid edit {undone}, which {verb} the {_what(taken_back)}."
     if replaced:
         message += f" Later edits had replaced {len(replaced):,} of its labels, and those edits still hold."
     return LabelEdit(undo_id, changed, message)
@@ -193,10 +257,18 @@ def _manifest(workspace: Workspace, row: EpisodeRow, change: EpisodeLabels) -> E
 
 
 def _news(
-    row: EpisodeRow, manifest: EpisodeManifest | None, corrections: EpisodeLabels, wanted: EpisodeLabels
+    row: EpisodeRow,
+    manifest: EpisodeManifest | None,
+    corrections: EpisodeLabels,
+    wanted: EpisodeLabels,
+    proposals: Mapping[LabelKind, LabelEntry],
 ) -> EpisodeLabels:
-    """Return those of the wanted labels that differ from the episode's. Spans are compared in rows."""
-    current = merged(sealed_labels(row, manifest), corrections)
+    """Return those of the wanted labels that differ from the episode's. Spans are compared in rows.
+
+    A label in place of a proposal always counts, since it confirms, corrects or clears that.
+    """
+    sealed = sealed_labels(row, manifest)
+    current, proposed = merged(sealed, corrections), proposals_in_force(proposals, sealed)
 
     def differs(kind: LabelKind) -> bool:
         old, new = getattr(current, kind), getattr(wanted, kind)
@@ -207,7 +279,7 @@ def _news(
                     "Make it longer."
                 )
             old, new = (set(in_rows(spans, manifest.fps, manifest.rows)) for spans in (old, new))
-        return bool(old != new)
+        return bool(old != new) or kind in proposed
 
     return wanted.only(filter(differs, wanted.kinds))
 
@@ -230,6 +302,8 @@ def _entries_to_undo(
             f"{lead.name} has no edit{about} to undo. To undo another lead's, give its number."
         )
     entries = entries_of_edit(tx, edit_id) if 0 < edit_id <= _LARGEST_EDIT_ID else []
+    if entries and entries[0].is_proposal and awaiting_blind_review(tx, [entries[0].episode_id]):
+        entries = []  # Undoing it would say what was proposed.
     if not any(episode_id in (None, entry.episode_id) for entry in entries):
         raise RefusedError(f"There is no edit {edit_id}{about}. `goodtake episodes show ID` lists the edits.")
     if entries[0].is_undo:

@@ -76,7 +76,7 @@ class SearchResult:
 
 @dataclass(frozen=True)
 class EpisodeDetails:
-    """An episode with all that has been logged about it. A blind one has only its labels."""
+    """An episode with all that has been logged about it. A blind one has only its corrections."""
 
     summary: EpisodeSummary
     reviews: list[Review]
@@ -87,7 +87,8 @@ class EpisodeDetails:
     def without_verdicts(self) -> "EpisodeDetails":
         """Return the details without what a blind review hides."""
         history = [entry for entry in self.history if entry.is_label]
-        return replace(self, summary=self.summary.without_verdicts(), reviews=[], history=history)
+        labels = [entry for entry in self.labels if not entry.is_proposal]
+        return EpisodeDetails(self.summary.without_verdicts(), [], labels, self.deliveries, history)
 
     def as_json(self, current: EpisodeLabels) -> dict[str, Any]:
         """Return what `goodtake episodes show --json` prints, given the `current_labels`."""

@@ -15,8 +15,9 @@ def upgrade() -> None:
     op.create_table(
         "label_edits",
         sa.Column("id", sa.Integer, primary_key=True),
-        sa.Column("lead_id", sa.Integer, sa.ForeignKey("operators.id"), nullable=False),
+        sa.Column("lead_id", sa.Integer, sa.ForeignKey("operators.id")),
         sa.Column("source", sa.Text, nullable=False),
+        sa.Column("model_name", sa.Text),
         sa.Column("undoes", sa.Integer, sa.ForeignKey("label_edits.id"), unique=True),
         sa.Column("logged_at", sa.DateTime, nullable=False),
     )
