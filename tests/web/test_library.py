@@ -73,10 +73,10 @@ def test_nothing_of_a_blind_episode_is_in_its_card_or_page(client, workspace, ad
     assert client.post(f"/library/{key}/reveal", json={}).status_code == 409
 
 
-def test_a_thumbnail_is_the_middle_frame_until_the_episode_is_purged(client, workspace, add_episodes):
+def test_a_thumbnail_shows_the_start_until_the_episode_is_purged(client, workspace, add_episodes):
     [key] = add_episodes(1)
     picture = Image.open(io.BytesIO(client.get(f"/library/{key}/thumbnail").content))
-    assert number_in(np.asarray(picture)) == frame_number(0, 30)
+    assert number_in(np.asarray(picture)) == frame_number(0, 9)
     purge(workspace, key, "lead-1", "A bystander")
     assert "Purged" in client.get(f"/library/{key}/thumbnail").text
     page = soup(client, f"/library/{key}")

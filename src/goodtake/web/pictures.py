@@ -14,6 +14,8 @@ from goodtake.episodes.video import Image, Video
 from goodtake.qa.report.thumbnails import small_jpeg
 
 _DEPTH_PERCENTILES = (1, 99)
+_THUMBNAIL_AT_S = 0.3
+"""Late enough for a camera's exposure to have settled, and too early for an arm to hide the scene."""
 
 
 def cameras_in_order(episode: Episode) -> list[str]:
@@ -42,12 +44,14 @@ def depth_legend(video: Video) -> str:
 
 
 def thumbnail_jpeg(episode: Episode) -> bytes | None:
-    """Return a small picture of the middle of an episode, or None if it has no colour picture."""
+    """Return a small picture of an episode's starting scene, or None if it has no colour picture."""
     names = [name for name, video in episode.cameras.items() if not video.is_depth]
     if not names:
         return None
     camera = min(names, key=is_camera_on_arm)
-    return small_jpeg(episode, camera, episode.rows // 2) or small_jpeg(episode, camera, 0)
+    return small_jpeg(
+        episode, camera, min(round(_THUMBNAIL_AT_S * episode.fps), episode.rows - 1)
+    ) or small_jpeg(episode, camera, 0)
 
 
 def _depth_range_mm(depth_mm: Image) -> tuple[float, float]:

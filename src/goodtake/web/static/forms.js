@@ -2,7 +2,7 @@
 //
 // The answer may hold `html` for the element that the form's `data-into` selects. Otherwise the page is
 // loaded again, or the one at `location`, and shows `message`, with a way to undo the `edit` if one is named.
-// `data-confirm` asks first.
+// `data-confirm` asks first. Such a form has method="dialog", so that it does nothing until this has loaded.
 
 import { ask, trouble } from "./link.js";
 
