@@ -260,6 +260,10 @@ def test_a_trim_survives_a_start_after_its_end_and_another_lead_is_overruled_wit
     for key in ("Shift+ArrowRight", "o", "End", "i"):
         page.keyboard.press(key)
     expect(page.locator(".trim-refused")).to_contain_text("it is unchanged")
+    page.get_by_label("success").check()
+    page.locator("#save").click()
+    expect(page.locator("#done")).to_contain_text("Changed the outcome")
+    expect(ready(page).locator("#trim-unsaved")).to_be_visible()
     page.get_by_role("button", name="Accept, keeping 0.0 to 1.0 s").click()
     expect(page.locator("#trouble")).to_contain_text("An overrule needs a reason")
     page.locator("#decision [name=note]").fill("It fell after the end.")

@@ -49,6 +49,7 @@ def test_marks_made_in_the_browser_are_applied_by_convert(page, tmp_path, goodta
     before = {path: path.read_bytes() for path in source.rglob("*") if path.is_file()}
     with served("view", source) as (_, link):
         page.goto(link)
+        expect(page.get_by_role("link", name="passed")).to_be_visible()  # The page has loaded itself again.
         for index in (0, 3):
             page.get_by_label(f"Select Episode {index}").check()
         page.get_by_label("When converting").select_option("leave out")

@@ -4,7 +4,7 @@ import { ask } from "./link.js";
 
 const POLL_MS = 1000;
 const notice = document.querySelector("#checking");
-let touched = false; // loading the page again would then lose a choice, or the place in a video
+let touched = Boolean(document.querySelector("#episode")); // loading again would lose a choice, or the place in a video
 for (const kind of ["keydown", "pointerdown"]) addEventListener(kind, () => (touched = true));
 
 for (;;) {

@@ -30,11 +30,16 @@ function changes() {
 }
 
 const hasChanges = () => Object.keys(changes()).length > 0;
+const storedTrim = JSON.parse(article.dataset.trim) ?? [0, player.rows];
+const hasNewTrim = () => String(player.trim ?? [0, player.rows]) !== String(storedTrim);
 const trimSeconds = () => player.trim?.map((row) => row / player.fps) ?? null;
 
 function showChanges() {
   const kept = trimSeconds()?.map((time) => time.toFixed(1)).join(" to ");
-  if (decision) $("#accept").textContent = kept ? `Accept, keeping ${kept} s` : "Accept";
+  if (decision) {
+    $("#accept").textContent = kept ? `Accept, keeping ${kept} s` : "Accept";
+    $("#trim-unsaved").hidden = !hasNewTrim();
+  }
   if (!form) return;
   if ($("#trim")) $("#trim").textContent = kept ? `Keep ${kept} s` : "None. Set one under the video.";
   $("#discard").hidden = !hasChanges();
@@ -44,6 +49,7 @@ function showChanges() {
 function save(marks = {}) {
   document.activeElement.blur(); // a time that is being typed then counts
   if (form && !form.reportValidity()) return;
+  if (decision && hasNewTrim()) sessionStorage.setItem(`trim ${player.id}`, JSON.stringify(player.trim ?? [0, player.rows]));
   const fields = { ...changes(), ...marks, seen: Number(form?.dataset.version ?? 0) };
   sendOnce(article, `/library/${player.id}/labels`, fields, (answer) => ((saved = null), reloadWith(answer)));
 }
@@ -130,7 +136,8 @@ for (const fieldset of document.querySelectorAll(".spans")) {
   const lane = $(`.span-lane[data-kind=${fieldset.dataset.kind}]`);
   editors.push(new SpanEditor(fieldset, lane, player, choose, showChanges));
 }
-player.keep(...(JSON.parse(article.dataset.trim) ?? [0, player.rows]));
+player.keep(...(JSON.parse(sessionStorage.getItem(`trim ${player.id}`)) ?? storedTrim)); // it outlasts saving the labels
+sessionStorage.removeItem(`trim ${player.id}`);
 saved = labels();
 linkToResults();
 article.dataset.ready = "true";
