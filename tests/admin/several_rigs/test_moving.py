@@ -87,9 +87,9 @@ def test_the_whole_path_on_postgresql_and_s3(lab, tmp_path, postgres, s3, goodta
     for key in ids:
         done("review", "submit", key, "--reviewer", "lead-1", "--accept", *there)
     assert done("review", "list", "theirs", *there)["queue"] == []
+    assert done("export", "theirs", tmp_path / "out", *there)["episodes"] == 3
     status = done("campaign", "status", "theirs", *there)
     assert status["accepted"] == 3
-    assert done("export", "theirs", tmp_path / "out", *there)["episodes"] == 3
     delivered = open_dataset(tmp_path / "out")
     firsts = {numbers_in(delivered.episode(index).cameras["head"])[0] for index in delivered.indices}
     assert firsts == {frame_number(index, 0) for index in range(3)}
