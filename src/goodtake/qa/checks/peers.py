@@ -132,7 +132,7 @@ class PeerGroup:
 
     def streams(self, check: "Check[Any]") -> list[str]:
         """Return every stream on which some peer has a measurement from this check."""
-        return sorted({stream for peer in self._sample for stream in _readings(peer, check)})
+        return sorted({stream for peer in self._sample for stream in current_readings(peer, check)})
 
     def summary[M, V, T](
         self,
@@ -144,7 +144,7 @@ class PeerGroup:
         """Return `summarise` of the peers' values of one field, skipping None. The result is cached."""
         field = selected_field(check.measurement, select)
         if (key := (check.name, stream, field.key, summarise)) not in self._summaries:
-            values = (_readings(peer, check).get(stream, {}).get(field.key) for peer in self._sample)
+            values = (current_readings(peer, check).get(stream, {}).get(field.key) for peer in self._sample)
             typed = [from_json(field.kind, value) for value in values if value is not None]
             self._summaries[key] = summarise(typed)
         result: T = self._summaries[key]
@@ -170,14 +170,14 @@ class PeerGroup:
         if (key := (check.name, stream, field.key)) not in self._summaries:
             self._summaries[key] = defaultdict(list)
             for member in self._members:
-                readings = _readings(member.unpacked(), check)
+                readings = current_readings(member.unpacked(), check)
                 for item in readings.get(stream, {}).get(field.key, ()):
                     self._summaries[key][item].append(member.label)
         labels: dict[int, list[str]] = self._summaries[key]
         return labels
 
 
-def _readings(peer: EpisodeMeasurements, check: "Check[Any]") -> dict[str, Any]:
+def current_readings(peer: EpisodeMeasurements, check: "Check[Any]") -> dict[str, Any]:
     is_current = peer.versions.get(check.name) == check.measuring_version
     return peer.readings.get(check.name, {}) if is_current else {}
 

@@ -58,7 +58,7 @@ def grasp_table(motion: NormalisedMotion) -> Floats:
     table = np.zeros((len(GraspStatistic), motion.position.shape[1]))
     table[GraspStatistic.RANGE] = motion.ranges
     grippers = [[joint] for joint in range(table.shape[1])] if motion.must_guess_grippers else motion.grippers
-    openings = [_opening(motion, joints) for joints in grippers]
+    openings = [gripper_opening(motion, joints) for joints in grippers]
     ranges = [
         max(np.ptp(position), 0 if command is None else np.ptp(command)) for position, command in openings
     ]
@@ -85,7 +85,7 @@ def count_by_take(tables: Floats, sure: GraspStatistic, possible: GraspStatistic
     return np.asarray(np.clip(usual, totals[:, 0], totals.max(axis=1)) * agreed)
 
 
-def _opening(motion: NormalisedMotion, joints: list[int]) -> tuple[Floats, Floats | None]:
+def gripper_opening(motion: NormalisedMotion, joints: list[int]) -> tuple[Floats, Floats | None]:
     """Return the position and the command along the one direction in which these fingers move most."""
     position = motion.position[:, joints]
     direction: Floats = np.ones(1)
@@ -100,7 +100,7 @@ def _fill_column(column: Floats, position: Floats, command: Floats | None, rate_
     column[GraspStatistic.MOVING_SHARE] = np.searchsorted(travelled, _MOST_OF_TRAVEL * travelled[-1]) / len(
         position
     )
-    if command is not None and not _follows(position, command):
+    if command is not None and not gripper_follows(position, command):
         command = None
     # An object hides part of each stroke from the measured position, but none from the command.
     intended = position if command is None else command
@@ -119,7 +119,7 @@ def _fill_column(column: Floats, position: Floats, command: Floats | None, rate_
     column[[GraspStatistic.SLIP, GraspStatistic.SLIP_S]] = _slip(position, command, rate_hz)
 
 
-def _follows(position: Floats, command: Floats) -> bool:
+def gripper_follows(position: Floats, command: Floats) -> bool:
     """True if the position correlates with the command well enough for that to be this gripper's."""
     if not np.ptp(command):
         return False

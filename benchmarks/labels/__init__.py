@@ -1,0 +1,1 @@
+"""How well subtasks and mistakes are proposed, and scenes that were not reset are found."""

@@ -1,0 +1,29 @@
+"""Turns the events that gate 1 measured into the subtasks and mistakes that goodtake proposes."""
+
+from collections.abc import Sequence
+
+from goodtake.episodes.labels import MOST_SPANS, EpisodeLabels
+from goodtake.qa.checks.check import WHOLE_EPISODE
+from goodtake.qa.checks.peers import current_readings
+from goodtake.qa.checks.stored_measurements import EpisodeMeasurements, from_json
+from goodtake.qa.proposals.events import MOTION_EVENTS, MotionEvents
+from goodtake.qa.proposals.subtasks import propose_subtasks
+
+MODEL_NAME = "goodtake-motion-1"
+"""What the label log and manifests call these rules. Raise its number when they change."""
+
+
+def stored_events(measurements: EpisodeMeasurements) -> MotionEvents | None:
+    """Return an episode's events from its gate 1 measurements, or None if they could not be measured."""
+    events: MotionEvents | None = from_json(
+        MotionEvents, current_readings(measurements, MOTION_EVENTS).get(WHOLE_EPISODE)
+    )
+    return events
+
+
+def proposed_labels(events: MotionEvents, steps: Sequence[str] = ()) -> EpisodeLabels:
+    """Return the proposed mistakes, and the proposed subtasks unless the episode came with its own."""
+    subtasks = () if events.has_subtasks else propose_subtasks(events.events, events.duration_s, steps)
+    return EpisodeLabels(
+        subtasks=subtasks if len(subtasks) <= MOST_SPANS else (), mistakes=tuple(events.mistakes[:MOST_SPANS])
+    )
