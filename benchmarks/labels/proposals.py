@@ -44,7 +44,9 @@ def propose(episode, steps=()):
 def score_take(take):
     episode, provenance = take.episode, read_manifest(Path(take.folder)).provenance
     steps = [fill(step, provenance.cell) for step in provenance.steps]
-    marks = np.array([each.stop_row / episode.fps for each in episode.subtasks if each.stop_row < episode.rows])
+    marks = np.array(
+        [each.stop_row / episode.fps for each in episode.subtasks if each.stop_row < episode.rows]
+    )
     counts = Counter(takes=1, marks=len(marks))
     for how, given in (("steps", steps), ("plain", ())):
         labels = propose(episode, given)
@@ -78,7 +80,7 @@ def report_simulated(cache, seed, count):
             counts = score_take(take)
             for group in ("all", task, f"skill {take.skill}"):
                 groups.setdefault(group, Counter()).update(counts)
-    print("| Takes | Boundaries near a mark | Marks with a boundary | Named from steps | Without steps: near | found |")
+    print("| Takes | Boundaries near a mark | Marks found | Named from steps | Without steps: near | found |")
     for name, own in sorted(groups.items()):
         cells = [
             _share(own[f"{how} {part}"], own[whole])
@@ -88,7 +90,9 @@ def report_simulated(cache, seed, count):
         print("|", " | ".join([name, *cells[:2], _share(own["named"], own["takes"]), *cells[2:]]), "|")
     for kind in TRUE_KINDS:
         own = groups["all"]
-        print(f"{kind}: found {_share(own[f'{kind} found'], own[f'{kind} true'])}, false {own[f'{kind} false']}")
+        print(
+            f"{kind}: found {_share(own[f'{kind} found'], own[f'{kind} true'])}, false {own[f'{kind} false']}"
+        )
 
 
 def report_real(sets):

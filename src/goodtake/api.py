@@ -1,5 +1,6 @@
 """The public Python functions that check and convert a dataset. They need no workspace or database."""
 
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -25,12 +26,15 @@ def convert(
     task: str | None = None,
     marks: Path | str | None = None,
     ignore_marks: bool = False,
+    extras: Iterable[str] = (),
+    steps: Sequence[str] = (),
 ) -> dict[str, Any]:
     """Write a dataset in another format, and return what `goodtake convert --json` prints.
 
     It applies the marks from `goodtake view`: those in the file `marks`, or else any beside the dataset.
+    `extras` are the values of `--with`, and `steps` those of `--step`.
     """
     dataset = open_dataset(source, fps=fps, task=task)
     dataset, unwanted = (dataset, {}) if ignore_marks else with_marks(dataset, Path(marks) if marks else None)
-    done = converting.convert(dataset, destination, to, leave_out=unwanted)
+    done = converting.convert(dataset, destination, to, leave_out=unwanted, extras=extras, steps=steps)
     return {key: list(value) if isinstance(value, tuple) else value for key, value in asdict(done).items()}

@@ -78,7 +78,7 @@ class OpenWorkspace:
         """Return what `goodtake episodes show --json` prints."""
         with self._workspace.reading() as tx:
             details = library.details_of(tx, episode_id)
-        return _plain(details.as_json(library.current_labels(self._workspace, details.summary)))
+        return _plain(details.as_json(library.current_labels(self._workspace, details)))
 
     def label(
         self,

@@ -6,6 +6,7 @@ from pathlib import Path
 import click
 
 from goodtake.cli.console import json_option, progress_on_stderr, ray_option, report
+from goodtake.cli.extras_option import extras_option
 from goodtake.datasets.formats.table import DEFAULT_FORMAT, FORMATS, WRITABLE_FORMATS
 
 
@@ -26,6 +27,14 @@ from goodtake.datasets.formats.table import DEFAULT_FORMAT, FORMATS, WRITABLE_FO
     help="Apply these marks from `goodtake view`. Default: SRC.marks.json, if there is one.",
 )
 @click.option("--ignore-marks", is_flag=True, help="Convert the dataset as it is, without its marks.")
+@extras_option
+@click.option(
+    "--step",
+    "steps",
+    multiple=True,
+    metavar="TEXT",
+    help="With --with subtasks: one step of the task, to name a subtask. Repeat it, in order.",
+)
 @click.option("--fps", type=float, help="The rate, where the source stores none.")
 @click.option("--task", help="The task's text, where the source stores none.")
 @click.option("--jpeg", is_flag=True, help="For aloha-hdf5: store pictures as JPEG rather than raw.")
@@ -41,6 +50,8 @@ def command(
     only_passed: bool,
     marks: Path | None,
     ignore_marks: bool,
+    extras: tuple[str, ...],
+    steps: tuple[str, ...],
     fps: float | None,
     task: str | None,
     jpeg: bool,
@@ -61,17 +72,35 @@ def command(
         raise click.UsageError("Give --marks or --ignore-marks, not both.")
     if jpeg and not FORMATS[to].can_store_jpeg:
         raise click.UsageError("--jpeg goes with --to aloha-hdf5.")
+    if steps and "subtasks" not in extras:
+        raise click.UsageError("--step goes with --with subtasks.")
+    if not all(step.strip() for step in steps):
+        raise click.UsageError("A --step is blank. Give it some words.")
     source = source.absolute() if ray else source
     dataset = open_dataset(source, fps=fps, task=task, swap_red_blue=swap_red_blue)
     require_outside_source(dataset.path, destination)
     require_vacant(destination)
     dataset, unwanted = (dataset, {}) if ignore_marks else with_marks(dataset, marks)
     with progress_on_stderr() as progress:
+        checked = None
         if only_passed:
+            from goodtake.datasets.checking import check_dataset
             from goodtake.datasets.cleaning import reasons_not_passed
 
-            unwanted = reasons_not_passed(dataset, progress, ray) | unwanted
-        result = convert(dataset, destination, to, jpeg=jpeg, leave_out=unwanted, progress=progress, ray=ray)
+            checked = check_dataset(dataset, progress=progress, ray=ray)
+            unwanted = reasons_not_passed(checked) | unwanted
+        result = convert(
+            dataset,
+            destination,
+            to,
+            jpeg=jpeg,
+            leave_out=unwanted,
+            extras=extras,
+            steps=steps,
+            checked=checked,
+            progress=progress,
+            ray=ray,
+        )
     episodes = f"{result.episodes} of {len(dataset.indices)} episode{'s' * (len(dataset.indices) != 1)}"
     lines = [
         *(f"Note: {note}" for note in result.notes),

@@ -1,5 +1,6 @@
 """The commands under `goodtake episodes`, which find episodes, show their history and label them."""
 
+from collections import defaultdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -69,24 +70,25 @@ def show(episode_id: str, workspace_path: Path, as_json: bool) -> None:
     with Workspace(workspace_path) as workspace:
         with workspace.reading() as tx:
             details = library.details_of(tx, episode_id)
-        labels = library.current_labels(workspace, details.summary)
-    summary = details.summary
+        current = library.current_labels(workspace, details)
+    summary, labels = details.summary, current.labels
+    remarks = defaultdict[str, str](str, dict.fromkeys(map(str, current.proposed_by), " (model-labelled)"))
     facts = [
         ("Campaign", summary.campaign),
         ("Status", "waits for a blind spot check, which hides the rest" if summary.blind else summary.status),
         ("Instruction", summary.instruction),
         *(("Paraphrase", text) for text in labels.paraphrases or ()),
-        ("Outcome", labels.outcome),
+        ("Outcome", f"{labels.outcome}{remarks['outcome']}"),
         ("Cell", ", ".join(f"{axis}={value}" for axis, value in summary.cell.items())),
         ("Length", f"{summary.duration_s:.1f} s{', simulated' * summary.simulated}"),
         ("Operator", summary.operator),
         ("Score", None if summary.score is None else f"{summary.score:.2f}"),
         *(
-            ("Subtask", f"{each.start_s:.2f} to {each.end_s:.2f} s: {each.text}")
+            ("Subtask", f"{each.start_s:.2f} to {each.end_s:.2f} s: {each.text}{remarks['subtasks']}")
             for each in labels.subtasks or ()
         ),
         *(
-            ("Mistake", f"{each.start_s:.2f} to {each.end_s:.2f} s: {each.text}")
+            ("Mistake", f"{each.start_s:.2f} to {each.end_s:.2f} s: {each.text}{remarks['mistakes']}")
             for each in labels.mistakes or ()
         ),
         *(("Finding", f"{each.verdict}, {each.check}: {each.message}") for each in summary.findings),
@@ -98,7 +100,7 @@ def show(episode_id: str, workspace_path: Path, as_json: bool) -> None:
     ]
     if history:
         text += f"\n\n{table(('when', 'who', 'what'), history)}"
-    report(as_json, details.as_json(labels), text)
+    report(as_json, details.as_json(current), text)
 
 
 def _list_row(summary: "EpisodeSummary") -> tuple[str, ...]:

@@ -9,6 +9,7 @@ from typing import Any
 import click
 
 from goodtake.cli.console import json_option, progress_on_stderr, report, workspace_option
+from goodtake.cli.extras_option import extras_option
 from goodtake.cli.share import share
 from goodtake.datasets.formats.table import DEFAULT_FORMAT, WRITABLE_FORMATS
 
@@ -75,6 +76,7 @@ def _ratio(_ctx: click.Context, _param: click.Parameter, text: str | None) -> fl
     metavar="1:3",
     help="Mix simulated episodes into real ones at this ratio. 1:3 to 1:5 is usual.",
 )
+@extras_option
 @click.option("--licence", "--license", metavar="TEXT", help="For the datasheet, such as CC-BY-4.0.")
 @workspace_option
 @json_option

@@ -1,17 +1,13 @@
 """Decides which episodes a cleaned copy of a dataset leaves out: those that gates 1 and 2 do not pass."""
 
-from goodtake.base.progress import Progress, no_progress
-from goodtake.datasets.checking import check_dataset
-from goodtake.episodes.dataset import Dataset
+from goodtake.datasets.checking import CheckReport
 from goodtake.qa.findings import Verdict
 
 
-def reasons_not_passed(
-    dataset: Dataset, progress: Progress = no_progress, ray: str | None = None
-) -> dict[int, str]:
+def reasons_not_passed(checked: CheckReport) -> dict[int, str]:
     """Return the deciding finding of each episode that is flagged or rejected, by the episode's index."""
     reasons = {}
-    for episode in check_dataset(dataset, progress=progress, ray=ray).episodes:
+    for episode in checked.episodes:
         if episode.verdict is not Verdict.PASS:
             deciding = (finding.message for finding in episode.findings if finding.verdict is episode.verdict)
             word = "Rejected" if episode.verdict is Verdict.REJECT else "Flagged"

@@ -1,16 +1,18 @@
 """Converts a dataset to another format, skipping damaged episodes and giving the reason for each."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from goodtake.base.atomic_writes import staged_folder
+from goodtake.base.atomic_writes import require_vacant, staged_folder
 from goodtake.base.errors import DamagedError, GoodtakeError, RefusedError
 from goodtake.base.progress import Progress, no_progress
+from goodtake.datasets.extras.table import EXTRAS, checked_extras
 from goodtake.datasets.formats.reader import DatasetReader, some_of
 from goodtake.datasets.formats.registry import create_writer, open_dataset
 from goodtake.datasets.formats.table import DEFAULT_FORMAT
@@ -18,6 +20,10 @@ from goodtake.datasets.formats.writer import MismatchedEpisodeError
 from goodtake.datasets.prefetch import prefetch_episodes
 from goodtake.episodes.dataset import ROW_TASK
 from goodtake.episodes.episode import Column, Episode
+
+if TYPE_CHECKING:
+    from goodtake.datasets.checking import CheckReport
+    from goodtake.datasets.extras.dataset_labels import DatasetLabeller
 
 
 @dataclass(frozen=True)
@@ -46,17 +52,30 @@ def convert(
     *,
     jpeg: bool = False,
     leave_out: Mapping[int, str] | None = None,
+    extras: Iterable[str] = (),
+    steps: Sequence[str] = (),
+    checked: "CheckReport | None" = None,
     progress: Progress = no_progress,
     ray: str | None = None,
 ) -> ConversionResult:
     """Write a dataset to a new folder in the format `to`.
 
     The destination appears whole or not at all. `leave_out` maps the index of each unwanted episode to a
-    reason.
+    reason. `extras` are the values of `--with`, and `steps` name the subtasks that are proposed. `checked`
+    saves running the gates again for them.
     """
     dataset = source if isinstance(source, DatasetReader) else open_dataset(source)
     require_outside_source(dataset.path, destination := Path(destination))
-    write = partial(_write, dataset, destination, to, jpeg, progress, ray)
+    labeller = None
+    if extras := checked_extras(extras):
+        from goodtake.datasets.checking import check_dataset
+        from goodtake.datasets.extras.dataset_labels import DatasetLabeller
+
+        require_vacant(destination)
+        if checked is None and any(EXTRAS[name].needs_gates for name in extras):
+            checked = check_dataset(dataset, progress=progress, ray=ray)
+        labeller = DatasetLabeller(extras, steps, checked.episodes if checked else ())
+    write = partial(_write, dataset, destination, to, jpeg, labeller, progress, ray)
     try:
         return write(leave_out or {}, may_start_again=True)
     except _AtypicalFirstEpisodeError as atypical:
@@ -76,6 +95,7 @@ def _write(
     destination: Path,
     to: str,
     jpeg: bool,
+    labeller: "DatasetLabeller | None",
     progress: Progress,
     ray: str | None,
     leave_out: Mapping[int, str],
@@ -94,7 +114,9 @@ def _write(
             try:
                 prefetched.require_readable()
                 episode = dataset.episode(index)
-                writer.add(_with_task(episode, dataset.default_task), splits[index], prefetched.videos)
+                worded = _with_task(episode, dataset.default_task)
+                labelled = labeller.labelled(index, worded) if labeller else worded
+                writer.add(labelled, splits[index], prefetched.videos)
                 tasks[index] = episode.task
             except DamagedError as error:
                 skipped[index] = str(error)
@@ -109,7 +131,8 @@ def _write(
             heading = f"No episode of {dataset.path} is left to convert, so nothing was written."
             raise GoodtakeError("\n  ".join([heading, *reasons]))
         written = writer.finish()
-    notes = (*_notes_on(dataset, tasks), *written.notes)
+        label_notes = labeller.finish(folder, tasks) if labeller else []
+    notes = (*_notes_on(dataset, tasks), *written.notes, *label_notes)
     return ConversionResult(written.episodes, written.frames, skips, notes)
 
 

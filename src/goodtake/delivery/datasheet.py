@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from statistics import median
 from typing import Any
 
+from goodtake.datasets.extras.table import EXTRAS
 from goodtake.delivery.capture_times import CAPTURE_TIMES
 from goodtake.delivery.label_sources import SOURCE_HEADINGS
 from goodtake.delivery.manifest import CHECKSUMS, MANIFEST, DeliveryManifest, EpisodeRecord
@@ -110,6 +111,12 @@ def notices(manifest: DeliveryManifest) -> Iterator[str]:
             f"Their source or a later label marks {failed} of the episodes as failed. "
             f"{MANIFEST} gives each one's outcome."
         )
+    if proposed := Counter(kind for episode in manifest.episodes for kind in episode.proposed_by):
+        made = ", ".join(f"the {kind} of {count:,}" for kind, count in sorted(proposed.items()))
+        yield (
+            f"Model-labelled and not checked by a person, among {len(manifest.episodes):,} episodes: {made}. "
+            f"{MANIFEST} names the model under 'proposed_by'."
+        )
     reviewed = sum(campaign.reviewed for campaign in manifest.campaigns)
     if scripted := sum(campaign.simulated_reviews for campaign in manifest.campaigns):
         yield f"{scripted} of the {reviewed} reviews were simulated: a script decided, and no person looked."
@@ -189,6 +196,7 @@ def _labels(manifest: DeliveryManifest) -> Iterator[Block]:
         ("Label", *(SOURCE_HEADINGS[source] for source in sources)),
         [(kind.capitalize(), *(own.get(source, 0) for source in sources)) for kind, own in counts.items()],
     )
+    yield from (EXTRAS[name].description for name in manifest.order.extras if name in EXTRAS)
 
 
 def _coverage(manifest: DeliveryManifest) -> Iterator[Block]:

@@ -21,6 +21,7 @@ from goodtake.catalog.deliveries import DeliveredEpisode, DeliveryRow
 from goodtake.catalog.episodes import EpisodeStatus, episodes_by_id, list_episodes
 from goodtake.catalog.labels import labels_in_force, newest_edit
 from goodtake.catalog.workspace import Workspace
+from goodtake.datasets.extras.table import checked_extras
 from goodtake.datasets.formats.registry import open_dataset
 from goodtake.delivery.datasheet_pages import write_datasheets
 from goodtake.delivery.hold_outs import held_out_by
@@ -40,6 +41,7 @@ from goodtake.delivery.selection import SelectionConstraints, select
 from goodtake.delivery.verification import structure_problems
 from goodtake.delivery.writing import write_splits
 from goodtake.episodes.fingerprint import fingerprint
+from goodtake.review.labelling import open_proposals
 from goodtake.review.outdated import judge_again_if_outdated
 from goodtake.review.pending import require_gates_done
 from goodtake.review.settings import review_settings
@@ -68,6 +70,7 @@ def deliver(
     The folder is hidden until it has been read back, so it appears whole or not at all.
     """
     require_vacant(destination)
+    order = order.model_copy(update={"extras": checked_extras(order.extras)})
     destination = destination.resolve()
     with export_lock(workspace):
         notes = bring_up_to_date(workspace, order.campaigns, progress)
@@ -140,6 +143,8 @@ def _write(
         row = _next_delivery(key, ledger.deliveries, newest_edit(tx))
         chosen = {episode.id for split in selection.splits.values() for episode in split}
         provenance = read_provenance(tx, candidates, chosen, row.pseudonym_key)
+        if order.extras:
+            provenance.proposals = open_proposals(tx, chosen)
         renewed = {episode.identity for split in selection.splits.values() for episode in split}
         relabelled = [
             each.id

@@ -9,6 +9,7 @@ from goodtake.delivery.manifest import EpisodeRecord
 from goodtake.delivery.preparing import PreparedEpisode
 from goodtake.episodes.episode import TaskOutcome
 from goodtake.episodes.labels import LabelKind, LabelSource
+from goodtake.qa.proposals.labels import PROGRESS_KIND
 
 _CAMPAIGN, _IMPORTED = "campaign", "imported"
 SOURCE_HEADINGS: dict[str, str] = {
@@ -33,18 +34,19 @@ def label_sources(
         LabelKind.SUBTASKS: bool(prepared.episode.subtasks),
         LabelKind.MISTAKES: bool(prepared.mistakes),
     }
-    return {
+    sources = {
         kind.value: in_force[kind].source.value if kind in in_force else _sealed_source(row, kind)
         for kind in LabelKind
         if is_present[kind]
     }
+    return sources | dict.fromkeys(prepared.proposed_by, LabelSource.MODEL.value)
 
 
 def label_counts(episodes: Sequence[EpisodeRecord]) -> dict[str, dict[str, int]]:
     """Count the episodes that have each kind of label from each source. A kind that none has is left out."""
     counts = {
-        kind.value: Counter(each.label_sources[kind] for each in episodes if kind in each.label_sources)
-        for kind in LabelKind
+        str(kind): Counter(each.label_sources[kind] for each in episodes if kind in each.label_sources)
+        for kind in (*LabelKind, PROGRESS_KIND)
     }
     return {kind: dict(by_source) for kind, by_source in counts.items() if by_source}
 

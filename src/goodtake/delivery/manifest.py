@@ -63,6 +63,8 @@ class EpisodeRecord(BaseModel):
     mistakes: tuple[Subtask, ...] = ()
     label_sources: dict[str, str] = {}
     """Who or what made each kind of label that the episode has. See `delivery.label_sources`."""
+    proposed_by: dict[str, str] = {}
+    """The name of goodtake's model, for each kind of label that it made and no person has checked."""
     trim_s: tuple[float, float] | None
     captured_unix_ns: tuple[int, int] | None
     """The capture times of the first and last row. None for an imported episode."""

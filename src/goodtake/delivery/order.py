@@ -36,6 +36,8 @@ class DeliveryOrder(BaseModel):
     validation_share: float = 0.0
     simulated_per_real: float | None = None
     licence: str | None = None
+    extras: tuple[str, ...] = ()
+    """The values of `--with`."""
 
     @property
     def lerobot_version(self) -> str | None:

@@ -1,6 +1,7 @@
 """Prepares a sealed episode for delivery: verifies its checksums, trims it, and sets its rate and cameras."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +18,7 @@ from goodtake.delivery.order import DeliveryOrder
 from goodtake.episodes.capture import Nanoseconds
 from goodtake.episodes.episode import ACTION, STATE, Column, Episode, Subtask
 from goodtake.episodes.joint_signals import JointSignals
-from goodtake.episodes.labels import EpisodeLabels, in_rows, with_labels
+from goodtake.episodes.labels import EpisodeLabels, LabelledSpan, in_rows, with_labels
 from goodtake.episodes.manifest import EpisodeManifest, damaged_files, read_manifest
 from goodtake.episodes.sealed import has_unmatched_cameras, open_episode
 from goodtake.episodes.video_files import one_picture_a_row
@@ -36,10 +37,25 @@ class PreparedEpisode:
     """When each delivered row was really captured. None for an import."""
     frame_logs: dict[str, NDArray[Any]]
     """The columns `NAME.captured_unix_ns` and `NAME.repeated` of each camera."""
-    note: str | None = None
+    note: str | None
     """What lowering the rate did to the actions, if it did more than pick rows."""
-    mistakes: tuple[Subtask, ...] = ()
+    mistakes: tuple[Subtask, ...]
     """The labelled mistakes, as spans of the delivered rows."""
+    sealed_rows: NDArray[np.int64]
+    """Which row of the recording each delivered row is."""
+    stop_row: int
+    """The first row of the recording after those that the trim keeps."""
+    proposed_by: dict[str, str] = field(default_factory=dict)
+    """The model's name, for each kind of label that is delivered as goodtake proposed it."""
+
+    def in_delivered_rows(self, spans: Iterable[LabelledSpan]) -> tuple[Subtask, ...]:
+        """Turn spans of the recording into delivered rows. One that falls between two goes to the earlier."""
+        moved = []
+        for each in in_rows(spans, self.sealed.fps, self.stop_row):
+            start, stop = np.searchsorted(self.sealed_rows, (each.start_row, each.stop_row)).tolist()
+            if stop > 0:
+                moved.append(Subtask(each.text, min(start, stop - 1), stop))
+        return tuple(moved)
 
 
 def prepare(
@@ -98,10 +114,10 @@ def apply_edits(
             logs[f"{name}.captured_unix_ns"] = log.captured_mono_ns[rows] + capture.unix_minus_mono_ns
             logs[f"{name}.repeated"] = log.repeated[rows]
     stop_row = source.rows if trim is None else _rows_of(source, trim)[1]
-    mistakes = _in_delivered_rows(in_rows(labels.mistakes or (), source.fps, stop_row), rows)
-    return PreparedEpisode(
-        replace(episode, columns=columns), sealed, trim_s, row_unix_ns, logs, note, mistakes
+    prepared = PreparedEpisode(
+        replace(episode, columns=columns), sealed, trim_s, row_unix_ns, logs, note, (), rows, stop_row
     )
+    return replace(prepared, mistakes=prepared.in_delivered_rows(labels.mistakes or ()))
 
 
 def schema_of(episode: Episode) -> DatasetSchema:
@@ -126,16 +142,6 @@ def non_finite_problem(episode: Episode) -> str | None:
         if (column := episode.columns.get(key)) and not np.isfinite(column.values).all():
             return f"its {key} holds a value that is not a number"
     return None
-
-
-def _in_delivered_rows(mistakes: tuple[Subtask, ...], rows: NDArray[np.int64]) -> tuple[Subtask, ...]:
-    """Renumber mistakes by the sealed rows that are kept. One that falls between two goes to the earlier."""
-    spans = []
-    for each in mistakes:
-        start, stop = np.searchsorted(rows, (each.start_row, each.stop_row)).tolist()
-        if stop > 0:
-            spans.append(Subtask(each.text, min(start, stop - 1), stop))
-    return tuple(spans)
 
 
 def _rows_of(episode: Episode, trim: Trim) -> tuple[int, int]:

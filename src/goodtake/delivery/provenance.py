@@ -23,10 +23,13 @@ from goodtake.delivery.label_sources import label_sources
 from goodtake.delivery.manifest import CampaignRecord, EpisodeRecord, ReviewRecord
 from goodtake.delivery.order import Split
 from goodtake.delivery.preparing import PreparedEpisode
+from goodtake.delivery.training_labels import with_training_labels
+from goodtake.episodes.episode import TaskOutcome
 from goodtake.episodes.labels import EpisodeLabels, LabelKind
-from goodtake.qa.findings import GateResult, Verdict
+from goodtake.qa.findings import SCORING_CHECK, GateResult, Verdict
 from goodtake.qa.trims import suggested_trim
 from goodtake.review.episode_status import gate_reject_stands, gates_verdict
+from goodtake.review.labelling import proposals_in_force, sealed_labels
 from goodtake.review.lot_report import report_of
 from goodtake.review.lot_state import lot_state
 
@@ -44,6 +47,8 @@ class DeliveryProvenance:
     idle_trims: dict[str, Trim | None] = field(default_factory=dict)
     reviews: dict[str, Review] = field(default_factory=dict)
     labels: dict[str, dict[LabelKind, LabelEntry]] = field(default_factory=dict)
+    proposals: dict[str, dict[LabelKind, LabelEntry]] = field(default_factory=dict)
+    """The open proposals of each episode, which are only read for `--with`."""
     lot_numbers: dict[str, int] = field(default_factory=dict)
     campaigns: list[CampaignRecord] = field(default_factory=list)
     calibrations: dict[str, dict[str, Any]] = field(default_factory=dict)
@@ -66,6 +71,17 @@ class DeliveryProvenance:
     def labels_of(self, row: EpisodeRow) -> EpisodeLabels:
         """Return the corrections to apply."""
         return labels_of_entries(self.labels[row.id].values())
+
+    def with_extras(
+        self, row: EpisodeRow, prepared: PreparedEpisode, extras: tuple[str, ...]
+    ) -> PreparedEpisode:
+        """Add these values of `--with`. A proposed failure does not count against a lead's accept."""
+        proposals = proposals_in_force(self.proposals[row.id], sealed_labels(row, prepared.sealed))
+        outcome = proposals.get(LabelKind.OUTCOME)
+        if outcome and outcome.labels.outcome is TaskOutcome.FAILURE and row.id in self.reviews:
+            del proposals[LabelKind.OUTCOME]
+        score = None if any(SCORING_CHECK in gate["not_run"] for gate in self.gates[row.id]) else row.score
+        return with_training_labels(prepared, extras, proposals, self.labels_of(row).paraphrases or (), score)
 
     def record(self, row: EpisodeRow, split: Split, index: int, prepared: PreparedEpisode) -> EpisodeRecord:
         """Build one delivered episode's entry in the manifest."""
@@ -96,6 +112,7 @@ class DeliveryProvenance:
             subtasks=prepared.episode.subtasks,
             mistakes=prepared.mistakes,
             label_sources=label_sources(row, prepared, self.labels[row.id]),
+            proposed_by=prepared.proposed_by,
             trim_s=prepared.trim_s,
             captured_unix_ns=None if times is None else (int(times[0]), int(times[-1])),
             timing=prepared.sealed.timing and {**prepared.sealed.timing, "events": _events(prepared)},

@@ -92,6 +92,8 @@ def write_splits(
                     try:
                         prefetched.require_readable()
                         prepared = prepare(store.folder(row.id), order, trim, labels, opener.contents)
+                        if order.extras:
+                            prepared = provenance.with_extras(row, prepared, order.extras)
                         first = first or prepared.episode
                         opener.contents = opener.contents or schema_of(first)
                         _require_same_schema(prepared.episode, first, row)

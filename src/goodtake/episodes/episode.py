@@ -14,6 +14,8 @@ from goodtake.robots.embodiment import Embodiment
 
 STATE = "observation.state"
 ACTION = "action"
+PROGRESS = "quality.progress"
+"""The column of each row's progress through its task, which `--with quality` adds."""
 SENSOR_PREFIX = "sensor."
 """A sensor's column is this and its name. Under `observation.`, LeRobot would make it a policy's input."""
 SENSOR_FRESH_PREFIX = "sensor_fresh."
@@ -110,6 +112,8 @@ class Episode:
     """What is missing from the dataset that the episode came from, such as the videos of a camera."""
     outcome: TaskOutcome = TaskOutcome.UNKNOWN
     """The outcome that the source stores, such as Isaac Lab's `success` attribute."""
+    paraphrases: tuple[str, ...] = ()
+    """Other wordings of the task, for a writer. Only `--with subtasks` sets them."""
 
     @property
     def rows(self) -> int:

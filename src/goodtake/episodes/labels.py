@@ -99,8 +99,8 @@ def merged(base: EpisodeLabels, change: EpisodeLabels) -> EpisodeLabels:
 def with_labels(episode: Episode, labels: EpisodeLabels) -> Episode:
     """Return an episode with these labels' instruction, outcome and subtasks. Apply them before any trim.
 
-    A new instruction holds for every row, even if the episode's task changed from row to row. An Episode has
-    no place for paraphrases or mistakes.
+    A new instruction holds for every row, even if the episode's task changed from row to row. Paraphrases and
+    mistakes are not applied: `--with` adds those.
     """
     if labels.instruction is not None and labels.instruction != episode.task:
         episode = _with_instruction(episode, labels.instruction)

@@ -31,6 +31,7 @@ from goodtake.qa.findings import (
     gravest_first,
     worst,
 )
+from goodtake.qa.proposals.events import MOTION_EVENTS
 from goodtake.qa.shared_faults import SharedFault, shared_faults
 
 SWITCHED_OFF = "switched off"
@@ -173,9 +174,12 @@ def _judge_once(
 
 
 def _to_measure(checks: Checks) -> Checks:
-    """Return the checks that are on, each after those that it depends on, which may be off."""
+    """Return the checks that are on, each after those that it depends on, which may be off.
+
+    The events from which labels are proposed are always measured with them.
+    """
     needed = (each for check in checks if check.enabled for each in check.with_dependencies())
-    return list({check.name: check for check in needed}.values())
+    return list({check.name: check for check in (*needed, MOTION_EVENTS)}.values())
 
 
 def _agree(check: Check[Any], old: EpisodeMeasurements, new: EpisodeMeasurements) -> bool:

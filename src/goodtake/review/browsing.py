@@ -11,7 +11,7 @@ from goodtake.campaigns.campaign import get_campaign
 from goodtake.catalog.episodes import EpisodeStatus
 from goodtake.catalog.labels import label_version
 from goodtake.catalog.workspace import Workspace
-from goodtake.episodes.labels import EpisodeLabels
+from goodtake.episodes.labels import EpisodeLabels, LabelKind
 from goodtake.qa.findings import Verdict
 from goodtake.review import reviewing
 from goodtake.review.episode_view import ReviewView
@@ -28,6 +28,7 @@ class BrowsedEpisode:
     is_withheld: bool
     """True if its operator and verdicts are left out of `details`."""
     labels: EpisodeLabels
+    proposed_by: dict[LabelKind, str]
     label_version: int
     campaign_wording: str | None
     """The instruction that its campaign would give its cell today."""
@@ -58,8 +59,10 @@ def open_for_lead(workspace: Workspace, id_or_prefix: str, lead: str) -> Browsed
         with workspace.writing() as tx:
             log_seen_unblinded(tx, view.id, lead)
     wording = spec.task_in(view.cell).instruction if spec and view.cell else None
-    labels = current_labels(workspace, details.summary)
-    return BrowsedEpisode(details, view, is_withheld, labels, version, wording, lead)
+    current = current_labels(workspace, details)
+    return BrowsedEpisode(
+        details, view, is_withheld, current.labels, current.proposed_by, version, wording, lead
+    )
 
 
 def reveal(workspace: Workspace, id_or_prefix: str, lead: str) -> None:

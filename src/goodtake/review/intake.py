@@ -7,16 +7,19 @@ they fill are written in one transaction, so that no reader sees one without the
 from goodtake.base.progress import Progress, no_progress
 from goodtake.campaigns.judging import NewVerdicts, verdicts_for_campaign, verdicts_for_take
 from goodtake.campaigns.verdict_log import log_results
+from goodtake.catalog.episodes import list_episodes
 from goodtake.catalog.workspace import Workspace
 from goodtake.qa.findings import GateResult
 from goodtake.review.episode_status import refresh_status
 from goodtake.review.lots import close_full_lots
+from goodtake.review.proposing import propose_from_motion
 from goodtake.review.settings import review_settings
 
 
 def judge_take(workspace: Workspace, episode_id: str) -> list[GateResult]:
     """Judge a take that was just sealed, log its verdicts and return them."""
     verdicts = verdicts_for_take(workspace, episode_id)
+    propose_from_motion(workspace, [episode_id])
     _log(workspace, verdicts)
     return verdicts.results.get(episode_id, [])
 
@@ -24,6 +27,9 @@ def judge_take(workspace: Workspace, episode_id: str) -> list[GateResult]:
 def judge_campaign(workspace: Workspace, campaign_name: str, progress: Progress = no_progress) -> NewVerdicts:
     """Bring a campaign's verdicts up to date, and return what was found."""
     verdicts = verdicts_for_campaign(workspace, campaign_name, progress)
+    with workspace.reading() as tx:
+        ids = [row.id for row in list_episodes(tx, campaign_id=verdicts.campaign_id, candidates=True)]
+    propose_from_motion(workspace, ids)
     _log(workspace, verdicts)
     return verdicts
 

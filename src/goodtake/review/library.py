@@ -11,16 +11,17 @@ from goodtake.campaigns.verdict_log import latest_results
 from goodtake.catalog.database import Transaction
 from goodtake.catalog.episode_search import awaiting_blind_review
 from goodtake.catalog.episodes import EpisodeRow, EpisodeStatus, episodes_by_id, get_episode
-from goodtake.catalog.labels import LabelEntry, corrections_of, label_history
+from goodtake.catalog.labels import LabelEntry, corrections_of, label_history, labels_of_entries
 from goodtake.catalog.reviews import Review, entries_of, purged_ids
 from goodtake.catalog.workspace import Workspace
 from goodtake.episodes.episode import Ending, TaskOutcome, is_candidate
-from goodtake.episodes.labels import EpisodeLabels, in_seconds, merged
+from goodtake.episodes.labels import EpisodeLabels, LabelKind, in_seconds, merged
 from goodtake.episodes.manifest import read_manifest
 from goodtake.episodes.sealed import sealed_outcome
 from goodtake.qa.findings import Finding, GateResult, Verdict
 from goodtake.review.episode_status import gates_verdict
 from goodtake.review.history import HistoryEntry, deliveries_holding, episode_history
+from goodtake.review.labelling import open_proposals, proposals_in_force
 from goodtake.review.search import PURGED, EpisodeQuery, count_left_out, find_episodes
 from goodtake.review.stale_decisions import is_purged
 
@@ -75,6 +76,15 @@ class SearchResult:
 
 
 @dataclass(frozen=True)
+class CurrentLabels:
+    """An episode's labels as they now stand, and which of them goodtake only proposes."""
+
+    labels: EpisodeLabels
+    proposed_by: dict[LabelKind, str]
+    """The model's name, for each kind of label that is its proposal."""
+
+
+@dataclass(frozen=True)
 class EpisodeDetails:
     """An episode with all that has been logged about it. A blind one has only its corrections."""
 
@@ -83,20 +93,24 @@ class EpisodeDetails:
     labels: list[LabelEntry]
     deliveries: list[dict[str, Any]]
     history: list[HistoryEntry]
+    proposals: dict[LabelKind, LabelEntry]
+    """goodtake's proposals that no lead has answered."""
 
     def without_verdicts(self) -> "EpisodeDetails":
         """Return the details without what a blind review hides."""
         history = [entry for entry in self.history if entry.is_label]
         labels = [entry for entry in self.labels if not entry.is_proposal]
-        return EpisodeDetails(self.summary.without_verdicts(), [], labels, self.deliveries, history)
+        return EpisodeDetails(self.summary.without_verdicts(), [], labels, self.deliveries, history, {})
 
-    def as_json(self, current: EpisodeLabels) -> dict[str, Any]:
+    def as_json(self, standing: CurrentLabels) -> dict[str, Any]:
         """Return what `goodtake episodes show --json` prints, given the `current_labels`."""
+        current = standing.labels
         return self.summary.as_json() | {
             "paraphrases": list(current.paraphrases or ()),
             "outcome": current.outcome,
             "subtasks": [asdict(span) for span in current.subtasks or ()],
             "mistakes": [asdict(span) for span in current.mistakes or ()],
+            "proposed_by": {kind.value: name for kind, name in standing.proposed_by.items()},
             "reviews": [asdict(review) | {"at": review.at.isoformat()} for review in self.reviews],
             "labels": [entry.as_json() for entry in self.labels],
             "deliveries": self.deliveries,
@@ -119,19 +133,23 @@ def details_of(tx: Transaction, id_or_prefix: str) -> EpisodeDetails:
     row = get_episode(tx, id_or_prefix)
     [summary] = _summaries(tx, [row])
     logs = entries_of(tx, [row.id]), label_history(tx, row.id), deliveries_holding(tx, row.id)
-    details = EpisodeDetails(summary, *logs, episode_history(tx, row))
+    details = EpisodeDetails(summary, *logs, episode_history(tx, row), open_proposals(tx, [row.id])[row.id])
     return details.without_verdicts() if summary.blind else details
 
 
-def current_labels(workspace: Workspace, summary: EpisodeSummary) -> EpisodeLabels:
-    """Return an episode's labels as they now stand. Without its files, only the corrected ones are known."""
+def current_labels(workspace: Workspace, details: EpisodeDetails) -> CurrentLabels:
+    """Return an episode's labels, with any proposals in `details`. Sealed ones need its files."""
+    summary = details.summary
     labels = EpisodeLabels(summary.instruction, (), TaskOutcome.UNKNOWN, (), ())
     with suppress(GoodtakeError):
         manifest = read_manifest(workspace.episode_folder(summary.id))
         subtasks = in_seconds(manifest.subtasks, manifest.fps)
         labels = replace(labels, outcome=sealed_outcome(manifest), subtasks=subtasks)
+    proposals = proposals_in_force(details.proposals, labels)
+    labels = merged(labels, labels_of_entries(proposals.values()))
     with workspace.reading() as tx:
-        return merged(labels, corrections_of(tx, [summary.id])[summary.id])
+        labels = merged(labels, corrections_of(tx, [summary.id])[summary.id])
+    return CurrentLabels(labels, {kind: entry.by for kind, entry in proposals.items()})
 
 
 def ids_to_label(tx: Transaction, query: EpisodeQuery) -> list[str]:

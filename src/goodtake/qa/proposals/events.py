@@ -24,7 +24,7 @@ _LIFTED_SHARE, _LONGEST_LIFT_S = 0.12, 0.55
 _CLEAR_SHARE, _LONGEST_CLEARING_S = 0.4, 1.0
 """The same for a release, after which the hand has to get clear of the object."""
 _SAME_PLACE_SHARE = 0.25
-"""Two grasps whose arm poses differ by less than this share of a busy joint's range are tries at one thing."""
+"""Two grasps less than this share of a busy joint's range apart are tries at one thing."""
 _LONGEST_FAILED_HOLD_S = 2.0
 """An operator notices within this time of closing the fingers that a grasp has failed."""
 _LONGEST_RETRY_S = 8.0
@@ -91,7 +91,9 @@ def motion_events(signals: Signals) -> MotionEvents:
         events += [each for each in own if isinstance(each, HandEvent)]
         mistakes += [each for each in own if isinstance(each, LabelledSpan)]
         if first := next((each for each in own if isinstance(each, HandEvent)), None):
-            points.append(_grasp_point(signals, hand, min(round(first.start_s * signals.fps), episode.rows - 1)))
+            points.append(
+                _grasp_point(signals, hand, min(round(first.start_s * signals.fps), episode.rows - 1))
+            )
     events.sort(key=lambda each: each.start_s)
     mistakes.sort(key=lambda each: each.start_s)
     return MotionEvents(episode.duration_s, bool(episode.subtasks), events, mistakes, points)
@@ -102,7 +104,9 @@ def _read_closures(hand: Hand, number: int) -> Iterator[HandEvent | LabelledSpan
     closures, is_repair = _attempts(hand), False
 
     def event(is_grasp: bool, start: int, end: int) -> HandEvent:
-        share, longest_s = (_LIFTED_SHARE, _LONGEST_LIFT_S) if is_grasp else (_CLEAR_SHARE, _LONGEST_CLEARING_S)
+        share, longest_s = (
+            (_LIFTED_SHARE, _LONGEST_LIFT_S) if is_grasp else (_CLEAR_SHARE, _LONGEST_CLEARING_S)
+        )
         away = hand.distance(end, slice(end, end + round(longest_s * hand.rate_hz) + 1)) > share
         done = end + (int(away.argmax()) if away.any() else len(away) - 1)
         return HandEvent(is_grasp, number, hand.side, _seconds(hand, start), _seconds(hand, done))
@@ -127,7 +131,11 @@ def _attempts(hand: Hand) -> list[Closure]:
     closures = hand.closures
     if any(each.held for each in closures):
         shut = hand.opening.min() + _SHUT_SHARE
-        closures = [each for each in closures if each.held or hand.opening[each.closed : each.opening].min(initial=np.inf) < shut]
+        closures = [
+            each
+            for each in closures
+            if each.held or hand.opening[each.closed : each.opening].min(initial=np.inf) < shut
+        ]
     if len(closures) > 1 and (last := closures[-1]).opening is None and not last.held:
         was_carried = not _is_miss(hand, closures[-2], last)
         if was_carried or len(hand.arm) - last.closed < _PARKING_S * hand.rate_hz:
@@ -160,13 +168,18 @@ def _dropped_at(hand: Hand, closure: Closure, following: Closure | None) -> int 
     if closure.opening is None or closure.opened is None or following is None:
         return None
     moved = hand.distance(closure.opening, closure.opened) * hand.rate_hz / (closure.opened - closure.opening)
-    was_put_down = moved < _MOVING_SHARES_PER_S and hand.distance(closure.closed, closure.opening) > _SAME_PLACE_SHARE
+    was_put_down = (
+        moved < _MOVING_SHARES_PER_S and hand.distance(closure.closed, closure.opening) > _SAME_PLACE_SHARE
+    )
     is_repaired = _is_brief(hand, closure) and _is_soon(hand, closure, following)
     return closure.opening if is_repaired and not was_put_down else None
 
 
 def _is_brief(hand: Hand, closure: Closure) -> bool:
-    return closure.opening is not None and closure.opening - closure.closing < _LONGEST_FAILED_HOLD_S * hand.rate_hz
+    return (
+        closure.opening is not None
+        and closure.opening - closure.closing < _LONGEST_FAILED_HOLD_S * hand.rate_hz
+    )
 
 
 def _is_soon(hand: Hand, closure: Closure, following: Closure) -> bool:
@@ -189,7 +202,7 @@ def _grasp_point(signals: Signals, hand: Hand, row: int) -> GraspPoint:
 
 
 MOTION_EVENTS = Check(
-    "motion_events",
+    "motion-events",  # No plugin can have a name with a hyphen.
     "",
     MotionEvents,
     lambda signals: {WHOLE_EPISODE: motion_events(signals)},

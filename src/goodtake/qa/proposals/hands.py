@@ -12,7 +12,7 @@ from goodtake.episodes.episode import ACTION
 from goodtake.episodes.joint_signals import JointSignals
 from goodtake.episodes.joint_track import JointTrack
 from goodtake.episodes.row_filters import direction_changes, runs
-from goodtake.qa.classifier.grasps import gripper_opening, gripper_follows
+from goodtake.qa.classifier.grasps import gripper_follows, gripper_opening
 from goodtake.qa.classifier.motion import read_motion
 from goodtake.robots.kinematics import Floats
 
@@ -78,12 +78,15 @@ def read_hands(joints: JointSignals, fps: float) -> list[Hand]:
         groups, source = [[at] for at in np.flatnonzero(actions.is_gripper).tolist()], actions
         stride = round(fps / motion.rate_hz)
         signals = [(actions.despiked[::stride, group[0]], None) for group in groups]
-    signals = [(own, told if told is not None and gripper_follows(own, told) else None) for own, told in signals]
+    signals = [
+        (own, told if told is not None and gripper_follows(own, told) else None) for own, told in signals
+    ]
     travels = [float(np.ptp(own if told is None else told)) for own, told in signals]
     hands = []
     for group, (position, command), travel in zip(groups, signals, travels, strict=True):
         least = max(
-            _LEAST_TRAVEL_SHARE * np.abs(position).max(), _LEAST_TRAVEL_TIMES_NOISE * source.noise[group].max()
+            _LEAST_TRAVEL_SHARE * np.abs(position).max(),
+            _LEAST_TRAVEL_TIMES_NOISE * source.noise[group].max(),
         )
         if travel <= least:
             continue
@@ -108,9 +111,11 @@ def _gripper_groups(track: JointTrack) -> list[list[int]]:
 def _arm_joints(track: JointTrack, side: str, group: list[int] | None) -> list[int]:
     """Return the joints of a gripper's arm: by their side, or else those that come just before it."""
     is_arm = ~track.is_gripper
-    own = [at for at in np.flatnonzero(is_arm).tolist() if side and track.described[track.kept[at]].side == side]
+    own = [
+        at for at in np.flatnonzero(is_arm).tolist() if side and track.described[track.kept[at]].side == side
+    ]
     before = [list(range(*run)) for run in runs(is_arm) if group and len(group) == 1 and run[1] == group[0]]
-    return own or next(iter(before), None) or np.flatnonzero(is_arm).tolist()
+    return own or (before[0] if before else np.flatnonzero(is_arm).tolist())
 
 
 def _strokes(values: Floats) -> list[tuple[int, int, bool]]:
@@ -136,7 +141,11 @@ def _stalls(position: Floats, command: Floats | None, rate_hz: float) -> list[tu
         return []
     is_slow = np.abs(np.gradient(position)) * rate_hz < _STALLED_SHARES_PER_S
     is_blocked = is_slow & (position - command > _HOLDING_GAP_SHARE)
-    return [run for run in runs(position - command > _EMPTY_GAP_SHARE) if is_blocked[slice(*run)].sum() >= _SHORTEST_GAP_S * rate_hz]
+    return [
+        run
+        for run in runs(position - command > _EMPTY_GAP_SHARE)
+        if is_blocked[slice(*run)].sum() >= _SHORTEST_GAP_S * rate_hz
+    ]
 
 
 def _opening_sign(position: Floats, command: Floats | None, rate_hz: float, *, is_jaw: bool) -> int:
@@ -171,5 +180,7 @@ def _closures(position: Floats, command: Floats | None, rate_hz: float) -> list[
         if not rises:
             opening, opened = strokes[at + 1][:2] if at + 1 < len(strokes) else (None, None)
             own = [run for run in stalls if run[1] > closing and run[0] < (opening or len(position))]
-            closures.append(Closure(closing, closed, opening, opened, (own[0][0], own[-1][1]) if own else None))
+            closures.append(
+                Closure(closing, closed, opening, opened, (own[0][0], own[-1][1]) if own else None)
+            )
     return closures

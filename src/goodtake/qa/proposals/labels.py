@@ -11,6 +11,8 @@ from goodtake.qa.proposals.subtasks import propose_subtasks
 
 MODEL_NAME = "goodtake-motion-1"
 """What the label log and manifests call these rules. Raise its number when they change."""
+PROGRESS_KIND = "progress"
+"""What manifests call each row's progress, beside the kinds of label. It is derived, and never logged."""
 
 
 def stored_events(measurements: EpisodeMeasurements) -> MotionEvents | None:

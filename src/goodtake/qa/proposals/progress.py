@@ -5,18 +5,17 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from goodtake.episodes.episode import Episode, Subtask, TaskOutcome
-from goodtake.episodes.joint_corrections import NO_CORRECTIONS, CorrectionError, JointCorrections
+from goodtake.episodes.episode import Subtask
 from goodtake.episodes.row_filters import Mask
-from goodtake.qa.checks.signals import NotRunError, Signals, TaskLimits
+from goodtake.qa.checks.signals import NotRunError, Signals
 
 
-def still_rows(episode: Episode, corrections: JointCorrections = NO_CORRECTIONS) -> Mask:
+def still_rows(signals: Signals) -> Mask:
     """Return which rows lie in a pause of a second or more. None does if the joints cannot be read."""
     try:
-        return Signals(episode, TaskLimits(), corrections).is_still
-    except (NotRunError, CorrectionError):
-        return np.zeros(episode.rows, bool)
+        return signals.is_still
+    except NotRunError:
+        return np.zeros(signals.episode.rows, bool)
 
 
 def rows_within(spans: Sequence[Subtask], rows: int) -> Mask:
@@ -27,17 +26,20 @@ def rows_within(spans: Sequence[Subtask], rows: int) -> Mask:
     return mask
 
 
-def row_progress(episode: Episode, mistakes: Sequence[Subtask], is_still: Mask) -> NDArray[np.float32]:
+def row_progress(
+    subtasks: Sequence[Subtask], mistakes: Sequence[Subtask], is_still: Mask, *, has_failed: bool = False
+) -> NDArray[np.float32]:
     """Return each row's progress. Every subtask has an equal share, which it gains at an even rate.
 
     Progress stands still in pauses, in mistakes and between subtasks. An episode without subtasks counts as
     one. A failed episode gains nothing in its last subtask, so that it never reaches 1.
     """
-    advances = ~is_still & ~rows_within(mistakes, episode.rows)
+    rows = len(is_still)
+    advances = ~is_still & ~rows_within(mistakes, rows)
     advances[:1] = False
-    spans = sorted(episode.subtasks, key=lambda each: each.start_row) or [Subtask("", 0, episode.rows)]
-    moving = [own for span in spans if (own := advances & rows_within([span], episode.rows)).any()]
-    gains = np.zeros(episode.rows)
-    for own in moving[:-1] if episode.outcome is TaskOutcome.FAILURE else moving:
+    spans = sorted(subtasks, key=lambda each: each.start_row) or [Subtask("", 0, rows)]
+    moving = [own for span in spans if (own := advances & rows_within([span], rows)).any()]
+    gains = np.zeros(rows)
+    for own in moving[:-1] if has_failed else moving:
         gains += own / (own.sum() * len(moving))
     return gains.cumsum().clip(0, 1).astype(np.float32)

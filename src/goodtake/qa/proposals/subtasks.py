@@ -1,14 +1,13 @@
 """Divides an episode into subtasks at its grasps and releases, and names them.
 
-A task's steps are used only if their verbs call for exactly the grasps and releases that were seen.
+A task's steps are used only if their verbs call for the grasps and releases that were seen, in that order.
 """
 
-import re
 from collections.abc import Iterator, Sequence
-from enum import Enum
 
 from goodtake.episodes.labels import LabelledSpan
 from goodtake.qa.proposals.events import HandEvent
+from goodtake.qa.proposals.steps import StepVerb, verbs_of
 
 _SHORTEST_SUBTASK_S = 0.3
 _TOGETHER_S = 0.7
@@ -19,18 +18,12 @@ _SHORTEST_ENDING_S = 1.0
 """Less than this after the last grasp or release is part of that subtask."""
 
 
-class _Verb(Enum):
-    """What a step tells the hands to do, with the words that say so at the start of a clause."""
-
-    RELEASE = r"let go|release|open (?:the|your|both) (?:\w+ )?(?:gripper|hand|finger)s?"
-    PASS = r"pass|hand|give|transfer"  # noqa: S105
-    GRASP = r"pick|grasp|grab|grip|take|hold|pinch|close (?:the|your|both) (?:\w+ )?(?:gripper|hand|finger)s?"
-    PLACE = r"put|place|lay|set|drop|stack|hang|leave"
-    REACH = r"reach|approach"
-
-
-_CLAUSE_BREAK = re.compile(r"[,;.]|\b(?:and|then)\b")
-_NEEDS = {_Verb.GRASP: (True,), _Verb.PLACE: (False,), _Verb.RELEASE: (False,), _Verb.PASS: (True, False)}
+_NEEDS = {
+    StepVerb.GRASP: (True,),
+    StepVerb.PLACE: (False,),
+    StepVerb.RELEASE: (False,),
+    StepVerb.HAND_OVER: (True, False),
+}
 """The events that each verb calls for: True for a grasp, and False for a release."""
 
 
@@ -41,17 +34,12 @@ def propose_subtasks(
     if not events:
         return ()
     for grouped in ([[each] for each in events], _by_both_hands(events)):
-        if (ends := _ends_of_steps(grouped, steps, duration_s)) and len(spans := _spans(ends)) == len(steps):
+        if (ends := _ends_of_steps(grouped, steps, duration_s)) and len(spans := _spans(ends)) == len(ends):
             return spans
     ends = list(_plain_ends(_by_both_hands(events)))
     if duration_s - ends[-1][0] < _SHORTEST_ENDING_S:
         return _spans([*ends[:-1], (duration_s, ends[-1][1])])
     return _spans([*ends, (duration_s, "move while holding" if events[-1].is_grasp else "move away")])
-
-
-def _verbs(step: str) -> list[_Verb]:
-    clauses = [clause.strip() for clause in _CLAUSE_BREAK.split(step.lower())]
-    return [verb for clause in clauses for verb in _Verb if re.match(rf"(?:{verb.value})\b", clause)]
 
 
 def _ends_of_steps(
@@ -60,26 +48,32 @@ def _ends_of_steps(
     """Return when each step ends, or None unless the steps account for the events.
 
     A step ends when its last grasp or release is done. One that has none, such as lining a part up, ends as
-    the fingers start to move, provided that the next step is that very move.
+    the fingers start to move, provided that the next step is that very move. If the events run out after two
+    steps or more, the task was left unfinished, and the rest of the steps are not used.
     """
-    verbs, left, ends = [_verbs(step) for step in steps], list(groups), []
+    verbs, left, ends = [verbs_of(step) for step in steps], list(groups), []
     for at, (step, own) in enumerate(zip(steps, verbs, strict=True)):
         following = verbs[at + 1][:1] if at + 1 < len(steps) else []
         needs = [need for verb in own for need in _NEEDS.get(verb, ())]
-        if own[-1:] == [_Verb.PLACE] and following == [_Verb.RELEASE]:
+        if own[-1:] == [StepVerb.PLACE] and following == [StepVerb.RELEASE]:
             needs, own = needs[:-1], []
-        elif own[-2:] == [_Verb.PLACE, _Verb.RELEASE]:
+        elif own[-2:] == [StepVerb.PLACE, StepVerb.RELEASE]:
             needs = needs[:-1]
+        if own[:1] == [StepVerb.PLACE] and left and left[0][0].is_grasp:
+            needs.insert(0, True)  # What is to be put somewhere has yet to be picked up.
         taken, left = left[: len(needs)], left[len(needs) :]
         if [group[0].is_grasp for group in taken] != needs:
             return None
-        if _Verb.PASS in own and len({each.hand for group in taken for each in group}) < 2:
+        if StepVerb.HAND_OVER in own and len({each.hand for group in taken for each in group}) < 2:
             return None
-        if at + 1 == len(steps):
+        if at + 1 == len(steps) or (at > 0 and not left and any(each in _NEEDS for each in following)):
             ends.append((duration_s, step))
-        elif needs and own:
+            break
+        if needs and own:
             ends.append((max(each.done_s for each in taken[-1]), step))
-        elif left and (following == [_Verb.RELEASE] or (_Verb.REACH in own and following == [_Verb.GRASP])):
+        elif left and (
+            following == [StepVerb.RELEASE] or (StepVerb.REACH in own and following == [StepVerb.GRASP])
+        ):
             ends.append((left[0][0].start_s, step))
         else:
             return None
@@ -106,7 +100,12 @@ def _plain_ends(groups: Sequence[Sequence[HandEvent]]) -> Iterator[tuple[float, 
     while left:
         first, *others = group = left.pop(0)
         giver = left[0][0] if left and first.is_grasp and not others and len(left[0]) == 1 else None
-        if giver and not giver.is_grasp and giver.hand != first.hand and giver.start_s - first.start_s < _HAND_OVER_S:
+        if (
+            giver
+            and not giver.is_grasp
+            and giver.hand != first.hand
+            and giver.start_s - first.start_s < _HAND_OVER_S
+        ):
             yield left.pop(0)[0].done_s, f"hand over to the {first.side or 'other'} hand"
             continue
         hands = " with both hands" if others else f" with the {first.side} hand" if first.side else ""

@@ -125,6 +125,9 @@ form?.addEventListener("submit", (event) => (event.preventDefault(), save()));
 decision?.addEventListener("submit", (event) => (event.preventDefault(), decide(event.submitter.name === "accept")));
 $("#discard")?.addEventListener("click", () => ((saved = null), location.reload()));
 $("#leave-out")?.addEventListener("click", () => save({ left_out: JSON.parse($("#leave-out").value) }));
+for (const button of document.querySelectorAll(".confirm")) {
+  button.addEventListener("click", () => save({ [button.value]: labels()[button.value] }));
+}
 $("#wording")?.addEventListener("click", () => ((form.elements.instruction.value = $("#wording").value), showChanges()));
 addEventListener("beforeunload", (event) => hasChanges() && event.preventDefault());
 

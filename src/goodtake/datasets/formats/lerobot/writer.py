@@ -11,6 +11,8 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
 from goodtake.datasets.formats import statistics
@@ -32,7 +34,7 @@ from goodtake.datasets.formats.reader import some_of
 from goodtake.datasets.formats.spool import ColumnSpool
 from goodtake.datasets.formats.writer import DatasetWriter, WriteOptions, safe_names
 from goodtake.episodes.dataset import ROW_TASK
-from goodtake.episodes.episode import ACTION, STATE, Column, Episode
+from goodtake.episodes.episode import ACTION, PROGRESS, STATE, Column, Episode
 from goodtake.episodes.packets import CodecParameters, PacketRun
 from goodtake.episodes.video import exact_rate
 from goodtake.episodes.video_files import CODECS
@@ -42,6 +44,7 @@ LONGEST_VIDEO_S = 1000
 
 It compares times as float32, whose step passes its tolerance of 0.1 ms at 1,024 s.
 """
+_RABC_PROGRESS = "sarm_progress.parquet"
 _MOST_AXES = 5
 _MOST_VALUES_WITH_STATS = 4096
 
@@ -65,7 +68,7 @@ class LeRobotWriter(DatasetWriter):
         self._camera_keys: dict[str, str] = {}
         self._codings: dict[str, CodecParameters] = {}
         self._pixels: dict[str, PixelCounts] = {}
-        self._has_subtasks = self._has_outcomes = False
+        self._has_subtasks = self._has_paraphrases = self._has_outcomes = False
 
     @abstractmethod
     def _write_video(self, key: str, run: PacketRun, episode: Episode) -> dict[str, Any]:
@@ -93,10 +96,12 @@ class LeRobotWriter(DatasetWriter):
         self._spool.add(self._columns(episode) | {key: Column(values) for key, values in bookkeeping.items()})
         line |= {
             "subtasks": [asdict(subtask) for subtask in episode.subtasks],
+            "wordings": list(dict.fromkeys([episode.task, *episode.paraphrases])) * bool(episode.paraphrases),
             "simulated": episode.simulated,
             **success_metadata(episode),
         }
         self._has_subtasks |= bool(episode.subtasks)
+        self._has_paraphrases |= bool(episode.paraphrases)
         self._has_outcomes |= SUCCESS in line
         self._listing.write(json.dumps(line) + "\n")
         if episode.duration_s > LONGEST_VIDEO_S:
@@ -207,7 +212,23 @@ class LeRobotWriter(DatasetWriter):
             self._write_json(
                 MODALITY, modality(features, self._camera_keys, self.options.conventions.modality)
             )
+        if features.get(PROGRESS, {}).get("shape") == [1]:
+            self._write_progress()
         self._write_json(INFO, info)
+
+    def _write_progress(self) -> None:
+        """Repeat each row's progress in the file from which lerobot's RA-BC weights its samples."""
+        names = {key: key for key in ("index", "episode_index", "frame_index")} | {
+            "progress_sparse": PROGRESS
+        }
+        with ExitStack() as stack:
+            file = None
+            for columns in map(self._spool.episode, range(self.episodes)):
+                table = pa.table({name: columns[key].ravel() for name, key in names.items()})
+                file = file or stack.enter_context(
+                    pq.ParquetWriter(self.folder / _RABC_PROGRESS, table.schema)
+                )
+                file.write_table(table)
 
     def _stored_stats(
         self, stats: dict[str, statistics.Stats], features: Mapping[str, Any]

@@ -46,7 +46,9 @@ class V2Writer(LeRobotWriter):
                     if "image" not in key or key in self._pixels  # lerobot takes any such key for a camera
                 }
                 print(json.dumps({"episode_index": number, "stats": stats}), file=all_stats)
-                ours = {key: value for key in ("subtasks", "simulated") if (value := line.pop(key))}
+                ours = {
+                    key: value for key in ("subtasks", "wordings", "simulated") if (value := line.pop(key))
+                }
                 print(json.dumps(line | ours), file=listing)
         tasks = (
             json.dumps({"task_index": number, "task": task}) + "\n" for task, number in self._tasks.items()

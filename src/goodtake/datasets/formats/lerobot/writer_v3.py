@@ -3,7 +3,6 @@
 import json
 from collections.abc import Iterator
 from contextlib import ExitStack
-from dataclasses import asdict
 from itertools import batched
 from pathlib import Path
 from typing import Any
@@ -87,7 +86,7 @@ class V3Writer(LeRobotWriter):
                 files.callback(file.close)
 
     def _write_rows(self, features: dict[str, Any]) -> dict[str, Any]:
-        if self._has_subtasks:
+        if self._has_subtasks or self._has_paraphrases:
             features[LANGUAGE] = {"dtype": "language", "shape": [1], "names": None}
         with ExitStack() as stack:
             listing = None
@@ -116,9 +115,9 @@ class V3Writer(LeRobotWriter):
         with ExitStack() as stack:
             for line, columns in self._episodes():
                 arrays = {key: to_arrow(values) for key, values in columns.items()}
-                subtasks, stats = line.pop("subtasks"), line.pop("stats")
-                if self._has_subtasks:
-                    arrays[LANGUAGE] = _language(subtasks, columns["timestamp"].tolist())
+                subtasks, wordings, stats = (line.pop(key) for key in ("subtasks", "wordings", "stats"))
+                if self._has_subtasks or self._has_paraphrases:
+                    arrays[LANGUAGE] = _language(subtasks, wordings, columns["timestamp"].tolist())
                 table = pa.table(arrays)
                 if size_bytes >= DATA_FILE_MB * 2**20:
                     stack.close()
@@ -138,15 +137,19 @@ def _chunk_and_file(number: int) -> dict[str, int]:
     return {"chunk_index": number // CHUNK_FILES, "file_index": number % CHUNK_FILES}
 
 
-def _language(subtasks: list[dict[str, Any]], time_s: list[float]) -> pa.Array:
-    """Build the language column, which repeats the episode's whole list of subtasks in every row."""
-    subtasks = [asdict(each) for each in with_gaps((Subtask(**each) for each in subtasks), len(time_s))]
-    count = len(subtasks)
+def _language(subtasks: list[dict[str, Any]], wordings: list[str], time_s: list[float]) -> pa.Array:
+    """Build the language column, which repeats the episode's subtasks and wordings in every row.
+
+    Where there are wordings, lerobot uses one of them in place of the task, so they include the task's own.
+    """
+    said = [
+        ("assistant", each.text, "subtask", time_s[min(each.start_row, len(time_s) - 1)])
+        for each in with_gaps((Subtask(**each) for each in subtasks), len(time_s))
+    ]
+    said += [("user", text, "task_aug", 0.0) for text in wordings]
+    count = len(said)
     fields = [
-        pa.array(["assistant"] * count, pa.string()),
-        pa.array([subtask["text"] for subtask in subtasks], pa.string()),
-        pa.array(["subtask"] * count, pa.string()),
-        pa.array([time_s[min(subtask["start_row"], len(time_s) - 1)] for subtask in subtasks], pa.float32()),
+        *(pa.array([each[at] for each in said], _LANGUAGE_ROW.field(at).type) for at in range(4)),
         pa.nulls(count, pa.string()),
         pa.nulls(count, _LANGUAGE_ROW.field("tool_calls").type),
     ]

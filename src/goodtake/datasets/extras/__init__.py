@@ -1,0 +1,1 @@
+"""What `--with` adds to the episodes that `convert` and `export` write."""
