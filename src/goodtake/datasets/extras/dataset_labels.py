@@ -81,6 +81,6 @@ class DatasetLabeller:
         proposed = [entry["subtasks"] for entry in entries if "subtasks" in entry["model_labelled"]]
         if self._steps and (unnamed := sum(own[0]["text"] not in self._steps for own in proposed)):
             yield (
-                f"The steps do not fit the grasps and releases of {unnamed:,} of the episodes, whose subtasks "
-                "therefore say only what the hands did. Begin each step with a verb such as pick, put or pass."
+                f"The steps do not fit the grasps and releases of {unnamed:,} episodes, whose subtasks "
+                "say only what the hands did. Begin each step with a verb such as pick, put or pass."
             )

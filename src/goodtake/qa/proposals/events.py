@@ -25,12 +25,13 @@ _CLEAR_SHARE, _LONGEST_CLEARING_S = 0.4, 1.0
 """The same for a release, after which the hand has to get clear of the object."""
 _SAME_PLACE_SHARE = 0.25
 """Two grasps less than this share of a busy joint's range apart are tries at one thing."""
-_LONGEST_FAILED_HOLD_S = 2.0
+_LONGEST_FAILED_HOLD_S = 2.5
 """An operator notices within this time of closing the fingers that a grasp has failed."""
 _LONGEST_RETRY_S = 8.0
 """A later grasp at the same place may be of the next thing on a pile."""
-_MOVING_SHARES_PER_S = 0.25
-"""An arm that moves faster than this as its hand opens is not putting anything down."""
+_MOVING_SHARES_PER_S, _TRAVELLING_SHARES_PER_S, _OPENING_S = 0.25, 1.0, 0.4
+"""An arm may be putting something down if it is slower than the first as its hand opens, over this time. It
+surely is not if it is faster than the second."""
 _SLIPPED_S = 0.4
 """Fingers that meet this long before they are told to open have lost what they held."""
 _DROP_S = 0.7
@@ -160,19 +161,18 @@ def _is_miss(hand: Hand, closure: Closure, following: Closure | None) -> bool:
 
 
 def _dropped_at(hand: Hand, closure: Closure, following: Closure | None) -> int | None:
-    """Return when a held object was lost: it slipped out, or was soon let go and picked up again."""
+    """Return when a held object was lost: it slipped out, or was soon let go, in mid-air or to retry."""
     if not closure.held:
         return None
     if closure.held[1] < (closure.opening or len(hand.arm)) - _SLIPPED_S * hand.rate_hz:
         return closure.held[1]
-    if closure.opening is None or closure.opened is None or following is None:
+    if (opening := closure.opening) is None or not _is_brief(hand, closure):
         return None
-    moved = hand.distance(closure.opening, closure.opened) * hand.rate_hz / (closure.opened - closure.opening)
-    was_put_down = (
-        moved < _MOVING_SHARES_PER_S and hand.distance(closure.closed, closure.opening) > _SAME_PLACE_SHARE
-    )
-    is_repaired = _is_brief(hand, closure) and _is_soon(hand, closure, following)
-    return closure.opening if is_repaired and not was_put_down else None
+    later = min(opening + round(_OPENING_S * hand.rate_hz), len(hand.arm) - 1)
+    speed = hand.distance(opening, later) / _OPENING_S
+    was_put_down = speed < _MOVING_SHARES_PER_S and hand.distance(closure.closed, opening) > _SAME_PLACE_SHARE
+    is_repaired = following is not None and _is_soon(hand, closure, following)
+    return opening if speed > _TRAVELLING_SHARES_PER_S or (is_repaired and not was_put_down) else None
 
 
 def _is_brief(hand: Hand, closure: Closure) -> bool:

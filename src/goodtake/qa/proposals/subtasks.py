@@ -10,7 +10,7 @@ from goodtake.qa.proposals.events import HandEvent
 from goodtake.qa.proposals.steps import StepVerb, verbs_of
 
 _SHORTEST_SUBTASK_S = 0.3
-_TOGETHER_S = 0.7
+_TOGETHER_S = 1.0
 """Two hands that grasp or release within this time of each other do one thing."""
 _HAND_OVER_S = 1.5
 """A hand that lets go within this time of the other's grasp has passed its object on."""
