@@ -18,7 +18,8 @@ from goodtake.sim.renderer import PinholeCamera, SceneSnapshot
 from goodtake.sim.settings import FPS, SimSettings
 from goodtake.sim.world import PhysicsWorld
 
-NAMES = ("head", "left_wrist", "right_wrist")
+HEAD = "head"
+NAMES = (HEAD, "left_wrist", "right_wrist")
 _HEAD_FOV_DEG, _WRIST_FOV_DEG = 56.0, 68.0
 _BRACKET_M, _BRACKET_LOOKS_AT_M = (0.082, 0.0, 0.08), (0.014, 0.0, -0.012)
 """A wrist camera and its aim, from the fingertips in the hand's frame."""
@@ -49,15 +50,23 @@ def _aimed(eye_m: Vector, at_m: Vector) -> Pose:
     return Pose(np.array(eye_m), np.column_stack([np.cross(down, forward), down, forward]))
 
 
+def _focal_px(height: int, fov_deg: float) -> float:
+    return height / 2 / tan(radians(fov_deg) / 2)
+
+
+def head_lens(settings: SimSettings, width: int, height: int) -> PinholeCamera:
+    """Return the fixed head camera."""
+    pose = _aimed(settings.head_position_m, settings.head_looks_at_m)
+    return PinholeCamera(pose, _focal_px(height, _HEAD_FOV_DEG), width, height)
+
+
 class SimCamera:
     """A simulated camera with latency, jitter, pixel noise and a clock of its own."""
 
     def __init__(self, name: str, width: int, height: int, clock: SimArms, settings: SimSettings) -> None:
         self.info = CameraInfo(name, width, height, FPS, round(settings.camera_latency_s * 1e9))
         self._clock = clock
-        self._arm = None if name == "head" else NAMES.index(name) - 1
-        fov_deg = _HEAD_FOV_DEG if self._arm is None else _WRIST_FOV_DEG
-        self._focal_px = height / 2 / tan(radians(fov_deg) / 2)
+        self._arm = None if name == HEAD else NAMES.index(name) - 1
         self._rng = np.random.default_rng(NAMES.index(name))
         self._device_offset_ns = int(self._rng.integers(10**12))
         noise = self._rng.binomial(5, 0.5, (height + _NOISE_ROWS, width, 1))
@@ -80,11 +89,11 @@ class SimCamera:
         self._exposures.append(_Exposure(*self._delayed[0], counter, exposed_mono_ns, arrives_ns))
 
     def _lens(self, world: PhysicsWorld) -> PinholeCamera:
+        width, height = self.info.width, self.info.height
         if self._arm is None:
-            pose = _aimed(world.settings.head_position_m, world.settings.head_looks_at_m)
-        else:
-            pose = _aimed(_BRACKET_M, _BRACKET_LOOKS_AT_M).carried(_ORIGIN, world.pinch(self._arm))
-        return PinholeCamera(pose, self._focal_px, self.info.width, self.info.height)
+            return head_lens(world.settings, width, height)
+        pose = _aimed(_BRACKET_M, _BRACKET_LOOKS_AT_M).carried(_ORIGIN, world.pinch(self._arm))
+        return PinholeCamera(pose, _focal_px(height, _WRIST_FOV_DEG), width, height)
 
     def open(self) -> None:
         self._exposures.clear()

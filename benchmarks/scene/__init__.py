@@ -1,0 +1,1 @@
+"""Measures the scene check on simulated starts and on real footage."""

@@ -1,0 +1,97 @@
+"""The campaigns of the scene benchmark, split into a tuning and a held-out set, and their cached pictures."""
+
+import pickle
+from dataclasses import dataclass
+from math import radians
+from pathlib import Path
+
+import numpy as np
+
+from goodtake.rigs.cell import Cell
+from goodtake.sim.settings import TABLE_Z_M, SimSettings
+from goodtake.sim.wrong_scenes import SceneMistake, with_mistake
+from goodtake.tabletop.peer_scenes import SceneGrid
+from testbed.start_pictures import start_picture
+
+MARKS_M = {
+    "near-left": (0.25, 0.15),
+    "far-left": (0.35, 0.20),
+    "near-right": (0.25, -0.15),
+    "far-right": (0.35, -0.20),
+}
+GRID = SceneGrid(MARKS_M, {"0": 0.0, "45": radians(45)})
+OBLIQUE = SimSettings(head_position_m=(0.0, 0.0, 0.06), head_looks_at_m=(0.33, 0.0, TABLE_Z_M))
+"""A camera that looks down 35 degrees from the vertical, where an object's height matters far more."""
+TAKES = 60
+"""A campaign's takes: ten at a time with each background and light."""
+SETS = {
+    "tuning": (
+        1000,
+        [
+            ("l1", ["red cube", "green can", "yellow ball"], ["wood", "cloth", "mat"]),
+            ("l1", ["blue cube", "blue can", "lemon"], ["wood", "cloth", "mat"]),
+            ("l2", ["red baton", "blue baton", "yellow baton"], ["wood", "cloth", "mat"]),
+            ("l3", ["brass peg", "red peg", "blue peg"], ["wood", "cloth", "mat"]),
+        ],
+    ),
+    "held-out": (
+        2000,
+        [
+            ("l1", ["orange brick", "purple jar", "teal ball"], ["marble", "walnut", "tiles"]),
+            ("l1", ["pink sponge", "black spool", "tomato"], ["steel", "red cloth", "grey felt"]),
+            ("l1", ["purple die", "purple ball", "brown cup"], ["tiles", "blue mat", "granite"]),
+            ("l1", ["eraser", "apple", "orange bottle"], ["walnut", "steel", "yellow linen"]),
+            ("l2", ["green baton", "orange baton", "black baton"], ["marble", "red cloth", "steel"]),
+            ("l3", ["teal peg", "pink peg", "steel peg"], ["walnut", "tiles", "blue mat"]),
+        ],
+    ),
+}
+"""By name, the first seed and each campaign's task, objects and backgrounds. No value is in two sets."""
+_LIGHTS = {"tuning": ["normal", "dim"], "held-out": ["daylight", "warm"]}
+
+
+@dataclass(frozen=True)
+class Start:
+    """One picture before a take, with the cell that was asked for and the truth."""
+
+    cell: dict
+    mistake: str | None
+    picture: np.ndarray
+    true_m: tuple
+    laid: dict
+    seed: int
+
+
+def campaigns(name, cache: Path, settings: SimSettings):
+    """Return each campaign's takes. A take is its right scene, and the same scene with a mistake."""
+    path = cache / f"{name}-{'oblique' if settings == OBLIQUE else 'above'}.pickle"
+    if not path.exists():
+        first, planned = SETS[name]
+        made = [_campaign(*each, _LIGHTS[name], first + 100 * at, settings) for at, each in enumerate(planned)]
+        cache.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(pickle.dumps(made))
+    return pickle.loads(path.read_bytes())
+
+
+def _campaign(task, objects, backgrounds, lights, first_seed, settings):
+    rng, takes = np.random.default_rng(first_seed), []
+    grid = {"object": objects, "background": backgrounds, "lighting": lights}
+    mistakes = [SceneMistake.POSITION, SceneMistake.OBJECT] * 2 + list(SceneMistake)[1:2] + list(SceneMistake)[3:]
+    for number in range(TAKES):
+        values = {
+            "object": objects[rng.integers(len(objects))],
+            "position": list(MARKS_M)[rng.integers(len(MARKS_M))],
+            "orientation": list(GRID.yaws_rad)[rng.integers(2)],
+            "background": backgrounds[number // 10 % 3],
+            "lighting": lights[number // 10 % 2],
+        }
+        cell = Cell(values, MARKS_M[values["position"]], GRID.yaws_rad[values["orientation"]])
+        mistake, seed = mistakes[number % len(mistakes)], first_seed + number
+        wrong = with_mistake(cell, mistake, grid, rng, off_mark_m=(0.05, 0.05))
+        takes.append(
+            [
+                Start(values, kind, *start_picture(task, laid, seed, settings), dict(laid.values), seed)
+                for kind, laid in ((None, cell), (mistake.value, wrong))
+            ]
+        )
+    return takes

@@ -1,0 +1,66 @@
+"""Replays simulated campaigns through the check before a take, and counts what it catches and questions."""
+
+import time
+from collections import defaultdict
+from math import dist
+
+import numpy as np
+
+from benchmarks.scene.sets import GRID, OBLIQUE, campaigns
+from goodtake.sim.table_mat import picture_of_mat
+from goodtake.tabletop.comparison import compare
+from goodtake.tabletop.peer_scenes import PeerScene, PeerScenes
+from goodtake.tabletop.plane import fit_plane
+from goodtake.tabletop.table_camera import TableCamera
+from testbed.start_pictures import SIZE, USUAL, spoilt
+
+CONDITIONS = {"clean": (USUAL, False), "spoilt": (USUAL, True), "oblique": (OBLIQUE, False)}
+_WRONG_PEER_EVERY = 10
+"""Every tenth take is recorded with its mistake, and so is a wrong peer. The first take is one of them."""
+
+
+def calibrated(condition):
+    settings, is_spoilt = CONDITIONS[condition]
+    mat = picture_of_mat(settings, *SIZE)
+    mat = spoilt(mat, 0) if is_spoilt else mat
+    return TableCamera(fit_plane("head", mat), mat)
+
+
+def replay(name, condition, cache):
+    """Yield each start with its comparison and the seconds that took. Its peers are the earlier takes."""
+    (settings, is_spoilt), camera = CONDITIONS[condition], calibrated(condition)
+    for takes in campaigns(name, cache, settings):
+        earlier = []
+        for number, pair in enumerate(takes):
+            readings = []
+            for start in pair:
+                picture = spoilt(start.picture, start.seed) if is_spoilt else start.picture
+                began_s = time.perf_counter()
+                readings.append(camera.read(picture))
+                result = compare(readings[-1], start.cell, PeerScenes(GRID, earlier))
+                yield start, result, time.perf_counter() - began_s
+            earlier.append(PeerScene(str(number), pair[0].cell, readings[number % _WRONG_PEER_EVERY == 0]))
+
+
+def figures(replayed):
+    """Return the benchmark's figures as text, by name."""
+    questioned, errors_cm, times_s = defaultdict(list), [], []
+    for start, result, seconds in replayed:
+        times_s.append(seconds)
+        questioned[start.mistake or "right"].append(bool(result.doubts))
+        if start.mistake == "orientation" and "orientation" not in result.untold:
+            questioned["orientation, where told"].append(bool(result.doubts))
+        if start.mistake in (None, "position"):
+            found = result.found
+            errors_cm.append(100 * dist((found.x_m, found.y_m), start.true_m) if found else np.inf)
+    found_cm = [each for each in errors_cm if np.isfinite(each)]
+    return {
+        "median error, counting a miss as infinite": f"{np.median(errors_cm):.2f} cm",
+        "95th percentile of those found": f"{np.quantile(found_cm, 0.95):.2f} cm",
+        "found": f"{len(found_cm)}/{len(errors_cm)}",
+        **{
+            f"questioned: {kind}": f"{np.mean(each):.1%} ({sum(each)}/{len(each)})"
+            for kind, each in sorted(questioned.items())
+        },
+        "median and longest time": f"{np.median(times_s):.2f} s, {max(times_s):.2f} s",
+    }

@@ -1,0 +1,91 @@
+"""Separates what lies on the table from the table, in one picture and without a picture of it empty.
+
+The table's colours are those that occur all over it, and the same colours in shadow. That holds for any
+background, a patterned one too, from its first take on.
+"""
+
+from collections.abc import Iterator
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from goodtake.tabletop.top_view import PIXEL_M, TopView
+
+type Mask = NDArray[np.uint8]
+
+_BIN = np.array([0.08, 0.035, 0.035], np.float32)
+"""The steps in which brightness and the two hues are told apart."""
+_LOWEST = np.array([2.2, -2.1, -2.1], np.float32)
+_BINS = (44, 120, 120)
+_TILE_PX = round(0.06 / PIXEL_M)
+_WIDESPREAD_SHARE = 0.22
+"""A colour in this share of the table's tiles is the table's. The arms, or a bowl, reach about a tenth."""
+_SHADOW_BINS = 8
+"""A shadow darkens by up to this many steps, which is to about half."""
+_SPECK_PX, _GAP_PX = 4, 5
+_LEAST_AREA_PX = round(0.0003 / PIXEL_M**2)
+"""Anything under 3 square centimetres is taken for a mark on the table."""
+_WIDEST_SINGLE_M = 0.075
+"""Anything wider may be several things that touch, and is also split by colour."""
+_SAME_HUE = 0.3
+"""The distance in hue within which the pixels of one part lie."""
+_MOST_PARTS = 4
+
+
+def foreground(view: TopView) -> Mask:
+    """Return 1 where the view shows something other than the table."""
+    steps = np.clip(((view.colour - _LOWEST) / _BIN).astype(np.int32), 0, np.array(_BINS, np.int32) - 1)
+    bins = np.ravel_multi_index(tuple(np.moveaxis(steps, -1, 0)), _BINS)
+    rows, columns = np.indices(bins.shape) // _TILE_PX
+    tiles = (rows * (columns.max() + 1) + columns)[view.is_seen]
+    size = int(np.prod(_BINS))
+    spread = np.bincount(np.unique(tiles * size + bins[view.is_seen]) % size, minlength=size)
+    least = min(_WIDESPREAD_SHARE * view.is_seen.sum() / _TILE_PX**2, spread.max() / 2)
+    common = (spread >= least).reshape(_BINS)
+    table = np.zeros(_BINS, np.uint8)
+    for level in np.flatnonzero(common.any(axis=(1, 2))):
+        hues = cv2.dilate(common[level].astype(np.uint8), _disc(5))
+        table[max(level - _SHADOW_BINS, 0) : level + 2] |= hues
+    differs = ((table.ravel()[bins] == 0) & view.is_seen).astype(np.uint8)
+    return _cleaned(differs)
+
+
+def outlines(view: TopView, mask: Mask) -> Iterator[Mask]:
+    """Yield a mask of each thing in the foreground, and of each part of one colour of those that are wide."""
+    for whole in _components(mask):
+        yield whole
+        if min(cv2.minAreaRect(cv2.findNonZero(whole))[1]) * PIXEL_M < _WIDEST_SINGLE_M:
+            continue
+        left, hues = whole.astype(bool), view.colour[..., 1:]
+        for _ in range(_MOST_PARTS):
+            if left.sum() < _LEAST_AREA_PX:
+                break
+            coarse = np.round(hues[left] / (_SAME_HUE / 2)).astype(int) @ (1000, 1)
+            values, counts = np.unique(coarse, return_counts=True)
+            usual = hues[left][coarse == values[counts.argmax()]].mean(axis=0)
+            alike = left.copy()
+            alike[left] = np.linalg.norm(hues[left] - usual, axis=1) < _SAME_HUE * (1 + np.linalg.norm(usual) / 2)
+            left &= ~alike
+            for part in _components(_cleaned(alike.astype(np.uint8))):
+                if 4 * int(part.sum()) < 3 * int(whole.sum()):
+                    yield part
+
+
+def _components(mask: Mask) -> Iterator[Mask]:
+    for contour in cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]:
+        if cv2.contourArea(contour) >= _LEAST_AREA_PX:
+            filled = np.zeros_like(mask)
+            cv2.drawContours(filled, [contour], 0, 1, cv2.FILLED)
+            yield filled
+
+
+def _cleaned(mask: Mask) -> Mask:
+    """Drop thin lines, join the pieces of a patterned object, and drop specks."""
+    cleaned = cv2.morphologyEx(mask, cv2.MORPH_OPEN, _disc(3))
+    cleaned = cv2.morphologyEx(cleaned, cv2.MORPH_CLOSE, _disc(_GAP_PX))
+    return np.asarray(cv2.morphologyEx(cleaned, cv2.MORPH_OPEN, _disc(_SPECK_PX + 1)), dtype=np.uint8)
+
+
+def _disc(width_px: int) -> Mask:
+    return np.asarray(cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (width_px, width_px)), dtype=np.uint8)

@@ -1,0 +1,114 @@
+"""What other takes' first pictures say that each object, background and light looks like."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from math import dist
+
+import numpy as np
+
+from goodtake.robots.kinematics import Floats
+from goodtake.tabletop.likeness import (
+    features_of,
+    has_named_colour,
+    object_distances,
+    table_distances,
+    table_features,
+)
+from goodtake.tabletop.reading import SeenThing, TableReading
+
+OBJECT, POSITION, ORIENTATION = "object", "position", "orientation"
+BACKGROUND, LIGHTING = "background", "lighting"
+OFF_MARK_CM = 3.0
+"""How far from its mark an object may be. A careful hand and the measurement each miss by under 1 cm."""
+FEWEST_PEER_SCENES = 2
+"""One other take proves nothing, since it may be the wrong one."""
+_LEAST_AGREEING_SHARE = 0.25
+"""A scene is usual if more than this share of its peers look like it."""
+
+type CellValues = Mapping[str, str]
+
+
+@dataclass(frozen=True)
+class SceneGrid:
+    """What a campaign's axis values mean on the table."""
+
+    marks_m: Mapping[str, tuple[float, float]] = field(default_factory=dict)
+    """The mark of each value of `position`."""
+    yaws_rad: Mapping[str, float] = field(default_factory=dict)
+    """The angle of each value of `orientation`."""
+    table_axes: tuple[str, ...] = (BACKGROUND, LIGHTING)
+    """The axes that may change how the table looks."""
+
+    def mark_of(self, cell: CellValues) -> tuple[float, float] | None:
+        return self.marks_m.get(cell.get(POSITION, ""))
+
+    def table_of(self, cell: CellValues) -> tuple[str, ...]:
+        return tuple(cell.get(axis, "") for axis in self.table_axes)
+
+
+@dataclass(frozen=True)
+class PeerScene:
+    """Another take: its id, its cell, and what its first picture shows."""
+
+    label: str
+    cell: CellValues
+    reading: TableReading
+
+
+def thing_at(reading: TableReading, mark_m: tuple[float, float], within_cm: float) -> SeenThing | None:
+    """Return the thing that is nearest to a mark, if it is within this distance."""
+    near = [each for each in reading.things if 100 * dist((each.x_m, each.y_m), mark_m) <= within_cm]
+    return min(near, key=lambda each: dist((each.x_m, each.y_m), mark_m), default=None)
+
+
+class Lookalikes:
+    """The takes that should look alike in one respect, with the features by which they are compared."""
+
+    def __init__(
+        self, peers: list[PeerScene], features: list[list[float]], distances: Callable[[Floats, Floats], Floats]
+    ) -> None:
+        self.peers, self.features = peers, np.array(features)
+        self._labels = np.array([peer.label for peer in peers])
+        self._alike = distances(self.features[:, None], self.features[None]) <= 1
+
+    def vote(self, label: str, distances: Floats) -> bool | None:
+        """Return whether a take at these distances from the peers is like them. It has no vote itself.
+
+        None if the peers are too few, or if no majority of them look like each other.
+        """
+        others = self._labels != label
+        if (count := int(others.sum())) < FEWEST_PEER_SCENES:
+            return None
+        if (distances[others] <= 1).mean() > _LEAST_AGREEING_SHARE:
+            return True
+        return False if 2 * self._alike[others][:, others].sum(axis=1).max() > count else None
+
+
+class PeerScenes:
+    """A campaign's takes on one rig, grouped by their object and by their background and light."""
+
+    def __init__(self, grid: SceneGrid, peers: Iterable[PeerScene]) -> None:
+        self.grid = grid
+        by_table, by_object = defaultdict(list), defaultdict(list)
+        self.on_mark: dict[str, SeenThing] = {}
+        """By label, the object of each peer that has one on its mark."""
+        for peer in (each for each in peers if not each.reading.camera_moved):
+            by_table[grid.table_of(peer.cell)].append(peer)
+            name, mark_m = peer.cell.get(OBJECT, ""), grid.mark_of(peer.cell)
+            thing = mark_m and thing_at(peer.reading, mark_m, OFF_MARK_CM)
+            if thing and has_named_colour(name, thing.colour) is not False:
+                self.on_mark[peer.label] = thing
+                by_object[name].append(peer)
+        self.tables = {
+            key: Lookalikes(own, [table_features(peer.reading) for peer in own], table_distances)
+            for key, own in by_table.items()
+        }
+        self.objects = {
+            name: Lookalikes(own, [features_of(self.on_mark[peer.label]) for peer in own], _in_any_light)
+            for name, own in by_object.items()
+        }
+
+
+def _in_any_light(first: Floats, second: Floats) -> Floats:
+    return object_distances(first, second, same_light=False)

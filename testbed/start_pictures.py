@@ -1,0 +1,55 @@
+"""Renders the head camera's picture of a scene before its take, and spoils pictures as a real camera does."""
+
+import cv2
+import numpy as np
+
+from goodtake.sim.cameras import head_lens
+from goodtake.sim.inverse_kinematics import START_RAD
+from goodtake.sim.renderer import Renderer, SceneSnapshot
+from goodtake.sim.scene import OBJECT, lay_out
+from goodtake.sim.settings import SimSettings
+from goodtake.sim.tasks import TASKS
+from goodtake.sim.world import PhysicsWorld
+
+SIZE = (320, 240)
+USUAL = SimSettings()
+
+
+def start_picture(task, cell, seed, settings=USUAL):
+    """Return the picture, with the simulated camera's grain, and where the object truly stands."""
+    scene = lay_out(TASKS[task].layout, cell, seed)
+    world = PhysicsWorld(scene, settings, START_RAD)
+    picture = SceneSnapshot(Renderer(world), world).picture(head_lens(settings, *SIZE), moving=False)
+    grain = np.random.default_rng(seed).binomial(5, 0.5, (*SIZE[::-1], 1)).astype(np.uint8)
+    return cv2.add(picture, grain.repeat(3, axis=2)), scene.prop(OBJECT).position_m
+
+
+def spoilt(rgb, seed, distortion=True, blur=True, noise=True, shadows=True):
+    """Add barrel distortion about a point off the centre, blur, sensor noise with JPEG, and two shadows.
+
+    The lens has a second coefficient and an offset, neither of which the calibration models.
+    """
+    rng, (height, width) = np.random.default_rng([seed, 5]), rgb.shape[:2]
+    picture = rgb.astype(np.float32)
+    grid = np.stack(np.meshgrid(np.arange(width), np.arange(height)), axis=-1).astype(np.float32)
+    if shadows:
+        for _ in range(2):
+            shade = np.zeros((height, width), np.float32)
+            centre, axes = rng.uniform(0, 1, 2) * (width, height), rng.uniform(0.05, 0.3, 2) * width
+            cv2.ellipse(shade, (centre.tolist(), (2 * axes).tolist(), rng.uniform(0, 180)), 1, -1)
+            shade = cv2.GaussianBlur(shade, (0, 0), rng.uniform(1.5, 8))[..., None]
+            picture *= 1 - shade * rng.uniform(0.2, 0.45) * np.array([1.04, 1, 0.93], np.float32)
+    if distortion:
+        centre = np.array([0.51 * width, 0.485 * height], np.float32)
+        flat = (grid - centre) / (0.7 * width)
+        squared = (flat**2).sum(axis=-1, keepdims=True)
+        source = centre + (grid - centre) * (1 + 0.2 * squared + 0.05 * squared**2)
+        picture = cv2.remap(picture, source, None, cv2.INTER_LINEAR) * (1 - 0.25 * squared)
+    if blur:
+        picture = cv2.GaussianBlur(picture, (0, 0), 0.9 * width / SIZE[0])
+    if noise:
+        picture += rng.normal(0, 5, picture.shape)
+    picture = picture.clip(0, 255).astype(np.uint8)
+    if noise:
+        picture = cv2.imdecode(cv2.imencode(".jpg", picture, [cv2.IMWRITE_JPEG_QUALITY, 80])[1], 1)
+    return picture
