@@ -1,7 +1,8 @@
 """The campaigns of the scene benchmark, split into a tuning and a held-out set, and their cached pictures."""
 
-import pickle
-from dataclasses import dataclass
+import json
+from dataclasses import asdict, dataclass
+from itertools import batched
 from math import radians
 from pathlib import Path
 
@@ -34,7 +35,7 @@ SETS = {
             ("l3", ["brass peg", "red peg", "blue peg"], ["wood", "cloth", "mat"]),
         ],
     ),
-    "held-out": (
+    "tuning-2": (
         2000,
         [
             ("l1", ["orange brick", "purple jar", "teal ball"], ["marble", "walnut", "tiles"]),
@@ -45,9 +46,20 @@ SETS = {
             ("l3", ["teal peg", "pink peg", "steel peg"], ["walnut", "tiles", "blue mat"]),
         ],
     ),
+    "held-out": (
+        7000,
+        [
+            ("l1", ["green box", "red jar", "gizmo"], ["oak", "aluminium", "green felt"]),
+            ("l1", ["yellow eraser", "teal bottle", "pink ball"], ["stone", "brown cloth", "white tiles"]),
+            ("l1", ["brass cylinder", "black dice", "blue sphere"], ["pine", "purple fabric", "formica"]),
+            ("l1", ["widget", "orange cube", "grey cup"], ["black mat", "tablecloth", "bench"]),
+            ("l2", ["purple baton", "teal baton", "wand"], ["oak", "blue tiles", "linoleum"]),
+            ("l3", ["green peg", "orange peg", "dowel"], ["metal", "brown grid", "pink linen"]),
+        ],
+    ),
 }
 """By name, the first seed and each campaign's task, objects and backgrounds. No value is in two sets."""
-_LIGHTS = {"tuning": ["normal", "dim"], "held-out": ["daylight", "warm"]}
+_LIGHTS = {"tuning": ["normal", "dim"], "tuning-2": ["daylight", "warm"], "held-out": ["cool", "window"]}
 
 
 @dataclass(frozen=True)
@@ -63,20 +75,25 @@ class Start:
 
 
 def campaigns(name, cache: Path, settings: SimSettings):
-    """Return each campaign's takes. A take is its right scene, and the same scene with a mistake."""
-    path = cache / f"{name}-{'oblique' if settings == OBLIQUE else 'above'}.pickle"
-    if not path.exists():
-        first, planned = SETS[name]
-        made = [_campaign(*each, _LIGHTS[name], first + 100 * at, settings) for at, each in enumerate(planned)]
-        cache.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(pickle.dumps(made))
-    return pickle.loads(path.read_bytes())
+    """Yield each campaign's takes. A take is its right scene, and the same scene with a mistake."""
+    first, planned = SETS[name]
+    for at, each in enumerate(planned):
+        path = cache / f"{name}-{'oblique' if settings == OBLIQUE else 'above'}-{at}.npz"
+        if not path.exists():
+            starts = [asdict(start) for start in _campaign(*each, _LIGHTS[name], first + 100 * at, settings)]
+            cache.mkdir(parents=True, exist_ok=True)
+            np.savez(path, pictures=[start.pop("picture") for start in starts], facts=json.dumps(starts))
+        with np.load(path) as kept:
+            pairs = zip(kept["pictures"], json.loads(str(kept["facts"])), strict=True)
+            yield list(batched((Start(picture=picture, **facts) for picture, facts in pairs), 2))
 
 
 def _campaign(task, objects, backgrounds, lights, first_seed, settings):
     rng, takes = np.random.default_rng(first_seed), []
     grid = {"object": objects, "background": backgrounds, "lighting": lights}
-    mistakes = [SceneMistake.POSITION, SceneMistake.OBJECT] * 2 + list(SceneMistake)[1:2] + list(SceneMistake)[3:]
+    mistakes = (
+        [SceneMistake.POSITION, SceneMistake.OBJECT] * 2 + list(SceneMistake)[1:2] + list(SceneMistake)[3:]
+    )
     for number in range(TAKES):
         values = {
             "object": objects[rng.integers(len(objects))],
@@ -88,7 +105,7 @@ def _campaign(task, objects, backgrounds, lights, first_seed, settings):
         cell = Cell(values, MARKS_M[values["position"]], GRID.yaws_rad[values["orientation"]])
         mistake, seed = mistakes[number % len(mistakes)], first_seed + number
         wrong = with_mistake(cell, mistake, grid, rng, off_mark_m=(0.05, 0.05))
-        takes.append(
+        takes.extend(
             [
                 Start(values, kind, *start_picture(task, laid, seed, settings), dict(laid.values), seed)
                 for kind, laid in ((None, cell), (mistake.value, wrong))

@@ -36,10 +36,10 @@ def replay(name, condition, cache):
             for start in pair:
                 picture = spoilt(start.picture, start.seed) if is_spoilt else start.picture
                 began_s = time.perf_counter()
-                readings.append(camera.read(picture))
-                result = compare(readings[-1], start.cell, PeerScenes(GRID, earlier))
+                readings.append(PeerScene(str(number), start.cell, camera.read(picture), GRID))
+                result = compare(readings[-1], PeerScenes(earlier))
                 yield start, result, time.perf_counter() - began_s
-            earlier.append(PeerScene(str(number), pair[0].cell, readings[number % _WRONG_PEER_EVERY == 0]))
+            earlier.append(readings[number % _WRONG_PEER_EVERY == 0])
 
 
 def figures(replayed):

@@ -1,7 +1,8 @@
 """The public Python interface to a workspace."""
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict
 from datetime import date
 from enum import StrEnum
 from pathlib import Path
@@ -22,6 +23,7 @@ from goodtake.episodes.labels import EpisodeLabels, LabelledSpan, LabelSource
 from goodtake.episodes.sealed import open_episode
 from goodtake.operators.activation import set_operator_active
 from goodtake.review import labelling, library
+from goodtake.review.moving import move_episode
 from goodtake.review.search import query_from_words
 
 
@@ -113,6 +115,15 @@ class OpenWorkspace:
     def undo_labels(self, *, by: str, edit: int | None = None) -> dict[str, Any]:
         """Undo the edit of that number, or else the lead's latest, as `goodtake episodes undo` does."""
         return labelling.undo_labels(self._workspace, by, edit_id=edit).as_json()
+
+    def move_episode(
+        self, episode_id: str, *, by: str, cell: Mapping[str, str], why: str = ""
+    ) -> dict[str, Any]:
+        """Move an episode to the cell that it really shows, as in `cell={"object": "cube"}`.
+
+        Returns what `goodtake episodes move --json` prints.
+        """
+        return asdict(move_episode(self._workspace, episode_id, by, cell, why))
 
     def amend_campaign(
         self, campaign: str, file: Path | str, *, by: str, dry_run: bool = False

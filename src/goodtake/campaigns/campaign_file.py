@@ -16,6 +16,7 @@ from goodtake.rigs.bounds_section import BoundsSection
 from goodtake.rigs.cell import Cell
 from goodtake.robots.kinematics import Box
 from goodtake.sim.randomise_section import RandomiseSection
+from goodtake.tabletop.peer_scenes import SceneGrid
 
 FORMAT_VERSION = 1
 POSITION = "position"
@@ -231,6 +232,16 @@ class CampaignFile(Section):
         """
         here = {axis: values.get(axis, usual_value(axis)) for axis in self.grid}
         return here if all(value in self.grid[axis] for axis, value in here.items()) else None
+
+    @property
+    def scene_grid(self) -> SceneGrid:
+        """The mark of each position, and the angle of each orientation, that has one."""
+        marks = {name: self.cell({POSITION: name}).position_m for name in self.grid.get(POSITION, ())}
+        yaws = {name: self.cell({ORIENTATION: name}).yaw_rad for name in self.grid.get(ORIENTATION, ())}
+        return SceneGrid(
+            {name: mark_m for name, mark_m in marks.items() if mark_m},
+            {name: yaw_rad for name, yaw_rad in yaws.items() if yaw_rad is not None},
+        )
 
     def cell(self, values: dict[str, str]) -> Cell:
         """Build the Cell for these axis values, with the position and yaw on the table that they

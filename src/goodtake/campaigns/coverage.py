@@ -1,11 +1,19 @@
-"""Adds a campaign's cells (scenes) up over all but two axes, which gives a grid that a page can show."""
+"""A campaign's coverage for a page: its cells over two axes, and where its objects were measured."""
 
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from goodtake.campaigns.campaign import Campaign
+from goodtake.campaigns.campaign_file import POSITION
 from goodtake.campaigns.scheduling import is_stalled
-from goodtake.catalog.campaigns import CellRow
+from goodtake.catalog.campaigns import CellRow, list_cells
+from goodtake.catalog.database import Transaction
+from goodtake.catalog.episodes import start_positions
+from goodtake.tabletop.coverage import MeasuredCoverage
+
+_MOST_STARTS = 2_000
+"""Only the newest takes are plotted. More would hide each other."""
 
 
 @dataclass(frozen=True)
@@ -38,3 +46,17 @@ def coverage_grid(
         )
         for pair, group in groups.items()
     }
+
+
+def measured_coverage(tx: Transaction, campaign: Campaign) -> MeasuredCoverage | None:
+    """Return where the objects of the accepted and pending takes were measured, or None if none was."""
+    if campaign.spec is None:
+        return None
+    marks_cm = {name: (100 * x_m, 100 * y_m) for name, (x_m, y_m) in campaign.spec.scene_grid.marks_m.items()}
+    names = {cell.id: cell.values.get(POSITION, "") for cell in list_cells(tx, campaign.id)}
+    starts = [
+        (name, (x_cm, y_cm))
+        for cell_id, x_cm, y_cm in start_positions(tx, campaign.id, _MOST_STARTS)
+        if (name := names.get(cell_id or 0, "")) in marks_cm
+    ]
+    return MeasuredCoverage(marks_cm, starts) if starts else None

@@ -1,4 +1,7 @@
-"""Draws a printable mat that marks where objects go on the table, as a true-scale PDF over several sheets."""
+"""Draws a printable mat that marks where objects go on the table, as a true-scale PDF over several sheets.
+
+The markers around its marks let a fixed camera be calibrated to the table.
+"""
 
 import io
 import math
@@ -13,15 +16,20 @@ from goodtake.base.atomic_writes import write_atomically
 from goodtake.base.errors import GoodtakeError
 from goodtake.campaigns.campaign import Campaign
 from goodtake.campaigns.campaign_file import ORIENTATION, POSITION
+from goodtake.tabletop.markers import CLEAR_M, MARKER_M, Marker, markers_inside
 
 PAPERS = {"a4": pagesizes.A4, "a3": pagesizes.A3, "a2": pagesizes.A2, "letter": pagesizes.LETTER}
 _MARGIN_CM = 1.5
 _AROUND_CM = 4.0
+_AROUND_WITH_MARKERS_CM = 11.0
+"""Room for a row of markers beyond the outermost marks, so that an object off its mark is still measured."""
+_MARK_CM = 3.3
+"""The radius of a mark with its labels, which no marker may reach into."""
 _RING_CM = 2.0
 _MOST_SHEETS = 36
 
 
-def write_mat(campaign: Campaign, path: Path, paper: str = "a4") -> int:
+def write_mat(campaign: Campaign, path: Path, paper: str = "a4", *, markers: bool = True) -> int:
     """Write a campaign's placement mat, and return the number of sheets.
 
     It is drawn as seen from behind the arms, so forward is up the page.
@@ -37,7 +45,8 @@ def write_mat(campaign: Campaign, path: Path, paper: str = "a4") -> int:
     rights, ups = [-y for _, y in marks.values()], [x for x, _ in marks.values()]
     page = pagesizes.landscape(PAPERS[paper])
     width_cm, height_cm = (side / cm - 2 * _MARGIN_CM for side in page)
-    lefts, bottoms = _tiles(rights, width_cm), _tiles(ups, height_cm)[::-1]
+    around_cm = _AROUND_WITH_MARKERS_CM if markers else _AROUND_CM
+    lefts, bottoms = _tiles(rights, width_cm, around_cm), _tiles(ups, height_cm, around_cm)[::-1]
     if (sheets := len(lefts) * len(bottoms)) > _MOST_SHEETS:
         raise GoodtakeError(
             f"The mat would take {sheets} sheets, past the limit of {_MOST_SHEETS}. "
@@ -53,6 +62,11 @@ def write_mat(campaign: Campaign, path: Path, paper: str = "a4") -> int:
         canvas.clipPath(frame, stroke=1)
         canvas.translate((_MARGIN_CM - left) * cm, (_MARGIN_CM - bottom) * cm)
         _draw_rulers(canvas, left, bottom, width_cm, height_cm)
+        sheet_m = (bottom / 100, (bottom + height_cm) / 100, -(left + width_cm) / 100, -left / 100)
+        for marker in markers_inside(sheet_m) if markers else ():
+            if all(_gap_cm(marker, mark_cm) > _MARK_CM for mark_cm in marks.values()):
+                _draw_marker(canvas, marker)
+        _label_rulers(canvas, left, bottom, width_cm, height_cm)
         for name, (x_cm, y_cm) in marks.items():
             _draw_mark(canvas, name, -y_cm * cm, x_cm * cm, yaws)
         canvas.restoreState()
@@ -65,27 +79,58 @@ def write_mat(campaign: Campaign, path: Path, paper: str = "a4") -> int:
     return sheets
 
 
-def _tiles(places_cm: list[float], size_cm: float) -> list[float]:
+def _tiles(places_cm: list[float], size_cm: float, around_cm: float) -> list[float]:
     """Return where each sheet starts along one axis, so that together they are centred on the marks."""
-    count = min(math.ceil((max(places_cm) - min(places_cm) + 2 * _AROUND_CM) / size_cm), 1_000)
+    count = min(math.ceil((max(places_cm) - min(places_cm) + 2 * around_cm) / size_cm), 1_000)
     first_cm = (max(places_cm) + min(places_cm) - count * size_cm) / 2
     return [first_cm + at * size_cm for at in range(count)]
 
 
+def _rulers_cm(first: float, length: float) -> range:
+    return range(math.ceil(first / 5) * 5, math.ceil(first + length), 5)
+
+
 def _draw_rulers(canvas: Canvas, left: float, bottom: float, width: float, height: float) -> None:
-    """Draw lines every 5 cm, labelled in the rig's frame, by which to join the sheets and lay the mat."""
-    canvas.setFont("Helvetica", 7)
+    """Draw lines every 5 cm, by which to join the sheets and lay the mat."""
     canvas.setLineWidth(0.4)
     canvas.setStrokeGray(0.75)
-    canvas.setFillGray(0.4)
-    for right in range(math.ceil(left / 5) * 5, math.ceil(left + width), 5):
+    for right in _rulers_cm(left, width):
         canvas.line(right * cm, bottom * cm, right * cm, (bottom + height) * cm)
+    for up in _rulers_cm(bottom, height):
+        canvas.line(left * cm, up * cm, (left + width) * cm, up * cm)
+
+
+def _label_rulers(canvas: Canvas, left: float, bottom: float, width: float, height: float) -> None:
+    """Label the lines in the rig's frame, close along the sheet's edges, where no marker reaches."""
+    canvas.setFont("Helvetica", 7)
+    canvas.setFillGray(0.4)
+    for right in _rulers_cm(left, width):
         canvas.drawString(
             right * cm + 2, bottom * cm + 3, f"y = {-right} cm" if right else "y = 0, centre line"
         )
-    for up in range(math.ceil(bottom / 5) * 5, math.ceil(bottom + height), 5):
-        canvas.line(left * cm, up * cm, (left + width) * cm, up * cm)
-        canvas.drawString(left * cm + 2, up * cm + 2, f"x = {up} cm")
+    canvas.rotate(90)
+    for up in _rulers_cm(bottom, height):
+        canvas.drawString(up * cm + 2, -left * cm - 8, f"x = {up} cm")
+    canvas.rotate(-90)
+
+
+def _gap_cm(marker: Marker, mark_cm: tuple[float, float]) -> float:
+    """Return the distance from a mark's centre to the nearest point of a marker."""
+    apart_cm = (abs(100 * own_m - other_cm) for own_m, other_cm in zip(marker.centre_m, mark_cm, strict=True))
+    return math.hypot(*(max(each - 50 * MARKER_M, 0) for each in apart_cm))
+
+
+def _draw_marker(canvas: Canvas, marker: Marker) -> None:
+    up, right = (100 * cm * sign * own_m for sign, own_m in zip((1, -1), marker.centre_m, strict=True))
+    clear, squares = 100 * cm * CLEAR_M, marker.black_squares()
+    canvas.setFillGray(1)
+    canvas.rect(right - clear, up - clear, 2 * clear, 2 * clear, stroke=0, fill=1)
+    side = 100 * cm * MARKER_M
+    step, path = side / len(squares), canvas.beginPath()  # One path, so that no hairline parts the squares.
+    for row, column in zip(*squares.nonzero(), strict=True):
+        path.rect(right - side / 2 + column * step, up + side / 2 - (row + 1) * step, step, step)
+    canvas.setFillGray(0)
+    canvas.drawPath(path, stroke=0, fill=1)
 
 
 def _draw_mark(canvas: Canvas, name: str, right: float, up: float, yaws: dict[str, float | None]) -> None:

@@ -12,9 +12,11 @@ from goodtake.catalog.episodes import (
     insert_episode,
     list_episodes,
 )
+from goodtake.catalog.events import EventKind, log_event
 from goodtake.catalog.operators import get_operator
 from goodtake.episodes.episode import is_candidate
 from goodtake.episodes.manifest import EpisodeManifest
+from goodtake.tabletop.start_scene import parse_start_scene
 
 _LONGEST_RESET_S = 300.0
 """The longest gap between two takes that counts as work on the scene. A longer one is a break."""
@@ -37,6 +39,8 @@ def register(tx: Transaction, manifest: EpisodeManifest, *, offline: bool = Fals
                 manifest.started_at - before.started_at - timedelta(seconds=before.duration_s)
             ).total_seconds()
             reset_s = gap_s if 0 < gap_s <= _LONGEST_RESET_S else 0.0
+    scene = parse_start_scene(origin.scene)
+    start_x_cm, start_y_cm = (scene and scene.position_cm) or (None, None)
     insert_episode(
         tx,
         id=manifest.id,
@@ -58,5 +62,9 @@ def register(tx: Transaction, manifest: EpisodeManifest, *, offline: bool = Fals
         source_index=origin.source_index,
         offline=offline,
         status=EpisodeStatus.PENDING if is_candidate(origin.kind, manifest.ending) else None,
+        start_x_cm=start_x_cm,
+        start_y_cm=start_y_cm,
     )
+    if scene and (doubts := [doubt.message for doubt in scene.overridden]):
+        log_event(tx, origin.operator, EventKind.SCENE_OVERRIDDEN, f"episode:{manifest.id}", doubts=doubts)
     return get_episode(tx, manifest.id)

@@ -43,6 +43,7 @@ class EpisodeRow:
     operator: str | None
     cell_id: int | None
     cell: dict[str, str]
+    """The cell as it now stands. A lead can move an episode to another."""
     held_out: bool
     """Whether its own campaign holds out its cell, or it was imported from a held-out split."""
     rig: str | None
@@ -74,6 +75,8 @@ class EpisodeRow:
     """Gate 1's latest verdict, or None until it has judged."""
     gate2: str | None
     score: float | None
+    start_cm: tuple[float, float] | None = None
+    """Where its object was measured before the take, as x and y."""
 
 
 _ROWS = sa.select(
@@ -193,6 +196,25 @@ def set_ending(tx: Transaction, episode_id: str, ending: Ending) -> None:
         tx.execute(episodes.update().where(episodes.c.id == episode_id).values(ending=ending))
 
 
+def set_cell(tx: Transaction, episode_id: str, cell_id: int) -> None:
+    """Count an episode for another cell. `review.moving` logs why."""
+    with updating_tallies(tx, [episode_id]):
+        tx.execute(episodes.update().where(episodes.c.id == episode_id).values(cell_id=cell_id))
+
+
+def start_positions(tx: Transaction, campaign_id: int, last: int) -> list[tuple[int | None, float, float]]:
+    """Return the cell's id, x and y in cm of a campaign's newest measured takes that are not rejected."""
+    own = episodes.c
+    query = sa.select(own.cell_id, own.start_x_cm, own.start_y_cm).where(
+        own.campaign_id == campaign_id,
+        own.start_x_cm.is_not(None),
+        own.status.in_([EpisodeStatus.ACCEPTED, EpisodeStatus.PENDING]),
+    )
+    return [
+        (key, x_cm, y_cm) for key, x_cm, y_cm in tx.execute(query.order_by(own.number.desc()).limit(last))
+    ]
+
+
 def set_stored(tx: Transaction, episode_id: str) -> None:
     """Record that the shared store has a verified copy of an episode."""
     tx.execute(episodes.update().where(episodes.c.id == episode_id).values(stored=True))
@@ -205,7 +227,9 @@ def forget_stored(tx: Transaction) -> None:
 
 def _episode(row: sa.Row[Any]) -> EpisodeRow:
     columns = row._asdict()
+    start_cm = columns.pop("start_x_cm"), columns.pop("start_y_cm")
     columns.update(
+        start_cm=None if None in start_cm else start_cm,
         cell=row.cell or {},
         identity=row.identity or row.id,
         instruction=row.instruction or row.task,

@@ -33,6 +33,8 @@ class EventKind(StrEnum):
     CREDENTIAL_ISSUED = "credential_issued"
     CREDENTIAL_REVOKED = "credential_revoked"
     SEEN_UNBLINDED = "seen_unblinded"
+    SCENE_OVERRIDDEN = "scene_overridden"
+    EPISODE_MOVED = "episode_moved"
 
 
 _LEGACY_KEYS = {

@@ -192,18 +192,21 @@ _cell_decision(
     default="a4",
     show_default=True,
 )
+@click.option("--no-markers", is_flag=True, help="Only the marks, on fewer sheets. It calibrates no camera.")
 @workspace_option
 @json_option
-def mat(name: str, file: Path, paper: str, workspace_path: Path, as_json: bool) -> None:
-    """Write a placement mat at true scale to a PDF FILE."""
+def mat(name: str, file: Path, paper: str, no_markers: bool, workspace_path: Path, as_json: bool) -> None:
+    """Write a placement mat at true scale to a PDF FILE. Its markers calibrate a camera to the table."""
     from goodtake.campaigns.placement_mat import write_mat
 
     with Workspace(workspace_path) as workspace, workspace.reading() as tx:
-        sheets = write_mat(campaigns.get_campaign(tx, name), file, paper)
+        sheets = write_mat(campaigns.get_campaign(tx, name), file, paper, markers=not no_markers)
     text = (
         f"Wrote {file}: {sheets} {paper.upper()} sheet{'s' * (sheets > 1)}. Print it at 100%, "
         "not fitted to the page."
     )
+    if not no_markers:
+        text += "\nTo have scenes checked, lay it on the table and run `goodtake rig calibrate --only table`."
     report(as_json, {"file": file, "sheets": sheets}, text)
 
 

@@ -9,6 +9,7 @@ import click
 from goodtake.cli.console import json_option, report, table, workspace_option
 from goodtake.cli.episode_filters import filter_options
 from goodtake.cli.episode_labels import label, undo
+from goodtake.cli.episode_moves import move
 
 if TYPE_CHECKING:
     from goodtake.review.library import EpisodeSummary
@@ -17,7 +18,7 @@ _LISTED_AS_TEXT = 50
 _LONGEST_INSTRUCTION = 60
 
 
-@click.group(commands=[label, undo])
+@click.group(commands=[label, undo, move])
 def command() -> None:
     """Find episodes, show their history, and correct their labels. `goodtake web` does so in a browser."""
 
@@ -80,6 +81,7 @@ def show(episode_id: str, workspace_path: Path, as_json: bool) -> None:
         *(("Paraphrase", text) for text in labels.paraphrases or ()),
         ("Outcome", f"{labels.outcome}{remarks['outcome']}"),
         ("Cell", ", ".join(f"{axis}={value}" for axis, value in summary.cell.items())),
+        ("Object at", summary.start_cm and "x = {:g} cm, y = {:g} cm, as measured".format(*summary.start_cm)),
         ("Length", f"{summary.duration_s:.1f} s{', simulated' * summary.simulated}"),
         ("Operator", summary.operator),
         ("Score", None if summary.score is None else f"{summary.score:.2f}"),

@@ -26,7 +26,7 @@ from goodtake.shifts.confirmations import (
     warning_on_leaving,
 )
 from goodtake.shifts.sealed_takes import TakeOutcome
-from goodtake.shifts.shift import Shift
+from goodtake.shifts.shift import SceneDoubtedError, Shift
 from goodtake.shifts.take_cycle import MOVING
 
 _TYPED_AHEAD_S = 0.2
@@ -37,6 +37,7 @@ _STATUS_DELAY_S = 0.1
 _PROGRESS_INTERVAL_S = 1.0
 """The least time between two lines on how a move is going, which changes with every tick while aligning."""
 _HOLD = "h"
+_OVERRIDE = "o"
 _HOLD_KEYS = (b"h", b"a")
 """The keys that hold the arms at a prompt. The left pedal types `a`."""
 _BACKSPACE_KEYS = (b"\x7f", b"\b")
@@ -92,11 +93,13 @@ class _Prompts:
 
     def __init__(self, shift: Shift, keyboard: _Keyboard) -> None:
         self.quits = False
+        self.answer: str | None = None
+        """The last answer."""
         self._shift, self._station, self._keyboard = shift, shift.station, keyboard
         self._holds_when_asked = 0
 
-    def agreed(self, question: str) -> bool:
-        """True for an Enter typed after the question. Any answer but that or a hold sets `quits`."""
+    def agreed(self, question: str, or_else: str = "") -> bool:
+        """True for an Enter, or `or_else`, typed after the question. Any other but a hold sets `quits`."""
         keyboard = self._keyboard
         while not keyboard.lines.empty():
             keyboard.lines.get()
@@ -111,8 +114,8 @@ class _Prompts:
             except queue.Empty:
                 self._shift.advance(_POLL_S)
                 continue
-            self.quits = answer not in ("", _HOLD)
-            return answer == "" and self._shift.hold_count == self._holds_when_asked
+            self.answer, self.quits = answer, answer not in ("", or_else, _HOLD)
+            return answer in ("", or_else) and self._shift.hold_count == self._holds_when_asked
         return False
 
     def ask_and_move(self, question: Question, reason: str) -> bool:
@@ -148,7 +151,8 @@ def prompted_takes(shift: Shift, most: int | None) -> Iterator[TakeOutcome]:
             if not prompts.agreed(f"Set up: {scene.cell}. Enter starts; h holds; q quits."):
                 continue
             try:
-                shift.start()
+                if not _start(shift, prompts):
+                    continue
             except RefusedError as error:
                 click.echo(str(error), err=True)
                 continue
@@ -158,6 +162,21 @@ def prompted_takes(shift: Shift, most: int | None) -> Iterator[TakeOutcome]:
             yield shift.state.outcomes[-1]
             taken += 1
         _offer_to_park(station, prompts)
+
+
+def _start(shift: Shift, prompts: _Prompts) -> bool:
+    """Start the take, and ask again for as long as the scene check doubts it. False on a hold or a quit."""
+    start = shift.start
+    while True:
+        try:
+            start()
+        except SceneDoubtedError as error:
+            keys = f"Mend it, and Enter checks again; {_OVERRIDE} records it as it is; h holds; q quits."
+            if not prompts.agreed(printable(f"{error} {keys}"), or_else=_OVERRIDE):
+                return False
+            start = shift.start_anyway if prompts.answer == _OVERRIDE else shift.start
+        else:
+            return True
 
 
 def _make_follow(station: Station, prompts: _Prompts) -> bool:

@@ -114,7 +114,12 @@ class _Terminal:
 
 @command.command()
 @click.argument("name", required=False)
-@click.option("--only", multiple=True, type=click.Choice(_STEPS), help="Do only this step. May be repeated.")
+@click.option(
+    "--only",
+    multiple=True,
+    type=click.Choice([*_STEPS, "table"]),
+    help="Do only this step. May be repeated. `table` is done only if it is named.",
+)
 @click.option(
     "--keep-motor-zeros",
     is_flag=True,
@@ -134,6 +139,9 @@ def calibrate(
     """Zero the arms' encoders, measure the cameras' latency and save their views.
 
     You move the arms by hand. Only a DK1's grippers are ever driven, and it asks first.
+
+    To have each scene checked before its take, print `goodtake campaign mat`, and run this with
+    `--only table`. It finds the table in a fixed camera from the mat's markers.
     """
     from goodtake.shifts.workspace_rigs import calibrate_rig, calibration_folder, find_rig, usual_rig
 
@@ -143,11 +151,14 @@ def calibrate(
         done = calibrate_rig(rig, root, _Terminal(), only or _STEPS, keep_motor_zeros, progress)
     folder = calibration_folder(root, rig.info.name)
     latency_ms = {camera: latency.latency_ms for camera, latency in done.calibration.latencies.items()}
+    plane = done.calibration.table and done.calibration.table.plane.model_dump()
     lines = [f"{camera} lags the arms by {value:.0f} ms." for camera, value in latency_ms.items()]
+    if rig.cameras() and not done.calibration.table and "table" not in only:
+        lines.append("To have scenes checked too, print `goodtake campaign mat`, and add `--only table`.")
     lines += [*done.problems, f"The calibration is in {folder}. Next: `goodtake rig check {rig.info.name}`."]
     report(
         as_json,
-        {"calibration": folder, "latency_ms": latency_ms, "problems": done.problems},
+        {"calibration": folder, "latency_ms": latency_ms, "problems": done.problems, "table": plane},
         "\n".join(lines),
     )
     ctx.exit(1 if done.problems else 0)

@@ -22,6 +22,8 @@ from goodtake.delivery.training_commands import (
 )
 from goodtake.episodes.episode import TaskOutcome
 from goodtake.review.confidence_bound import CONFIDENCE
+from goodtake.tabletop.coverage import MeasuredCoverage
+from goodtake.tabletop.peer_scenes import POSITION
 
 _MOST_VALUES = 24
 _PURPOSES = {
@@ -59,7 +61,7 @@ class CoverageGrid:
     counts: list[list[int]]
 
 
-type Block = str | Table | BarChart | CoverageGrid | TrainingCommand
+type Block = str | Table | BarChart | CoverageGrid | MeasuredCoverage | TrainingCommand
 
 
 def title(manifest: DeliveryManifest) -> str:
@@ -143,6 +145,7 @@ def sections(manifest: DeliveryManifest) -> dict[str, list[Block]]:
         "Contents": _contents(manifest),
         "Labels": _labels(manifest),
         "Coverage of the training set": _coverage(manifest),
+        "Where the objects started": _measured_starts(manifest),
         "The visual gap": _visual_gap(manifest),
         "The three gates": _gates(manifest),
         "What the spot check proves": _spot_check(manifest),
@@ -218,6 +221,23 @@ def _coverage(manifest: DeliveryManifest) -> Iterator[Block]:
         yield CoverageGrid(
             f"{down} by {across}", rows, columns, [[pairs[r, c] for c in columns] for r in rows]
         )
+
+
+def _measured_starts(manifest: DeliveryManifest) -> Iterator[Block]:
+    train = [episode for episode in manifest.episodes if episode.split is Split.TRAIN]
+    for campaign in manifest.campaigns:
+        own = [episode for episode in train if episode.campaign == campaign.name]
+        marks_cm = {each.cell[POSITION]: each.mark_cm for each in own if each.mark_cm}
+        starts = [(each.cell[POSITION], each.start_cm) for each in own if each.start_cm and each.mark_cm]
+        if starts:
+            coverage = MeasuredCoverage(dict(sorted(marks_cm.items())), starts)
+            yield (
+                f"A calibrated camera looked for the object before the takes of '{campaign.name}', which has "
+                f"{len(own):,} in the training set. {coverage.sentence}"
+            )
+            yield coverage
+    if moved := sum(episode.recorded_as_cell is not None for episode in manifest.episodes):
+        yield f"Moved by a lead to the cell that they really show: {moved}. {MANIFEST} gives both cells."
 
 
 def _visual_gap(manifest: DeliveryManifest) -> Iterator[Block]:

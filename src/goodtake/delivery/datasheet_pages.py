@@ -14,6 +14,7 @@ from goodtake.delivery.manifest import DeliveryManifest
 from goodtake.delivery.order import Split
 from goodtake.delivery.previews import previews
 from goodtake.delivery.training_commands import TrainingCommand
+from goodtake.tabletop.coverage import MeasuredCoverage
 
 CARD = "README.md"
 PAGE = "datasheet.html"
@@ -45,7 +46,14 @@ def write_datasheets(folder: Path, manifest: DeliveryManifest) -> None:
 
 def _kind(block: Block) -> str:
     """Return the name by which the page's template knows how to show a block."""
-    kinds = {BarChart: "plot", CoverageGrid: "plot", Table: "table", TrainingCommand: "command", str: "text"}
+    kinds = {
+        BarChart: "plot",
+        CoverageGrid: "plot",
+        Table: "table",
+        TrainingCommand: "command",
+        str: "text",
+        MeasuredCoverage: "map",
+    }
     return kinds[type(block)]
 
 
@@ -89,6 +97,8 @@ def _markdown(block: Block) -> str:
             return _markdown(Table((title, "episodes"), list(values.items())))
         case CoverageGrid(title, rows, columns, counts):
             return _markdown(Table((title, *columns), [(r, *c) for r, c in zip(rows, counts, strict=True)]))
+        case MeasuredCoverage():
+            return _markdown(Table(("Mark", "Episodes", "Median offset, cm", "Largest, cm"), block.by_mark()))
         case Table(header, body):
             head, *lines = [
                 "| " + " | ".join(_text(_cell(each)) for each in row) + " |" for row in (header, *body)

@@ -46,6 +46,13 @@ class EpisodeRecord(BaseModel):
     """The instruction, after any correction."""
     kind: str
     cell: dict[str, str]
+    """The cell, after any move."""
+    recorded_as_cell: dict[str, str] | None = None
+    """The cell that it was recorded for, if a lead has moved it to another."""
+    start_cm: tuple[float, float] | None = None
+    """Where a calibrated camera measured its object before the take, with x forward and y left."""
+    mark_cm: tuple[float, float] | None = None
+    """Where its cell asks for the object, if that was measured."""
     simulated: bool
     randomised: dict[str, float | tuple[float, ...]] = {}
     """The simulator's settings that were drawn at random for this episode."""

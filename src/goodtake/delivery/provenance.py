@@ -32,6 +32,7 @@ from goodtake.review.episode_status import gate_reject_stands, gates_verdict
 from goodtake.review.labelling import proposals_in_force, sealed_labels
 from goodtake.review.lot_report import report_of
 from goodtake.review.lot_state import lot_state
+from goodtake.tabletop.start_scene import parse_start_scene
 
 _READ_AT_ONCE = 200
 
@@ -90,6 +91,8 @@ class DeliveryProvenance:
             prepared.row_unix_ns,
             prepared.sealed.calibration,
         )
+        origin = prepared.sealed.provenance
+        mark_m = scene.grid.mark_of(row.cell) if (scene := parse_start_scene(origin.scene)) else None
         return EpisodeRecord(
             id=row.id,
             identity=row.identity,
@@ -100,6 +103,9 @@ class DeliveryProvenance:
             task=row.instruction,
             kind=row.kind,
             cell=row.cell,
+            recorded_as_cell=origin.cell if row.cell and origin.cell != row.cell else None,
+            start_cm=row.start_cm,
+            mark_cm=(round(100 * mark_m[0], 2), round(100 * mark_m[1], 2)) if mark_m else None,
             simulated=row.simulated,
             randomised=prepared.sealed.provenance.randomised,
             operator=row.operator and self._pseudonym(row.operator),

@@ -4,6 +4,7 @@ own times.
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -73,3 +74,5 @@ class Capture:
     frames: Mapping[str, FrameLog]
     events: tuple[RigEvent, ...] = ()
     sensors: Mapping[str, SensorLog] = field(default_factory=dict)
+    start_scene: Mapping[str, Any] | None = None
+    """What the check before the take saw on the table, such as the object's `position_cm`."""

@@ -69,6 +69,7 @@ def read_recorded(folder: Path, manifest: EpisodeManifest) -> Episode:
             frames={stream.name: _frame_log(stream.frame_log, manifest.rows) for stream in streams},
             events=tuple(RigEvent(**event) for event in (manifest.timing or {}).get("events", ())),
             sensors=sensors,
+            start_scene=manifest.provenance.scene,
         ),
     )
 

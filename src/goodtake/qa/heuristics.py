@@ -167,7 +167,7 @@ def _judge_once(
     """Return `_judge_check`, remembered for as many episodes as a search for shared faults looks at."""
     key = (episode, check.name, check.enabled, *check.limits.items())
     if (result := population.judged.get(key)) is None:
-        result = _judge_check(check, episode.label, episode.unpacked(), population.peer_groups(episode))
+        result = _judge_check(check, episode, population.peer_groups(episode))
         if len(population.judged) < _MOST_REMEMBERED:
             population.judged[key] = result
     return result
@@ -198,12 +198,13 @@ def _typed_readings[M](check: Check[M], stored: EpisodeMeasurements) -> dict[str
 
 
 def _judge_check(
-    check: Check[Any], label: str, stored: EpisodeMeasurements, peer_groups: Sequence[PeerGroup]
+    check: Check[Any], episode: MeasuredEpisode, peer_groups: Sequence[PeerGroup]
 ) -> tuple[list[Finding], str | None]:
     """Return one check's findings, and the reason if it did not run on every stream.
 
     A check that crashes has not judged: whatever it found before is replaced by a flag with the error.
     """
+    stored = episode.unpacked()
     if reason := stored.not_run.get(check.name) if check.enabled else SWITCHED_OFF:
         return [], reason
     if check.name in stored.failed:
@@ -215,7 +216,8 @@ def _judge_check(
         for stream, measured in _typed_readings(check, stored).items():
             try:
                 with np.errstate(all="ignore"):
-                    findings += check.judge(CheckContext(label, check, stream, measured, peer_groups))
+                    context = CheckContext(episode.label, check, stream, measured, peer_groups, episode.cell)
+                    findings += check.judge(context)
             except NotRunError as error:
                 reason = str(error)
     except Exception as error:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from goodtake.base.errors import RefusedError
 from goodtake.campaigns.campaign import get_campaign
-from goodtake.catalog.episodes import EpisodeStatus
+from goodtake.catalog.episodes import EpisodeStatus, get_episode
 from goodtake.catalog.labels import label_version
 from goodtake.catalog.workspace import Workspace
 from goodtake.episodes.labels import EpisodeLabels, LabelKind
@@ -16,6 +16,7 @@ from goodtake.qa.findings import Verdict
 from goodtake.review import reviewing
 from goodtake.review.episode_view import ReviewView
 from goodtake.review.library import EpisodeDetails, current_labels, details_of
+from goodtake.review.moving import cell_choices
 from goodtake.review.sightings import has_seen_unblinded, log_seen_unblinded
 
 
@@ -33,6 +34,8 @@ class BrowsedEpisode:
     campaign_wording: str | None
     """The instruction that its campaign would give its cell today."""
     lead: str
+    cell_choices: dict[str, tuple[str, ...]]
+    """By axis, the values that it can be moved to."""
 
     @property
     def reject_overrules(self) -> bool:
@@ -51,7 +54,8 @@ def open_for_lead(workspace: Workspace, id_or_prefix: str, lead: str) -> Browsed
     view = reviewing.view(workspace, id_or_prefix, lead)
     with workspace.reading() as tx:
         details, has_seen = details_of(tx, view.id), has_seen_unblinded(tx, view.id, lead)
-        version, spec = label_version(tx, view.id), get_campaign(tx, view.campaign).spec
+        version, campaign = label_version(tx, view.id), get_campaign(tx, view.campaign)
+        spec, choices = campaign.spec, cell_choices(campaign, get_episode(tx, view.id))
     is_withheld = view.blind or (details.summary.may_be_drawn and not has_seen)
     if is_withheld:
         details = details.without_verdicts()
@@ -61,7 +65,7 @@ def open_for_lead(workspace: Workspace, id_or_prefix: str, lead: str) -> Browsed
     wording = spec.task_in(view.cell).instruction if spec and view.cell else None
     current = current_labels(workspace, details)
     return BrowsedEpisode(
-        details, view, is_withheld, current.labels, current.proposed_by, version, wording, lead
+        details, view, is_withheld, current.labels, current.proposed_by, version, wording, lead, choices
     )
 
 

@@ -1,6 +1,6 @@
 """Gathers an episode's history from the logs: its recording, verdicts, reviews, labels and deliveries."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
@@ -28,7 +28,7 @@ class HistoryEntry:
     text: str
     undone: bool = False
     is_label: bool = False
-    """True for a correction of a label, or its undo. A proposal is a gate's opinion, and is none."""
+    """True for a move, a corrected label or its undo. A proposal is a gate's opinion, and is none."""
     undoable_edit: int | None = None
     """The number of its edit, for a label that can still be undone."""
 
@@ -38,6 +38,7 @@ def episode_history(tx: Transaction, row: EpisodeRow) -> list[HistoryEntry]:
     entries = [*_verdicts(tx, row), *_reviews(tx, row), *_labels(tx, row)]
     for event in list_events(tx, EventKind.ENDING_CHANGED, subject=f"episode:{row.id}"):
         entries.append(HistoryEntry(event.logged_at, event.actor, f"Marked as {event.detail['ending']}."))
+    entries += _scene_entries(tx, row)
     if lot := lot_of(tx, row.id):
         entries.append(HistoryEntry(lot.closed_at, None, f"Put in lot {lot.number} for the spot check."))
     for each in deliveries_holding(tx, row.id):
@@ -60,6 +61,21 @@ def deliveries_holding(tx: Transaction, episode_id: str) -> list[dict[str, Any]]
         for row in list_deliveries(tx, holding=episode_id)
         if row.published
     ]
+
+
+def move_in_words(was: Mapping[str, str], cell: Mapping[str, str]) -> str:
+    """Word the difference between two cells, as in `object from cube to can`."""
+    return ", ".join(f"{axis} from {was[axis]} to {new}" for axis, new in cell.items() if new != was[axis])
+
+
+def _scene_entries(tx: Transaction, row: EpisodeRow) -> Iterator[HistoryEntry]:
+    for event in list_events(tx, EventKind.SCENE_OVERRIDDEN, subject=f"episode:{row.id}"):
+        text = f"Started although the scene check said: {' '.join(event.detail['doubts'])}"
+        yield HistoryEntry(row.started_at, event.actor, text)
+    for event in list_events(tx, EventKind.EPISODE_MOVED, subject=f"episode:{row.id}"):
+        note = f" Note: {event.detail['why']}" if event.detail["why"] else ""
+        text = f"Moved to another cell: {move_in_words(event.detail['was'], event.detail['cell'])}.{note}"
+        yield HistoryEntry(event.logged_at, event.actor, text, is_label=True)
 
 
 def _origin(row: EpisodeRow) -> HistoryEntry:

@@ -37,6 +37,8 @@ class EpisodeSummary:
     instruction: str
     source_index: int | None
     cell: dict[str, str]
+    start_cm: tuple[float, float] | None
+    """Where the scene check measured its object, as x and y."""
     started_at: datetime
     duration_s: float
     simulated: bool
@@ -177,6 +179,7 @@ def _summary(row: EpisodeRow, gates: Sequence[GateResult], blind: bool, purged: 
         instruction=row.instruction,
         source_index=row.source_index,
         cell=row.cell,
+        start_cm=row.start_cm,
         started_at=row.started_at,
         duration_s=row.duration_s,
         simulated=row.simulated,

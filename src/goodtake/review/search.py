@@ -92,7 +92,7 @@ def query_from_words(cell: Sequence[str] | Mapping[str, str] = (), **filters: ob
         raise RefusedError("A search cannot hold a NUL character. Remove it.")
     try:
         return EpisodeQuery.model_validate(
-            given | {"cell": cell if isinstance(cell, Mapping) else _cell(cell)}
+            given | {"cell": cell if isinstance(cell, Mapping) else parse_cell(cell)}
         )
     except ValidationError as error:
         first = error.errors()[0]
@@ -101,15 +101,15 @@ def query_from_words(cell: Sequence[str] | Mapping[str, str] = (), **filters: ob
         ) from error
 
 
-def _cell(pairs: Sequence[str]) -> dict[str, str]:
-    """Read the axes and values of a cell filter, each written as `AXIS=VALUE`."""
+def parse_cell(pairs: Sequence[str]) -> dict[str, str]:
+    """Read the axes and values of a cell, each written as `AXIS=VALUE`."""
     cell: dict[str, str] = {}
     for pair in pairs:
         axis, equals, value = (part.strip() for part in pair.partition("="))
         if not (axis and equals):
             raise RefusedError(f"A cell is written as AXIS=VALUE, such as object=cube, and '{pair}' is not.")
         if cell.setdefault(axis, value) != value:
-            raise RefusedError(f"A cell has only one value of '{axis}'. Search for each in turn.")
+            raise RefusedError(f"A cell has only one value of '{axis}'. Give one at a time.")
     return cell
 
 

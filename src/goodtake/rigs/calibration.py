@@ -1,4 +1,4 @@
-"""A rig's calibration file: encoder zeros, camera latencies and reference views.
+"""A rig's calibration file: encoder zeros, camera latencies, reference views and the table's plane.
 
 `rig calibrate` writes it in a folder beside the rig file, and every episode keeps a copy.
 """
@@ -11,6 +11,7 @@ from pydantic import AwareDatetime, BaseModel, ConfigDict, ValidationError
 from goodtake.base.atomic_writes import write_atomically
 from goodtake.base.errors import DamagedError, require_version
 from goodtake.rigs.cameras.interface import CameraInfo
+from goodtake.tabletop.plane import TablePlane
 
 FORMAT_VERSION = 1
 _FILE = "calibration.json"
@@ -50,6 +51,13 @@ class ReferenceView(_Record):
     """Where the followers were, since some cameras ride on them."""
 
 
+class TableCalibration(_Record):
+    """The table's plane in one fixed camera, from the markers of the printed mat."""
+
+    measured_at: AwareDatetime
+    plane: TablePlane
+
+
 class Calibration(_Record):
     """Everything that `rig calibrate` has measured on one rig. Cameras are keyed by name."""
 
@@ -57,6 +65,7 @@ class Calibration(_Record):
     zeros: EncoderZeros | None = None
     latencies: dict[str, CameraLatency] = {}
     views: dict[str, ReferenceView] = {}
+    table: TableCalibration | None = None
 
     def latency_ms(self, camera: CameraInfo) -> float | None:
         """Return a camera's latency, or None unless it was measured at its present size and rate."""

@@ -19,14 +19,22 @@ from goodtake.catalog.workspace import Workspace
 from goodtake.collect.status import ArmState
 from goodtake.episodes.episode import Ending, EpisodeKind
 from goodtake.episodes.manifest import Provenance
+from goodtake.episodes.video import Image
+from goodtake.qa.findings import describe_error
+from goodtake.rigs.calibration import read_calibration
 from goodtake.rigs.cell import Cell
 from goodtake.rigs.interface import Rig
+from goodtake.rigs.setup.table import load_table_camera, table_command
+from goodtake.shifts.scene_check import SceneChecker
 from goodtake.shifts.sealed_takes import TakeOutcome, catch_up, change_ending, enter_strays, enter_take
-from goodtake.shifts.take_cycle import STEP_S, CycleState, Phase, SceneSetup, TakeCycle
+from goodtake.shifts.take_cycle import STEP_S, CycleState, Phase, SceneSetup, TakeCycle, WrongPhaseError
 from goodtake.shifts.workspace_rigs import SIM as SIM
-from goodtake.shifts.workspace_rigs import check_rig, find_rig
-from goodtake.sim.randomising import Drawn, draw
+from goodtake.shifts.workspace_rigs import calibration_folder, check_rig, find_rig
+from goodtake.sim.randomising import Drawn, changes_pictures, draw
 from goodtake.sim.settings import SimSettings, SimulatorSection
+from goodtake.sim.wrong_scenes import SceneSetterSection
+from goodtake.tabletop.start_scene import StartScene
+from goodtake.tabletop.table_camera import TableCamera
 
 _SKILL = {Tier.JUNIOR: 0.55, Tier.SENIOR: 0.8, Tier.LEAD: 0.95}
 """The scripted operator's skill, from 0 to 1, by the tier of the person that it stands in for."""
@@ -117,6 +125,10 @@ class CellTakenError(RefusedError):
     """
 
 
+class SceneDoubtedError(WrongPhaseError):
+    """The take did not begin, because the table does not look like its cell. The shift's state says why."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class ShiftState(CycleState):
     """A snapshot of a shift: its phase, its scene and its takes so far."""
@@ -129,6 +141,8 @@ class ShiftState(CycleState):
     """Why no take may begin, such as that the campaign was paused. There is no scene then."""
     forecast: Forecast | None = None
     """The campaign's progress, if the shift was asked to keep it up to date."""
+    scene_doubts: tuple[str, ...] = ()
+    """What the scene check asks the operator to mend, if it has kept the take from starting."""
 
     @property
     def take_number(self) -> int:
@@ -154,6 +168,10 @@ class Shift(TakeCycle[ShiftState, TakeOutcome]):
         self._randomised: Drawn = {}
         self._holder = f"{socket.gethostname()}:{workspace.root}:{rig.info.name}"
         self._offline = False
+        self._checker = SceneChecker(workspace, rig.info.name)
+        self._table_camera: TableCamera | None = None
+        self._overrides_doubts = False
+        self._scene_setter = workspace.settings("simulated_scenes", SceneSetterSection)
 
     @property
     def scene(self) -> SceneSetup | None:
@@ -182,6 +200,14 @@ class Shift(TakeCycle[ShiftState, TakeOutcome]):
         outcome = super().stop(ending)
         self._update(forecast=self._forecast())
         return outcome
+
+    def start_anyway(self) -> None:
+        """Start although the check doubts the scene. Its doubts are sealed with the take, and logged."""
+        self._overrides_doubts = bool(self.state.scene_doubts)
+        try:
+            self.start()
+        finally:
+            self._overrides_doubts = False
 
     def mark_step(self) -> None:
         """Mark that the task's current step is done, and that the next begins."""
@@ -214,7 +240,17 @@ class Shift(TakeCycle[ShiftState, TakeOutcome]):
         """Engage the simulated arms and start. If another rig has filled the cell, only the scene changes."""
         self.engage()
         with suppress(CellTakenError):
-            self.start()
+            with suppress(SceneDoubtedError):
+                self.start()
+                return
+            mends = self._scene_setter.mends(self._seed)
+            then = "sets the scene again" if mends else "starts anyway"
+            self.notify(f"{' '.join(self.state.scene_doubts)} The scripted operator {then}.")
+            if mends:
+                with suppress(SceneDoubtedError):
+                    self.start()
+                    return
+            self.start_anyway()
 
     def require_not_interrupted(self) -> TakeOutcome:
         """Return the last take's outcome. Raises if it was interrupted, which unattended work cannot mend."""
@@ -245,6 +281,53 @@ class Shift(TakeCycle[ShiftState, TakeOutcome]):
         for take in self.recovered:
             self.notify(f"Recovered take {take.id[:8]} ({take.ending}, {take.duration_s:.1f} s).")
         after_station_closes.callback(self._give_lease_back)
+        if self._checker.is_enabled:
+            self._table_camera = self._find_table_camera()
+
+    def _find_table_camera(self) -> TableCamera | None:
+        """Return the camera that checks scenes. Without one, tell an operator whose campaign has marks."""
+        if self.simulator:
+            return self.simulator.table_camera()
+        folder, why = (
+            calibration_folder(self.workspace.root, self.rig.info.name),
+            "The table is not calibrated.",
+        )
+        try:
+            if camera := load_table_camera(self.rig, folder, read_calibration(folder)):
+                return camera
+        except GoodtakeError as error:
+            why = str(error)
+        if self.assignment.campaign.recordable().positions_cm and not self.rig.info.simulated:
+            self.notify(f"{why} Scenes are not checked until `{table_command(self.rig.info.name)}` is run.")
+        return None
+
+    def _check_scene(self, cell: Cell) -> StartScene | None:
+        """Measure the table, if a camera can. Raises SceneDoubtedError unless doubts are being overridden."""
+        if (camera := self._table_camera) is None or changes_pictures(self._randomised):
+            return None
+        if (status := self.station.status()).arms.state is not ArmState.FOLLOW:  # The station will refuse.
+            return None
+        if self.simulator:
+            if (
+                self.state.scene_doubts and not self._overrides_doubts
+            ):  # Asked again, the script has mended it.
+                self.simulator.set_scene(cell, self._seed, self._randomised)
+            rgb: Image | None = self.simulator.head_picture(camera.plane.width, camera.plane.height)
+        else:
+            silent = {each.name for each in status.cameras if each.problem}
+            rgb = None if camera.plane.camera in silent else self.station.previews().get(camera.plane.camera)
+        if rgb is None:  # The recorder will refuse to start, and say why.
+            return None
+        try:
+            seen = self._checker.look(camera, rgb, self.assignment.campaign, cell.values)
+        except Exception as error:  # A fault of the check must not keep an operator from recording.
+            self.notify(f"The scene was not checked, because the check failed: {describe_error(error)}")
+            return None
+        doubts = () if self._overrides_doubts else tuple(doubt.message for doubt in seen.overridden)
+        self._update(scene_doubts=doubts)
+        if doubts:
+            raise SceneDoubtedError(" ".join(doubts))
+        return seen
 
     def _with_next_scene(self, skip: bool) -> ShiftState:
         if skip and self.scene:
@@ -258,12 +341,21 @@ class Shift(TakeCycle[ShiftState, TakeOutcome]):
             before = self._last_cell.values if self._last_cell else {}
             changed = tuple(axis for axis, value in cell.values.items() if before.get(axis) != value)
             if self.simulator:
-                self._randomised = draw(self.assignment.campaign.recordable().randomise, self._seed)
-                self.simulator.set_scene(cell, self._seed, self._randomised)
+                spec = self.assignment.campaign.recordable()
+                self._randomised = draw(spec.randomise, self._seed)
+                as_set = self._scene_setter.as_set(cell, spec.grid, self._seed)
+                self.simulator.set_scene(as_set, self._seed, self._randomised)
+            if self._table_camera:
+                self._checker.read_peers(self.assignment.campaign)
             scene = SceneSetup(row.number, cell, changed, again=cell == self._last_cell)
         may_recall = self.state.phase is Phase.VERDICT or (self.state.may_recall and not skip)
         return replace(
-            self.state, scene=scene, may_recall=may_recall, halted=halted, forecast=self._forecast()
+            self.state,
+            scene=scene,
+            may_recall=may_recall,
+            halted=halted,
+            forecast=self._forecast(),
+            scene_doubts=(),
         )
 
     def _start_take(self, scene: SceneSetup) -> None:
@@ -281,6 +373,7 @@ class Shift(TakeCycle[ShiftState, TakeOutcome]):
                 raise
         while self._is_returning:
             self.station.advance(STEP_S)
+        seen = self._check_scene(scene.cell)
         provenance = Provenance(
             campaign=campaign.name,
             task=task.instruction,
@@ -289,6 +382,7 @@ class Shift(TakeCycle[ShiftState, TakeOutcome]):
             operator=operator.name,
             cell=dict(scene.cell.values),
             randomised=self._randomised,
+            scene=seen.as_json() if seen else None,
         )
         self.station.start_take(provenance, task.bounds)
         self._last_cell = scene.cell

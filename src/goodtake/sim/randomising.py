@@ -29,3 +29,8 @@ def draw(table: RandomiseSection | None, seed: int) -> Drawn:
         for name in names if most else ():
             drawn[name] = tuple((getattr(SimSettings, name) + rng.uniform(-most, most, 3)).round(4).tolist())
     return drawn
+
+
+def changes_pictures(drawn: Drawn) -> bool:
+    """True if a take's light, colours or camera were drawn, so that it rightly looks unlike other takes."""
+    return bool(drawn.keys() - {"mass_scale", "friction"})

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from goodtake.base.errors import GoodtakeError
+from goodtake.episodes.video import Image
 from goodtake.rigs.cameras.interface import Camera
 from goodtake.rigs.cell import Cell
 from goodtake.rigs.followers.openarm import OPENARM_LIMITS
@@ -15,15 +16,17 @@ from goodtake.rigs.stepped import SteppedRig
 from goodtake.robots.kinematics import Floats
 from goodtake.robots.openarm import OPENARM_V2
 from goodtake.sim.arms import SimArms
-from goodtake.sim.cameras import NAMES, SimCamera
+from goodtake.sim.cameras import HEAD, NAMES, SimCamera, head_lens
 from goodtake.sim.ground_truth import LOOK_EVERY_S, GroundTruthObserver, TakeTruth
 from goodtake.sim.inverse_kinematics import START_RAD
 from goodtake.sim.renderer import Renderer, SceneSnapshot
 from goodtake.sim.scene import BLOCK, GOAL, OBJECT, Scene, lay_out
 from goodtake.sim.scripted_operator import ScriptedOperator
 from goodtake.sim.settings import CONTROL_RATE_HZ, FPS, TICK_NS, SimSettings
+from goodtake.sim.table_mat import calibrated_head
 from goodtake.sim.tasks import TASKS
 from goodtake.sim.world import PhysicsWorld
+from goodtake.tabletop.table_camera import TableCamera
 
 _AT_START_RAD = 0.06
 """How near the start pose every joint must be before a new scene is put on the table."""
@@ -158,6 +161,18 @@ class SimRig(SteppedRig):
         self._operator.stop()
         self._operator.join_followers()
         self._next_scene = self._renderer = self._observer = None
+
+    def table_camera(self) -> TableCamera | None:
+        """Return the head camera, calibrated from a rendered mat. None if it cannot read the markers."""
+        head = next((camera.info for camera in self._cameras if camera.info.name == HEAD), None)
+        return calibrated_head(self._settings, head.width, head.height) if head else None
+
+    def head_picture(self, width: int, height: int) -> Image:
+        """Render the head camera's view of this instant. Its latest frame may still show the last scene."""
+        world = self._arms.world
+        self._renderer = self._renderer or Renderer(world)
+        lens = head_lens(world.settings, width, height)
+        return SceneSnapshot(self._renderer, world).picture(lens, moving=False)
 
     def object_poses(self) -> Floats:
         """Return the poses [3, 7] of the object, the block and the goal, as a tracker would give them.

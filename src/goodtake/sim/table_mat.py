@@ -54,4 +54,6 @@ def _mat() -> Image:
         squares = np.where(marker.black_squares()[::-1, ::-1], _INK, _PAPER).astype(np.uint8)
         drawn = cv2.resize(squares, (side, side), interpolation=cv2.INTER_NEAREST_EXACT)
         mat[row : row + side, column : column + side] = drawn
-    return np.asarray(cv2.resize(mat, None, fx=1 / _FINE, fy=1 / _FINE, interpolation=cv2.INTER_AREA), np.uint8)
+    return np.asarray(
+        cv2.resize(mat, None, fx=1 / _FINE, fy=1 / _FINE, interpolation=cv2.INTER_AREA), np.uint8
+    )

@@ -1,4 +1,4 @@
-"""Has a simulated operator set a scene wrongly: off its mark, turned, or with another object, table or lamp."""
+"""Has a simulated operator set a scene wrongly: off its mark, turned, or with the wrong things."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -6,7 +6,9 @@ from enum import StrEnum
 from math import cos, pi, sin
 
 import numpy as np
+from pydantic import Field
 
+from goodtake.base.toml_file import Section
 from goodtake.rigs.cell import Cell
 from goodtake.sim.scene import REACH_X_M, REACH_Y_M
 
@@ -32,12 +34,27 @@ class SceneMistake(StrEnum):
     LIGHTING = "lighting"
 
 
-def as_set(cell: Cell, grid: Mapping[str, Sequence[str]], wrong_share: float, seed: int) -> Cell:
-    """Return the scene that an operator lays for a cell, who gets this share of scenes wrong in one way."""
-    rng = np.random.default_rng([seed, 11])
-    if rng.random() >= wrong_share:
-        return cell
-    return with_mistake(cell, list(SceneMistake)[rng.integers(len(SceneMistake))], grid, rng)
+class SceneSetterSection(Section):
+    """The table [simulated_scenes] of a workspace's settings: how well scripted operators set the table."""
+
+    wrong_share: float = Field(0.0, ge=0, le=1)
+    """The share of scenes that are set wrongly, each in one way."""
+    mended_share: float = Field(0.5, ge=0, le=1)
+    """The share of questioned scenes that are then set again. The others are recorded as they are."""
+
+    def as_set(self, cell: Cell, grid: Mapping[str, Sequence[str]], seed: int) -> Cell:
+        """Return the scene that the operator lays for a cell. A mistake is on one of the cell's own axes."""
+        rng, mistakes = (
+            np.random.default_rng([seed, 11]),
+            [each for each in SceneMistake if each in cell.values],
+        )
+        if not mistakes or rng.random() >= self.wrong_share:
+            return cell
+        return with_mistake(cell, mistakes[rng.integers(len(mistakes))], grid, rng)
+
+    def mends(self, seed: int) -> bool:
+        """True if the operator of this take heeds the scene check."""
+        return bool(np.random.default_rng([seed, 12]).random() < self.mended_share)
 
 
 def with_mistake(

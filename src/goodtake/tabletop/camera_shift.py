@@ -50,13 +50,17 @@ class CameraReference:
         if _speak_for_all(pairs[is_still, 0]):
             return False
         _, agree = cv2.estimateAffine2D(pairs[:, 0].copy(), pairs[:, 1].copy(), ransacReprojThreshold=2.5)
-        return True if agree is not None and _speak_for_all(pairs[(agree.ravel() > 0) & ~is_still, 0]) else None
+        return (
+            True if agree is not None and _speak_for_all(pairs[(agree.ravel() > 0) & ~is_still, 0]) else None
+        )
 
     def _find(self, detail: NDArray[np.float32], x: int, y: int) -> tuple[int, int] | None:
         half, reach = _HALF_PATCH_PX, _HALF_PATCH_PX + _SEARCH_PX
         left, top = max(x - reach, 0), max(y - reach, 0)
         patch = self._detail[y - half : y + half + 1, x - half : x + half + 1]
-        match = cv2.matchTemplate(detail[top : y + reach + 1, left : x + reach + 1], patch, cv2.TM_CCOEFF_NORMED)
+        match = cv2.matchTemplate(
+            detail[top : y + reach + 1, left : x + reach + 1], patch, cv2.TM_CCOEFF_NORMED
+        )
         _, best, _, (column, row) = cv2.minMaxLoc(match)
         match[max(row - 3, 0) : row + 4, max(column - 3, 0) : column + 4] = -1
         if best < _LEAST_MATCH or best - match.max() < _LEAST_LEAD:

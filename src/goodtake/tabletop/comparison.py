@@ -20,11 +20,13 @@ from goodtake.tabletop.peer_scenes import (
     OFF_MARK_CM,
     ORIENTATION,
     POSITION,
-    CellValues,
+    PeerScene,
     PeerScenes,
+    object_of,
+    table_of,
     thing_at,
 )
-from goodtake.tabletop.reading import SeenThing, TableReading
+from goodtake.tabletop.reading import SeenThing
 
 CAMERA = "camera"
 TURNED_DEG = 22.0
@@ -69,18 +71,16 @@ class SceneComparison:
 
 
 def compare(
-    reading: TableReading,
-    cell: CellValues,
+    take: PeerScene,
     peers: PeerScenes,
-    label: str = "",
     off_mark_cm: float = OFF_MARK_CM,
     turned_deg: float = TURNED_DEG,
 ) -> SceneComparison:
-    """Compare a reading with its cell, and with other takes. `label` names the take if it is among them."""
-    if reading.camera_moved:
-        message = "The camera has moved since the table was calibrated, so the scene cannot be measured."
+    """Compare a take's reading with its cell, and with its peers. It may be among them, and has no vote."""
+    if take.reading.camera_moved:
+        message = "The camera has moved, so the scene cannot be measured. Calibrate the table again."
         return SceneComparison([SceneDoubt(CAMERA, message)])
-    comparer = _SceneComparer(reading, cell, peers, label)
+    comparer = _SceneComparer(take, peers)
     comparer.compare_table()
     comparer.compare_object(off_mark_cm, turned_deg)
     order = [OBJECT, POSITION, ORIENTATION]
@@ -91,7 +91,10 @@ def compare(
 def offset_in_words(forward_m: float, left_m: float) -> str:
     """Word an offset from a mark as it looks from behind the arms, as in `9 cm left of`."""
     parts = sorted(
-        [(abs(left_m), "left of" if left_m > 0 else "right of"), (abs(forward_m), "beyond" if forward_m > 0 else "short of")],
+        [
+            (abs(left_m), "left of" if left_m > 0 else "right of"),
+            (abs(forward_m), "beyond" if forward_m > 0 else "short of"),
+        ],
         reverse=True,
     )
     named = parts if 100 * parts[1][0] >= _LEAST_NAMED_CM else parts[:1]
@@ -99,15 +102,15 @@ def offset_in_words(forward_m: float, left_m: float) -> str:
 
 
 class _SceneComparer:
-    def __init__(self, reading: TableReading, cell: CellValues, peers: PeerScenes, label: str) -> None:
+    def __init__(self, take: PeerScene, peers: PeerScenes) -> None:
         self.result = SceneComparison()
-        self._reading, self._cell, self._peers, self._label = reading, cell, peers, label
-        self._grid, self._object = peers.grid, cell.get(OBJECT, "")
+        self._reading, self._cell, self._peers, self._label = take.reading, take.cell, peers, take.label
+        self._grid, self._object = take.grid, take.cell.get(OBJECT, "")
         self._name = f"the {self._object or OBJECT}"
         self._is_table_wrong = False
 
     def compare_table(self) -> None:
-        own, features = self._grid.table_of(self._cell), np.array(table_features(self._reading))
+        own, features = table_of(self._cell), np.array(table_features(self._reading))
         votes = {
             key: group.vote(self._label, table_distances(features, group.features))
             for key, group in self._peers.tables.items()
@@ -116,15 +119,16 @@ class _SceneComparer:
             self.result.untold[BACKGROUND] = "too few takes have this background and light"
         if votes.get(own) is not False:
             return
-        self._is_table_wrong, axes = True, self._grid.table_axes
+        self._is_table_wrong = True
         for key in (key for key, agrees in votes.items() if agrees):
-            changed = [(axis, seen) for axis, seen, asked in zip(axes, key, own, strict=True) if seen != asked]
-            if len(changed) == 1:
-                axis, seen = changed[0]
+            if len(changed := set(key) - set(own)) == 1:
+                axis, seen = changed.pop()
                 self._doubt(axis, f"The {axis} looks like {seen}, not {self._cell.get(axis)}.", seen)
                 return
         group = self._peers.tables[own]
-        is_same_texture = group.vote(self._label, table_distances(features, group.features, texture_only=True))
+        is_same_texture = group.vote(
+            self._label, table_distances(features, group.features, texture_only=True)
+        )
         axis = LIGHTING if is_same_texture else BACKGROUND
         what = "light, or the table's colour," if is_same_texture else BACKGROUND
         which = f" with {self._cell[axis]}" if axis in self._cell else ""
@@ -168,11 +172,11 @@ class _SceneComparer:
         if thing := self._elsewhere(mark_m):
             self._report_off_mark(thing, mark_m, off_mark_cm)
             return
-        table = self._peers.tables.get(self._grid.table_of(self._cell))
+        table = self._peers.tables.get(table_of(self._cell))
         alike = [
             peer.label in self._peers.on_mark
             for peer in (table.peers if table else ())
-            if peer.label != self._label and peer.cell.get(OBJECT, "") == self._object
+            if peer.label != self._label and object_of(peer.cell) == self._object
         ]
         if len(alike) >= FEWEST_PEER_SCENES and 2 * sum(alike) < len(alike):
             self.result.untold[POSITION] = f"{self._name} does not stand out from this background"
@@ -193,7 +197,9 @@ class _SceneComparer:
             return
         self.result.found = there
         if len(others) == 1:
-            self._doubt(OBJECT, f"The object on the mark looks like the {others[0]}, not {self._name}.", others[0])
+            self._doubt(
+                OBJECT, f"The object on the mark looks like the {others[0]}, not {self._name}.", others[0]
+            )
         else:
             self._doubt(OBJECT, f"The object on the mark does not look like {self._name}.")
 
@@ -203,7 +209,9 @@ class _SceneComparer:
         seems = nearest if 100 * dist(self._grid.marks_m[nearest], place_m) <= off_mark_cm else None
         offset = offset_in_words(thing.x_m - mark_m[0], thing.y_m - mark_m[1])
         message = f"T{self._name[1:]} is {offset} its mark.{self._camera_caveat}"
-        self.result.doubts.append(SceneDoubt(POSITION, message, seems, 100 * dist(place_m, mark_m), off_mark_cm))
+        self.result.doubts.append(
+            SceneDoubt(POSITION, message, seems, 100 * dist(place_m, mark_m), off_mark_cm)
+        )
 
     @property
     def _camera_caveat(self) -> str:
@@ -231,10 +239,14 @@ class _SceneComparer:
             return
 
         def turn_deg(from_rad: float) -> float:
-            return degrees((thing.yaw_rad - usual_rad - from_rad + pi / folds) % (2 * pi / folds) - pi / folds)
+            return degrees(
+                (thing.yaw_rad - usual_rad - from_rad + pi / folds) % (2 * pi / folds) - pi / folds
+            )
 
         if abs(turn := turn_deg(asked_rad)) > turned_deg:
-            fitting = [name for name, yaw in self._grid.yaws_rad.items() if abs(turn_deg(yaw)) < turned_deg / 2]
+            fitting = [
+                name for name, yaw in self._grid.yaws_rad.items() if abs(turn_deg(yaw)) < turned_deg / 2
+            ]
             way = "anticlockwise" if turn > 0 else "clockwise"
             message = f"T{self._name[1:]} is turned about {5 * round(abs(turn) / 5)}° too far {way}."
             seems = fitting[0] if len(fitting) == 1 else None

@@ -23,7 +23,7 @@ def footprint(outline_m: Floats, eye_m: Floats) -> tuple[Floats, float]:
     The outline of an upright prism is its base, swept away from the point under the camera. One picture does
     not give the height, so it takes the one that leaves the base as deep as it is wide.
     """
-    hull = cv2.convexHull(outline_m.astype(np.float32))[:, 0]
+    hull = np.asarray(cv2.convexHull(outline_m.astype(np.float32))[:, 0], dtype=float)
     away = hull.mean(axis=0) - eye_m[:2]
     away /= max(float(np.linalg.norm(away)), 1e-6)
     length_m, width_m, yaw_rad = rectangle(hull)
@@ -52,5 +52,6 @@ def rectangle(points_m: Floats) -> tuple[float, float, float]:
 def _base(hull: Floats, eye_m: Floats, height_m: float) -> Floats | None:
     """Return the points of an outline above which the top, at this height, is inside the outline too."""
     lowered = eye_m[:2] + (hull - eye_m[:2]) * (1 - height_m / eye_m[2])
-    area_mm2, base = cv2.intersectConvexConvex(*((1000 * each).astype(np.float32) for each in (hull, lowered)))
+    hull_mm, lowered_mm = ((1000 * each).astype(np.float32) for each in (hull, lowered))
+    area_mm2, base = cv2.intersectConvexConvex(hull_mm, lowered_mm)
     return np.asarray(base[:, 0] / 1000, dtype=float) if area_mm2 > 1 and len(base) > 2 else None

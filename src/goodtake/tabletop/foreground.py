@@ -46,7 +46,7 @@ def foreground(view: TopView) -> Mask:
     table = np.zeros(_BINS, np.uint8)
     for level in np.flatnonzero(common.any(axis=(1, 2))):
         hues = cv2.dilate(common[level].astype(np.uint8), _disc(5))
-        table[max(level - _SHADOW_BINS, 0) : level + 2] |= hues
+        table[max(level - _SHADOW_BINS, 0) : level + 2] |= hues.astype(np.uint8)
     differs = ((table.ravel()[bins] == 0) & view.is_seen).astype(np.uint8)
     return _cleaned(differs)
 
@@ -65,7 +65,9 @@ def outlines(view: TopView, mask: Mask) -> Iterator[Mask]:
             values, counts = np.unique(coarse, return_counts=True)
             usual = hues[left][coarse == values[counts.argmax()]].mean(axis=0)
             alike = left.copy()
-            alike[left] = np.linalg.norm(hues[left] - usual, axis=1) < _SAME_HUE * (1 + np.linalg.norm(usual) / 2)
+            alike[left] = np.linalg.norm(hues[left] - usual, axis=1) < _SAME_HUE * (
+                1 + np.linalg.norm(usual) / 2
+            )
             left &= ~alike
             for part in _components(_cleaned(alike.astype(np.uint8))):
                 if 4 * int(part.sum()) < 3 * int(whole.sum()):

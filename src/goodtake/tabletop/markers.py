@@ -19,8 +19,6 @@ MARKER_M = 0.048
 """A marker's side. Its six squares are then three pixels each at 320x240 from 55 cm."""
 CLEAR_M = 0.03
 """How far from a marker's centre the paper must be left white."""
-CHECK_BAR_CM = 17.3
-"""The length of a bar that the mat does not label, so that whoever calibrates has to measure it."""
 _PITCH_M = 0.06
 _SIDE = 31
 """The lattice is this many markers square, which nearly uses up the dictionary."""
@@ -78,7 +76,9 @@ def find_markers(rgb: Image) -> dict[Marker, Floats]:
     for width_px in _DETECTION_WIDTHS_PX[: 1 + (grey.shape[1] > _DETECTION_WIDTHS_PX[0])]:
         zoom = width_px / grey.shape[1]
         how = cv2.INTER_CUBIC if zoom > 1 else cv2.INTER_AREA
-        corners, numbers, _ = detector.detectMarkers(cv2.resize(grey, None, fx=zoom, fy=zoom, interpolation=how))
+        corners, numbers, _ = detector.detectMarkers(
+            cv2.resize(grey, None, fx=zoom, fy=zoom, interpolation=how)
+        )
         for quad, number in zip(corners, np.ravel(numbers) if corners else (), strict=True):
             if number < _SIDE**2:
                 found[Marker(int(number))] = (quad[0].astype(float) + 0.5) / zoom - 0.5

@@ -26,34 +26,46 @@ FEWEST_PEER_SCENES = 2
 _LEAST_AGREEING_SHARE = 0.25
 """A scene is usual if more than this share of its peers look like it."""
 
+_ON_THE_TABLE = (OBJECT, POSITION, ORIENTATION, "distractors")
+
 type CellValues = Mapping[str, str]
+type TableValues = tuple[tuple[str, str], ...]
 
 
 @dataclass(frozen=True)
 class SceneGrid:
     """What a campaign's axis values mean on the table."""
 
-    marks_m: Mapping[str, tuple[float, float]] = field(default_factory=dict)
+    marks_m: dict[str, tuple[float, float]] = field(default_factory=dict)
     """The mark of each value of `position`."""
-    yaws_rad: Mapping[str, float] = field(default_factory=dict)
+    yaws_rad: dict[str, float] = field(default_factory=dict)
     """The angle of each value of `orientation`."""
-    table_axes: tuple[str, ...] = (BACKGROUND, LIGHTING)
-    """The axes that may change how the table looks."""
 
     def mark_of(self, cell: CellValues) -> tuple[float, float] | None:
         return self.marks_m.get(cell.get(POSITION, ""))
 
-    def table_of(self, cell: CellValues) -> tuple[str, ...]:
-        return tuple(cell.get(axis, "") for axis in self.table_axes)
+
+def table_of(cell: CellValues) -> TableValues:
+    """Return a cell's values that may change how the table looks. Any axis of a lab's own may."""
+    return tuple(sorted(pair for pair in cell.items() if pair[0] not in _ON_THE_TABLE))
+
+
+def object_of(cell: CellValues) -> str | None:
+    """Return the name of a cell's object, which is empty if the campaign has only one.
+
+    None if there is no `object` axis, and an axis of the lab's own may change the object.
+    """
+    return cell.get(OBJECT, "" if cell.keys() <= {*_ON_THE_TABLE, BACKGROUND, LIGHTING} else None)
 
 
 @dataclass(frozen=True)
 class PeerScene:
-    """Another take: its id, its cell, and what its first picture shows."""
+    """One take: its id, its cell, what its first picture shows, and what its values then meant."""
 
     label: str
     cell: CellValues
     reading: TableReading
+    grid: SceneGrid
 
 
 def thing_at(reading: TableReading, mark_m: tuple[float, float], within_cm: float) -> SeenThing | None:
@@ -66,7 +78,10 @@ class Lookalikes:
     """The takes that should look alike in one respect, with the features by which they are compared."""
 
     def __init__(
-        self, peers: list[PeerScene], features: list[list[float]], distances: Callable[[Floats, Floats], Floats]
+        self,
+        peers: list[PeerScene],
+        features: list[list[float]],
+        distances: Callable[[Floats, Floats], Floats],
     ) -> None:
         self.peers, self.features = peers, np.array(features)
         self._labels = np.array([peer.label for peer in peers])
@@ -88,16 +103,15 @@ class Lookalikes:
 class PeerScenes:
     """A campaign's takes on one rig, grouped by their object and by their background and light."""
 
-    def __init__(self, grid: SceneGrid, peers: Iterable[PeerScene]) -> None:
-        self.grid = grid
+    def __init__(self, peers: Iterable[PeerScene]) -> None:
         by_table, by_object = defaultdict(list), defaultdict(list)
         self.on_mark: dict[str, SeenThing] = {}
         """By label, the object of each peer that has one on its mark."""
         for peer in (each for each in peers if not each.reading.camera_moved):
-            by_table[grid.table_of(peer.cell)].append(peer)
-            name, mark_m = peer.cell.get(OBJECT, ""), grid.mark_of(peer.cell)
+            by_table[table_of(peer.cell)].append(peer)
+            name, mark_m = object_of(peer.cell), peer.grid.mark_of(peer.cell)
             thing = mark_m and thing_at(peer.reading, mark_m, OFF_MARK_CM)
-            if thing and has_named_colour(name, thing.colour) is not False:
+            if thing and name is not None and has_named_colour(name, thing.colour) is not False:
                 self.on_mark[peer.label] = thing
                 by_object[name].append(peer)
         self.tables = {

@@ -94,8 +94,8 @@ class TablePlane(BaseModel):
 def fit_plane(camera: str, rgb: Image) -> TablePlane:
     """Find the table in a picture of the mat. Raises GoodtakeError, with what to try, if the fit is poor."""
     found = find_markers(rgb)
-    table_m = np.array([marker.corners_m for marker in found]).reshape(-1, 4, 2)
-    pixels = np.array(list(found.values())).reshape(-1, 4, 2)
+    table_m: Floats = np.array([marker.corners_m for marker in found]).reshape(-1, 4, 2)
+    pixels: Floats = np.array(list(found.values())).reshape(-1, 4, 2)
     if len(found) >= FEWEST_MARKERS:
         _, agrees = cv2.findHomography(pixels.reshape(-1, 2), table_m.reshape(-1, 2), cv2.RANSAC, _MISREAD_M)
         kept = agrees.reshape(-1, 4).all(axis=1)
@@ -145,9 +145,11 @@ def _fitted(camera: str, rgb: Image, table_m: Floats, pixels: Floats) -> TablePl
         height=height,
         focal_px=focal_px,
         distortion=float(bend.ravel()[0]),
-        rotation_rad=tuple(rotations[0].ravel().tolist()),
-        translation_m=tuple(translations[0].ravel().tolist()),
-        area_m=tuple(np.round(np.array([near, far, right, left]) + _BEYOND_MARKERS_M * np.array([-1, 1] * 2), 3)),
+        rotation_rad=tuple(rotations[0].ravel()),
+        translation_m=tuple(translations[0].ravel()),
+        area_m=tuple(
+            np.round(np.array([near, far, right, left]) + _BEYOND_MARKERS_M * np.array([-1, 1] * 2), 3)
+        ),
         markers=len(table_m) // 4,
         error_mm=0.0,
     )

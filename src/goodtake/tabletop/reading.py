@@ -66,7 +66,7 @@ def read_table(rgb: Image, plane: TablePlane, camera_moved: bool | None = False)
     view = top_view(rgb, plane)
     mask = foreground(view)
     inside = cv2.erode(view.is_seen.astype(np.uint8), np.ones((5, 5), np.uint8), borderValue=0)
-    things = [_thing(view, outline, inside) for outline in outlines(view, mask)]
+    things = [_thing(view, outline, inside.astype(np.uint8)) for outline in outlines(view, mask)]
     things = sorted((each for each in things if each.length_m < _LONGEST_M), key=lambda each: each.is_cut)
     bare = (inside > 0) & (cv2.dilate(mask, np.ones((9, 9), np.uint8)) == 0)
     bare = bare if bare.any() else view.is_seen

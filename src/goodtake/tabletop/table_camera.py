@@ -20,6 +20,10 @@ class TableCamera:
         corners_px = plane.to_pixels(np.array([(near, right), (near, left), (far, left), (far, right)]))
         self._reference = CameraReference(mat_rgb, corners_px)
 
+    def has_moved(self, rgb: Image) -> bool | None:
+        """Return whether the camera has moved, or None if too little is left of what was around the mat."""
+        return self._reference.has_moved(rgb)
+
     def read(self, rgb: Image) -> TableReading:
         """Measure a picture, and say in the reading whether the camera has moved."""
-        return read_table(rgb, self.plane, self._reference.has_moved(rgb))
+        return read_table(rgb, self.plane, self.has_moved(rgb))

@@ -52,10 +52,10 @@ def rgb_of(colour: Floats) -> Floats:
 
 @lru_cache(maxsize=4)
 def _source_pixels(plane: TablePlane) -> tuple[NDArray[np.float32], NDArray[np.bool_], int]:
-    """Return where each pixel comes from, whether that is in view, and how much to shrink the picture first."""
+    """Return where each pixel comes from, whether that is in view, and how much to shrink the picture."""
     near, far, right, left = plane.area_m
     grid = np.meshgrid(np.arange(far, near, -PIXEL_M), np.arange(left, right, -PIXEL_M), indexing="ij")
     pixels = plane.to_pixels(np.stack(grid, axis=-1))
-    is_seen = ((pixels >= 0) & (pixels <= (plane.width - 1, plane.height - 1))).all(axis=-1)
+    is_seen = np.asarray(((pixels >= 0) & (pixels <= (plane.width - 1, plane.height - 1))).all(axis=-1))
     shrink = max(1, int(np.median(np.linalg.norm(np.diff(pixels, axis=1), axis=-1)[is_seen[:, 1:]])))
     return ((pixels + 0.5) / shrink - 0.5).astype(np.float32), is_seen, shrink

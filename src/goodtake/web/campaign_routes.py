@@ -14,7 +14,7 @@ from goodtake.base.html.render import render
 from goodtake.campaigns import scheduling
 from goodtake.campaigns.amending import amend_campaign
 from goodtake.campaigns.campaign import Campaign, campaign_text, list_campaigns
-from goodtake.campaigns.coverage import coverage_grid
+from goodtake.campaigns.coverage import coverage_grid, measured_coverage
 from goodtake.campaigns.forecast import Forecast, campaign_forecast
 from goodtake.campaigns.history import campaign_history
 from goodtake.campaigns.next_step import next_step, setup_step
@@ -83,6 +83,7 @@ def _campaign_page(workspace: Workspace, request: Request) -> Response:
     forecast = campaign_forecast(workspace, name)
     with workspace.reading() as tx:
         funnel, history = campaign_funnel(tx, forecast.campaign.id), campaign_history(tx, name)
+        measured = measured_coverage(tx, forecast.campaign)
     return page(
         request,
         "campaign.html",
@@ -92,6 +93,7 @@ def _campaign_page(workspace: Workspace, request: Request) -> Response:
         history=history,
         step=next_step(workspace, name),
         grid=_grid(forecast, request),
+        measured=measured,
         meanings=MEANINGS,
         state_of=scheduling.state_of,
         address=address,

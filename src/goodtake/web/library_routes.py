@@ -3,7 +3,7 @@
 from contextlib import ExitStack
 from functools import lru_cache
 
-from pydantic import BaseModel
+from pydantic import BaseModel, ConfigDict
 from starlette.datastructures import QueryParams
 from starlette.requests import Request
 from starlette.responses import Response
@@ -18,6 +18,7 @@ from goodtake.qa.joint_settings import read_corrections
 from goodtake.review import browsing, labelling, library
 from goodtake.review.decisions import REASONS
 from goodtake.review.library import EpisodeSummary, SearchResult
+from goodtake.review.moving import move_episode
 from goodtake.review.search import PURGED, left_out_sentence
 from goodtake.web.endpoints import lead_of, page, post_route
 from goodtake.web.episode_pages import (
@@ -47,6 +48,18 @@ class _SelectionLabelsRequest(LabelsRequest, SelectionRequest):
 
 class _RevealRequest(BaseModel):
     pass
+
+
+class _MoveRequest(BaseModel):
+    """A form with a field `cell.AXIS` for each axis."""
+
+    model_config = ConfigDict(extra="allow")
+
+    why: str = ""
+
+    @property
+    def cell(self) -> dict[str, str]:
+        return {key.removeprefix("cell."): str(value) for key, value in (self.model_extra or {}).items()}
 
 
 class _NoPictureError(Exception):
@@ -140,6 +153,10 @@ class _LibraryHandlers:
         browsing.reveal(self._workspace, request.path_params["id"], lead_of(request))
         return {}
 
+    def move(self, request: Request, given: _MoveRequest) -> dict[str, object]:
+        episode_id, lead = request.path_params["id"], lead_of(request)
+        return {"message": move_episode(self._workspace, episode_id, lead, given.cell, given.why).message}
+
     def _matching(self, search: str) -> list[str]:
         with self._workspace.reading() as tx:
             return library.ids_to_label(tx, query_of(QueryParams(search)))
@@ -165,6 +182,7 @@ def library_routes(workspace: Workspace) -> list[Route]:
         Route("/library/{id}/thumbnail", handlers.thumbnail),
         post_route("/library/{id}/labels", _EpisodeLabelsRequest, handlers.label),
         post_route("/library/{id}/reveal", _RevealRequest, handlers.reveal),
+        post_route("/library/{id}/move", _MoveRequest, handlers.move),
     ]
 
 

@@ -1,6 +1,4 @@
-"""Draws bar charts, heat maps and time series as HTML and SVG, with no script and the stylesheet's
-colours.
-"""
+"""Draws charts, maps and time series as HTML and SVG, with no script and the stylesheet's colours."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -14,6 +12,10 @@ from goodtake.base.html.render import render
 _WIDTH = 1000
 _LANE = 100
 _MOST_POINTS = 300
+_MAP_SIZE = (520, 400)
+"""The width of a map of the table, and the most that its height may be."""
+_MAP_GUTTER = (28, 18)
+_MOST_NAMED_MARKS = 16
 _MIN_RANGE_FRACTION = 0.2
 """No lane spans less than this fraction of a typical lane's range, so that a resting joint is drawn flat."""
 
@@ -38,6 +40,47 @@ def heatmap(rows: Sequence[str], columns: Sequence[str], values: Sequence[Sequen
     """Draw a table whose cells are shaded by their values."""
     most = max((value for row in values for value in row), default=0) or 1
     return _plot("heatmap.html", rows=zip(rows, values, strict=True), columns=columns, most=most)
+
+
+def table_map(
+    marks_cm: Mapping[str, tuple[float, float]],
+    spots_cm: Sequence[tuple[tuple[float, float], bool]],
+    ring_cm: float,
+    description: str,
+) -> Markup:
+    """Draw a table from above, to scale, with x up and y to the left.
+
+    Each mark is a ring. A spot is a dot, or a cross if it is paired with True.
+    """
+    points_cm = np.array([*marks_cm.values(), *(spot for spot, _ in spots_cm)])
+    (near, right), (far, left) = points_cm.min(axis=0) - 2 * ring_cm, points_cm.max(axis=0) + 2 * ring_cm
+    width = _MAP_SIZE[0] - _MAP_GUTTER[0]
+    scale = min(width / (left - right), _MAP_SIZE[1] / (far - near))
+    left, right = (left + right + width / scale) / 2, (left + right - width / scale) / 2
+
+    def place(x_cm: float, y_cm: float) -> tuple[float, float]:
+        return _MAP_GUTTER[0] + (left - y_cm) * scale, (far - x_cm) * scale
+
+    step_cm = _ticks(left - right)[1]
+
+    def lines_cm(low: float, high: float) -> list[float]:
+        return [
+            step_cm * at
+            for at in range(int(np.ceil(low / step_cm + 0.2)), int(np.ceil(high / step_cm - 0.2)))
+        ]
+
+    return _plot(
+        "table_map.html",
+        width=_MAP_SIZE[0],
+        height=(far - near) * scale + _MAP_GUTTER[1],
+        across=[(place(0, y_cm)[0], f"{y_cm:g}") for y_cm in lines_cm(right, left)],
+        down=[(place(x_cm, 0)[1], f"{x_cm:g}") for x_cm in lines_cm(near, far)],
+        marks=[(name, place(*mark)) for name, mark in marks_cm.items()],
+        spots=[(place(*spot), is_crossed) for spot, is_crossed in spots_cm],
+        ring=ring_cm * scale,
+        most_named=_MOST_NAMED_MARKS,
+        description=description,
+    )
 
 
 def time_series_plot(

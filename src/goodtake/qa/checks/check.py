@@ -91,6 +91,8 @@ class CheckContext[M]:
     measured: M
     peer_groups: Sequence[PeerGroup]
     """The episode's peers, the most alike first: its cell, its task, its rig."""
+    cell: str = ""
+    """The episode's cell as it now stands, as JSON. Empty outside a workspace."""
 
     @property
     def limits(self) -> CheckLimits:

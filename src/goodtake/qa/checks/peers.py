@@ -150,6 +150,18 @@ class PeerGroup:
         result: T = self._summaries[key]
         return result
 
+    def summary_of_members[M, T](
+        self, check: "Check[M]", stream: str, summarise: Callable[[list[tuple[MeasuredEpisode, M]]], T]
+    ) -> T:
+        """Return `summarise` of the peers, each paired with its whole measurement. The result is cached."""
+        if (key := (check.name, stream, summarise)) not in self._summaries:
+            stored = (_readings(peer, check).get(stream) for peer in self._sample)
+            pairs = zip(self.sampled, stored, strict=True)
+            typed = [(peer, from_json(check.measurement, own)) for peer, own in pairs if own is not None]
+            self._summaries[key] = summarise(typed)
+        result: T = self._summaries[key]
+        return result
+
     def stats[M](
         self,
         check: "Check[M]",

@@ -65,6 +65,7 @@ _BUILT_IN_NAMES = (
     "camera_framing:CAMERA_COVERED",
     "camera_colour:CAMERA_COLOUR",
     "picture_leaps:SCENE_DISTURBED",
+    "scene_mismatch:SCENE_MISMATCH",
     "video_offset:VIDEO_OFFSET",
     "duplicates:DUPLICATE",
     "integrity:EMPTY_TASK",

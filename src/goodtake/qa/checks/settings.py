@@ -59,6 +59,14 @@ def read_checks(path: Path, *, table_required: bool = False, campaign: str | Non
     return configured
 
 
+def read_one_check[M](path: Path, check: Check[M]) -> Check[M]:
+    """Return one built-in check with its limits and switch from a settings file, and run no plugin."""
+    fields: dict[str, Any] = {check.name: _table(check)}
+    model = create_model("Checks", __base__=_Plugins, **fields)
+    limits = getattr(read_toml(path, model, _TABLE), check.name).model_dump()
+    return replace(check, enabled=limits.pop("enabled"), limits=limits)
+
+
 def _table(check: Check[Any]) -> tuple[Any, Section]:
     """Return the pydantic field for one check's table. `tremor = false` is short for `enabled =
     false` in it.

@@ -1,4 +1,4 @@
-"""Runs the steps of `rig calibrate`: encoder zeros, camera latency and reference views."""
+"""Runs the steps of `rig calibrate`: encoder zeros, camera latency, reference views and the table's plane."""
 
 from collections.abc import Collection
 from dataclasses import dataclass, replace
@@ -22,10 +22,12 @@ from goodtake.rigs.interface import Arms, Rig
 from goodtake.rigs.setup.latency import measure_delay
 from goodtake.rigs.setup.passive_recording import PassiveRecording, connected, watch
 from goodtake.rigs.setup.prompter import CalibrationPrompter
+from goodtake.rigs.setup.table import LAY_THE_MAT, calibrate_table
 from goodtake.rigs.setup.views import save_view
 from goodtake.rigs.setup.zeroing import measure_zeros, require_limp
 
 STEPS = ("zeros", "latency", "views")
+"""The steps that are done unless others are chosen. The step `table` needs a printed mat."""
 NUDGING_S = 15.0
 """How long a person moves the followers about while the cameras' latency is measured."""
 SETTLING_S = 1.5
@@ -59,7 +61,9 @@ def calibrate(
     if "zeros" in steps and isinstance(rig, FileRig) and rig.needs_zeros:
         calibration = save(zeros=measure_zeros(rig, prompter, keep_motor_zeros))
         rig = replace(rig, calibration=calibration)
-    if rig.cameras() and {"latency", "views"} & set(steps):
+    if "table" in steps and not rig.cameras():
+        problems.append("The table was not calibrated: the rig has no camera.")
+    if rig.cameras() and {"latency", "views", "table"} & set(steps):
         with connected(rig.arms()) as arms:
             if "latency" in steps:
                 _go_limp(rig, arms, prompter)
@@ -76,6 +80,15 @@ def calibrate(
                 calibration = save(
                     views=calibration.views | _views(watch(rig, arms, SETTLING_S), folder, problems)
                 )
+            if "table" in steps:
+                prompter.ask(LAY_THE_MAT)
+                filmed = watch(rig, arms, SETTLING_S).cameras
+                pictures = {each.info.name: each.picture for each in filmed if each.picture is not None}
+                try:
+                    calibration = save(table=(table := calibrate_table(pictures, folder)))
+                    prompter.say(f"{table.plane.summary} The mat can now be taken away.")
+                except GoodtakeError as error:
+                    problems.append(f"The table was not calibrated. {error}")
     return CalibrationOutcome(calibration, tuple(problems))
 
 

@@ -11,7 +11,8 @@ from goodtake.rigs.cameras.probe import CameraProbe, probe_cameras
 from goodtake.rigs.interface import Rig
 from goodtake.rigs.setup.passive_recording import connected, watch
 from goodtake.rigs.setup.result import RigCheckResult
-from goodtake.rigs.setup.views import ViewComparison, compare_views, load_view
+from goodtake.rigs.setup.table import check_table
+from goodtake.rigs.setup.views import ViewComparison, compare_views, load_view, rides_on_an_arm
 from goodtake.rigs.stepped import SteppedRig
 from goodtake.robots.kinematics import Floats
 
@@ -67,6 +68,8 @@ def check_cameras(
         results += found or [
             RigCheckResult(subject, "ok", f"{info.width}x{info.height} at {probe.fps:.0f} fps{view}.")
         ]
+    if not isinstance(rig, SteppedRig):
+        results.append(check_table(rig, folder, calibration, pictures))
     return results
 
 
@@ -90,7 +93,7 @@ def _judge_view(rig: Rig, name: str, comparison: ViewComparison, same_pose: bool
                 subject, "fail", f"It shows the view of {comparison.other}: they are swapped.", advice
             )
         ]
-    if not same_pose and any(word in name.lower() for word in ("wrist", "hand", "gripper")):
+    if not same_pose and rides_on_an_arm(name):
         return [
             RigCheckResult(
                 subject, "ok", "It runs. Its view is compared only with the arms where they were calibrated."

@@ -9,7 +9,7 @@ class RigCheckResult:
     """What `rig check` found in one part of a rig, and what to do about it."""
 
     subject: str
-    """The part: `arms`, `guards`, `camera NAME`, `sensor NAME`, `calibration`, `disk` or `pedals`."""
+    """`arms`, `guards`, `camera NAME`, `sensor NAME`, `calibration`, `table`, `disk` or `pedals`."""
     status: Literal["ok", "warn", "fail"]
     """How serious it is. Only `fail` keeps a rig from recording."""
     message: str

@@ -11,6 +11,7 @@ from textual.binding import Binding, BindingType
 from textual.containers import Horizontal, VerticalScroll
 
 from goodtake.base.atomic_writes import require_vacant
+from goodtake.campaigns.coverage import measured_coverage
 from goodtake.campaigns.forecast import Forecast, campaign_forecast
 from goodtake.campaigns.states import MEANINGS, set_campaign_state
 from goodtake.catalog.campaigns import CampaignState
@@ -18,6 +19,7 @@ from goodtake.catalog.operators import Operator
 from goodtake.catalog.workspace import Workspace
 from goodtake.review import assurance, reviewing
 from goodtake.review.lot_report import AgreementReport, LotReport
+from goodtake.tabletop.coverage import MeasuredCoverage
 from goodtake.tui.base_screen import BACK, BaseScreen, background_action
 from goodtake.tui.dialogs import FormDialog, FormField
 from goodtake.tui.palette import ACCENT, MUTED, marked, plain
@@ -28,6 +30,7 @@ from goodtake.tui.screens.forms import typed_path
 from goodtake.tui.screens.lists import CellsScreen, RejectsScreen
 from goodtake.tui.widgets.cell_grid import CellGrid
 from goodtake.tui.widgets.panel import TextPanel, facts_table, lines
+from goodtake.tui.widgets.start_map import StartMap
 
 _STALLED_CELLS_NAMED = 10
 """How many failing cells the notice lists. The cells screen has them all."""
@@ -39,6 +42,7 @@ class _DashboardData:
     lots: list[LotReport]
     agreement: AgreementReport
     waiting: int
+    measured: MeasuredCoverage | None
 
 
 class CampaignScreen(BaseScreen):
@@ -65,11 +69,13 @@ class CampaignScreen(BaseScreen):
         self._delivery: Path | None = None
         self._forecast, self._next = TextPanel("Progress", id="forecast"), TextPanel(id="next")
         self._grid, self._axes, self._lots = CellGrid(), TextPanel(), TextPanel()
+        self._starts = StartMap()
 
     def body(self) -> ComposeResult:
         yield self._forecast
         with Horizontal(id="coverage"):
             yield self._grid
+            yield self._starts
             with VerticalScroll(classes="panel") as axes:
                 axes.border_title = "Accepted, by value"
                 yield self._axes
@@ -82,9 +88,10 @@ class CampaignScreen(BaseScreen):
     async def on_screen_resume(self) -> None:
         report = await asyncio.to_thread(self._read)
         forecast = report.forecast
-        self._forecast.show(facts_table(_forecast_rows(forecast)))
+        self._forecast.show(facts_table(_forecast_rows(forecast, report.measured)))
         self._grid.show(forecast)
-        self._axes.show(figures.axes_table(forecast, self.size.width * 2 // 3))
+        self._starts.show(report.measured)
+        self._axes.show(figures.axes_table(forecast, self.size.width * 2 // (4 if report.measured else 3)))
         self._lots.show(_spot_check(report))
         self._next.show(self._next_step(report))
 
@@ -143,11 +150,15 @@ class CampaignScreen(BaseScreen):
 
     def _read(self) -> _DashboardData:
         where = (self.workspace, self._campaign)
+        forecast = campaign_forecast(*where)
+        with self.workspace.reading() as tx:
+            measured = measured_coverage(tx, forecast.campaign)
         return _DashboardData(
-            campaign_forecast(*where),
+            forecast,
             assurance.lots(*where),
             assurance.agreement(*where),
             reviewing.waiting_count(*where),
+            measured,
         )
 
     def _next_step(self, report: _DashboardData) -> Text:
@@ -164,7 +175,7 @@ class CampaignScreen(BaseScreen):
         return Text.assemble(("Next: ", MUTED), (key, f"bold {ACCENT}"), f" {words}")
 
 
-def _forecast_rows(forecast: Forecast) -> list[tuple[str, str | Text]]:
+def _forecast_rows(forecast: Forecast, measured: MeasuredCoverage | None) -> list[tuple[str, str | Text]]:
     takes = figures.tally(forecast.accepted, forecast.pending, forecast.rejected)
     if forecast.rejected:
         so_far = " so far" if forecast.pending else ""
@@ -173,6 +184,8 @@ def _forecast_rows(forecast: Forecast) -> list[tuple[str, str | Text]]:
     if forecast.coverage is not None:
         rows.append(("Cost", forecast.cost_sentence()))
         rows.append(("Coverage", f"{forecast.coverage:.0%}: {forecast.filled} of {forecast.target} accepted"))
+    if measured:
+        rows.append(("Starts", measured.sentence))
     if stalled := ", ".join(str(cell.number) for cell in forecast.stalled[:_STALLED_CELLS_NAMED]):
         rows.append(
             ("Notice", marked("warn", f"These cells keep failing: {stalled}. c reopens or retires them."))

@@ -28,6 +28,9 @@ class RecordingScreen(AttendedScreen, ShiftScreen):
     def action_start(self) -> None:
         self.rig_thread.send(Shift.start)
 
+    def action_start_anyway(self) -> None:
+        self.rig_thread.send(Shift.start_anyway)
+
     def action_step(self) -> None:
         self.rig_thread.send(Shift.mark_step)
 

@@ -324,6 +324,8 @@ def _between_takes(state: ShiftState, status: StationStatus, is_scripted: bool) 
             return BannerContent("ARMS OFF", MUTED, arms.reason, advice, (HOLD, _SKIP, ENGAGE))
         content = BannerContent("HOLD", WARN, arms.reason, advice, (HOLD, None, ENGAGE), cue=SoundCue.DISCARD)
         return with_more(content, "Park, skip, leave…", PARK, _SKIP, LEAVE, RELEASE)
+    if state.scene_doubts:
+        return _doubted(state.scene_doubts, is_scripted)
     then = (
         "A scripted operator does the take, and stops it."
         if is_scripted
@@ -333,6 +335,18 @@ def _between_takes(state: ShiftState, status: StationStatus, is_scripted: bool) 
     return BannerContent(
         "READY", ACCENT, scene_instruction(scene), detail, (HOLD, _SKIP, PedalAction("Start", "start"))
     )
+
+
+def _doubted(doubts: tuple[str, ...], is_scripted: bool) -> BannerContent:
+    """The banner for a scene that the check questions. Overriding takes two pedals, so no slip does it."""
+    mend = (
+        "The scripted operator mends it, if you check again." if is_scripted else "Mend it, and check again."
+    )
+    pedals = (HOLD, None, PedalAction("Check again", "start"))
+    content = BannerContent(
+        "SCENE?", WARN, doubts[0], " ".join(doubts[1:]) or mend, pedals, cue=SoundCue.FLAG
+    )
+    return with_more(content, "Start anyway, skip…", PedalAction("Start anyway", "start_anyway"), _SKIP)
 
 
 def scene_instruction(scene: SceneSetup) -> str:

@@ -1,0 +1,70 @@
+"""Checks before each take that the table is set as its cell asks, with the rig's calibrated fixed camera."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+
+from goodtake.base.errors import DamagedError
+from goodtake.campaigns.campaign import Campaign
+from goodtake.catalog.episodes import EpisodeStatus, list_episodes
+from goodtake.catalog.settings import SETTINGS
+from goodtake.catalog.workspace import Workspace
+from goodtake.episodes.manifest import read_manifest
+from goodtake.episodes.video import Image
+from goodtake.qa.checks.peers import MOST_PEERS
+from goodtake.qa.checks.scene_mismatch import SCENE_MISMATCH
+from goodtake.qa.checks.settings import read_one_check
+from goodtake.tabletop.comparison import compare
+from goodtake.tabletop.peer_scenes import PeerScene, PeerScenes
+from goodtake.tabletop.start_scene import StartScene, parse_start_scene
+from goodtake.tabletop.table_camera import TableCamera
+
+
+class SceneChecker:
+    """Compares a picture of the table with a cell, and with the rig's latest takes of the campaign.
+
+    It has the limits of gate 1's `scene_mismatch`, and is switched off with that check.
+    """
+
+    def __init__(self, workspace: Workspace, rig_name: str) -> None:
+        self._workspace, self._rig_name = workspace, rig_name
+        self._check = read_one_check(workspace.root / SETTINGS, SCENE_MISMATCH)
+        self._sealed: dict[str, StartScene | None] = {}
+        self._peers = PeerScenes(())
+
+    @property
+    def is_enabled(self) -> bool:
+        return self._check.enabled
+
+    def read_peers(self, campaign: Campaign) -> None:
+        """Read what the other takes showed. Call it while the scene is being set, so that `look` is quick."""
+
+        def read(workspace: Workspace) -> list[tuple[str, dict[str, str]]]:
+            with workspace.reading() as tx:
+                rows = list_episodes(
+                    tx, campaign_id=campaign.id, rig=self._rig_name, candidates=True, last=MOST_PEERS
+                )
+            return [(row.id, row.cell) for row in rows if row.status is not EpisodeStatus.REJECTED]
+
+        cells = dict(self._workspace.at_rig(read))
+        self._sealed = {key: self._sealed[key] if key in self._sealed else self._scene(key) for key in cells}
+        self._peers = PeerScenes(
+            PeerScene(key, cells[key], scene.reading, scene.grid)
+            for key, scene in self._sealed.items()
+            if scene
+        )
+
+    def look(
+        self, camera: TableCamera, rgb: Image, campaign: Campaign, cell: Mapping[str, str]
+    ) -> StartScene:
+        """Measure a picture. The result's `overridden` holds what the operator should mend."""
+        take, limits = (
+            PeerScene("", cell, camera.read(rgb), campaign.recordable().scene_grid),
+            self._check.limits,
+        )
+        result = compare(take, self._peers, limits["off_mark_cm"], limits["turned_deg"])
+        return StartScene.of(camera.plane.camera, take.reading, take.grid, result)
+
+    def _scene(self, episode_id: str) -> StartScene | None:
+        with suppress(DamagedError):  # Its files have left this rig. It is then no peer.
+            return parse_start_scene(read_manifest(self._workspace.local_folder(episode_id)).provenance.scene)
+        return None
