@@ -1,5 +1,7 @@
 """Renders the head camera's picture of a scene before its take, and spoils pictures as a real camera does."""
 
+from dataclasses import dataclass, replace
+
 import cv2
 import numpy as np
 
@@ -7,12 +9,38 @@ from goodtake.sim.cameras import head_lens
 from goodtake.sim.inverse_kinematics import START_RAD
 from goodtake.sim.renderer import Renderer, SceneSnapshot
 from goodtake.sim.scene import OBJECT, lay_out
-from goodtake.sim.settings import SimSettings
+from goodtake.sim.settings import TABLE_Z_M, SimSettings
 from goodtake.sim.tasks import TASKS
 from goodtake.sim.world import PhysicsWorld
+from goodtake.rigs.cell import Cell
+from goodtake.tabletop.peer_scenes import SceneGrid
+from testbed.toy_rig import NumberedCamera
 
 SIZE = (320, 240)
 USUAL = SimSettings()
+OBLIQUE = SimSettings(head_position_m=(0.68, 0.1, 0.06), head_looks_at_m=(0.32, 0.0, TABLE_Z_M))
+"""A camera across the table, 38 degrees from the vertical, where an object's height matters far more."""
+MARKS_CM = {"near-left": (25, 15), "far-left": (35, 20), "near-right": (25, -15), "far-right": (35, -20)}
+GRID = SceneGrid({name: (x / 100, y / 100) for name, (x, y) in MARKS_CM.items()}, {"0": 0.0, "45": np.pi / 4})
+
+
+def cell_of(values):
+    return Cell(values, GRID.marks_m[values["position"]], GRID.yaws_rad[values["orientation"]])
+
+
+@dataclass
+class ShowingCamera(NumberedCamera):
+    """Shows whichever picture it has been given."""
+
+    picture: np.ndarray | None = None
+
+    @property
+    def info(self):
+        return replace(super().info, width=self.picture.shape[1], height=self.picture.shape[0])
+
+    def read(self, timeout_s):
+        frame = super().read(timeout_s)
+        return frame and replace(frame, rgb=self.picture)
 
 
 def start_picture(task, cell, seed, settings=USUAL):
@@ -43,8 +71,9 @@ def spoilt(rgb, seed, distortion=True, blur=True, noise=True, shadows=True):
         centre = np.array([0.51 * width, 0.485 * height], np.float32)
         flat = (grid - centre) / (0.7 * width)
         squared = (flat**2).sum(axis=-1, keepdims=True)
-        source = centre + (grid - centre) * (1 + 0.2 * squared + 0.05 * squared**2)
-        picture = cv2.remap(picture, source, None, cv2.INTER_LINEAR) * (1 - 0.25 * squared)
+        source = centre + (grid - centre) * (1 + 0.2 * squared + 0.05 * squared**2) / 1.2
+        picture = cv2.remap(picture, source, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+        picture = picture * (1 - 0.25 * squared)
     if blur:
         picture = cv2.GaussianBlur(picture, (0, 0), 0.9 * width / SIZE[0])
     if noise:

@@ -12,17 +12,8 @@ from goodtake.rigs.cell import Cell
 from goodtake.sim.settings import TABLE_Z_M, SimSettings
 from goodtake.sim.wrong_scenes import SceneMistake, with_mistake
 from goodtake.tabletop.peer_scenes import SceneGrid
-from testbed.start_pictures import start_picture
+from testbed.start_pictures import GRID, OBLIQUE, cell_of, start_picture
 
-MARKS_M = {
-    "near-left": (0.25, 0.15),
-    "far-left": (0.35, 0.20),
-    "near-right": (0.25, -0.15),
-    "far-right": (0.35, -0.20),
-}
-GRID = SceneGrid(MARKS_M, {"0": 0.0, "45": radians(45)})
-OBLIQUE = SimSettings(head_position_m=(0.0, 0.0, 0.06), head_looks_at_m=(0.33, 0.0, TABLE_Z_M))
-"""A camera that looks down 35 degrees from the vertical, where an object's height matters far more."""
 TAKES = 60
 """A campaign's takes: ten at a time with each background and light."""
 SETS = {
@@ -97,12 +88,12 @@ def _campaign(task, objects, backgrounds, lights, first_seed, settings):
     for number in range(TAKES):
         values = {
             "object": objects[rng.integers(len(objects))],
-            "position": list(MARKS_M)[rng.integers(len(MARKS_M))],
+            "position": list(GRID.marks_m)[rng.integers(len(GRID.marks_m))],
             "orientation": list(GRID.yaws_rad)[rng.integers(2)],
             "background": backgrounds[number // 10 % 3],
             "lighting": lights[number // 10 % 2],
         }
-        cell = Cell(values, MARKS_M[values["position"]], GRID.yaws_rad[values["orientation"]])
+        cell = cell_of(values)
         mistake, seed = mistakes[number % len(mistakes)], first_seed + number
         wrong = with_mistake(cell, mistake, grid, rng, off_mark_m=(0.05, 0.05))
         takes.extend(

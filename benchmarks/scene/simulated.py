@@ -6,29 +6,29 @@ from math import dist
 
 import numpy as np
 
-from benchmarks.scene.sets import GRID, OBLIQUE, campaigns
-from goodtake.sim.table_mat import picture_of_mat
+from benchmarks.scene.sets import campaigns
+from testbed.printed_mat import filmed_mat, printed_sheets
 from goodtake.tabletop.comparison import compare
 from goodtake.tabletop.peer_scenes import PeerScene, PeerScenes
 from goodtake.tabletop.plane import fit_plane
 from goodtake.tabletop.table_camera import TableCamera
-from testbed.start_pictures import SIZE, USUAL, spoilt
+from testbed.start_pictures import GRID, OBLIQUE, USUAL, spoilt
 
 CONDITIONS = {"clean": (USUAL, False), "spoilt": (USUAL, True), "oblique": (OBLIQUE, False)}
 _WRONG_PEER_EVERY = 10
 """Every tenth take is recorded with its mistake, and so is a wrong peer. The first take is one of them."""
 
 
-def calibrated(condition):
+def calibrated(condition, cache):
     settings, is_spoilt = CONDITIONS[condition]
-    mat = picture_of_mat(settings, *SIZE)
+    mat = filmed_mat(printed_sheets(cache / "mat.pdf"), settings)
     mat = spoilt(mat, 0) if is_spoilt else mat
     return TableCamera(fit_plane("head", mat), mat)
 
 
 def replay(name, condition, cache):
     """Yield each start with its comparison and the seconds that took. Its peers are the earlier takes."""
-    (settings, is_spoilt), camera = CONDITIONS[condition], calibrated(condition)
+    (settings, is_spoilt), camera = CONDITIONS[condition], calibrated(condition, cache)
     for takes in campaigns(name, cache, settings):
         earlier = []
         for number, pair in enumerate(takes):

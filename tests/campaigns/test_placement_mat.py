@@ -16,7 +16,7 @@ def campaign(**positions):
 
 
 def test_the_marks_are_printed_at_true_scale(tmp_path):
-    assert write_mat(campaign(near=[25, 6], far=[32, -6]), tmp_path / "mat.pdf") == 1
+    assert write_mat(campaign(near=[25, 6], far=[32, -6]), tmp_path / "mat.pdf", markers=False) == 1
     page = pypdfium2.PdfDocument(tmp_path / "mat.pdf")[0]
     ink = page.render(scale=PIXELS_A_CM * 2.54 / 72, grayscale=True).to_numpy().squeeze() < 140
     spans = ndimage.find_objects(ndimage.label(ink, np.ones((3, 3)))[0])
@@ -27,7 +27,7 @@ def test_the_marks_are_printed_at_true_scale(tmp_path):
 
 
 def test_a_wide_table_takes_several_sheets_and_an_absurd_one_is_refused(tmp_path):
-    assert write_mat(campaign(a=[30, 30], b=[30, -30]), tmp_path / "mat.pdf") == 3
+    assert write_mat(campaign(a=[30, 30], b=[30, -30]), tmp_path / "mat.pdf", markers=False) == 3
     assert len(pypdfium2.PdfDocument(tmp_path / "mat.pdf")) == 3
     with pytest.raises(GoodtakeError, match="in centimetres"):
         write_mat(campaign(a=[300, 300], b=[0, -300]), tmp_path / "other.pdf")

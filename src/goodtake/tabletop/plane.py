@@ -4,6 +4,7 @@ from math import radians, tan
 
 import cv2
 import numpy as np
+from numpy.typing import ArrayLike
 from pydantic import BaseModel, ConfigDict
 
 from goodtake.base.errors import GoodtakeError
@@ -145,14 +146,19 @@ def _fitted(camera: str, rgb: Image, table_m: Floats, pixels: Floats) -> TablePl
         height=height,
         focal_px=focal_px,
         distortion=float(bend.ravel()[0]),
-        rotation_rad=tuple(rotations[0].ravel()),
-        translation_m=tuple(translations[0].ravel()),
+        rotation_rad=_vector(rotations[0]),
+        translation_m=_vector(translations[0]),
         area_m=tuple(
             np.round(np.array([near, far, right, left]) + _BEYOND_MARKERS_M * np.array([-1, 1] * 2), 3)
         ),
         markers=len(table_m) // 4,
         error_mm=0.0,
     )
+
+
+def _vector(column: ArrayLike) -> Vector:
+    x, y, z = np.ravel(column).tolist()
+    return x, y, z
 
 
 def _camera_matrix(focal_px: float, width: int, height: int) -> Floats:
