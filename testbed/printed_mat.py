@@ -30,7 +30,9 @@ def printed_sheets(path, paper="a4", marks_cm=MARKS_CM):
         row = re.search(r"row (\d+) of", page.get_textpage().get_text_bounded())[1]
         grey = page.render(scale=PIXELS_A_CM * 2.54 / 72, grayscale=True).to_numpy().squeeze()
         width, height = (round(side / 72 * 2.54 * PIXELS_A_CM) for side in page.get_size())
-        rows.setdefault(row, []).append(grey[_MARGIN_PX : height - _MARGIN_PX, _MARGIN_PX : width - _MARGIN_PX].copy())
+        rows.setdefault(row, []).append(
+            grey[_MARGIN_PX : height - _MARGIN_PX, _MARGIN_PX : width - _MARGIN_PX].copy()
+        )
     return list(rows.values())
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import cv2
 import numpy as np
 
+from goodtake.rigs.cell import Cell
 from goodtake.sim.cameras import head_lens
 from goodtake.sim.inverse_kinematics import START_RAD
 from goodtake.sim.renderer import Renderer, SceneSnapshot
@@ -12,7 +13,6 @@ from goodtake.sim.scene import OBJECT, lay_out
 from goodtake.sim.settings import TABLE_Z_M, SimSettings
 from goodtake.sim.tasks import TASKS
 from goodtake.sim.world import PhysicsWorld
-from goodtake.rigs.cell import Cell
 from goodtake.tabletop.peer_scenes import SceneGrid
 from testbed.toy_rig import NumberedCamera
 

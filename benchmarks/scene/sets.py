@@ -3,15 +3,12 @@
 import json
 from dataclasses import asdict, dataclass
 from itertools import batched
-from math import radians
 from pathlib import Path
 
 import numpy as np
 
-from goodtake.rigs.cell import Cell
-from goodtake.sim.settings import TABLE_Z_M, SimSettings
+from goodtake.sim.settings import SimSettings
 from goodtake.sim.wrong_scenes import SceneMistake, with_mistake
-from goodtake.tabletop.peer_scenes import SceneGrid
 from testbed.start_pictures import GRID, OBLIQUE, cell_of, start_picture
 
 TAKES = 60

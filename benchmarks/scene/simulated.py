@@ -7,11 +7,11 @@ from math import dist
 import numpy as np
 
 from benchmarks.scene.sets import campaigns
-from testbed.printed_mat import filmed_mat, printed_sheets
 from goodtake.tabletop.comparison import compare
 from goodtake.tabletop.peer_scenes import PeerScene, PeerScenes
 from goodtake.tabletop.plane import fit_plane
 from goodtake.tabletop.table_camera import TableCamera
+from testbed.printed_mat import filmed_mat, printed_sheets
 from testbed.start_pictures import GRID, OBLIQUE, USUAL, spoilt
 
 CONDITIONS = {"clean": (USUAL, False), "spoilt": (USUAL, True), "oblique": (OBLIQUE, False)}

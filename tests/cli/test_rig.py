@@ -74,7 +74,12 @@ def test_calibrating_talks_on_stderr_and_stops_when_nobody_answers(rig, root, mo
 
         monkeypatch.setattr(sys, "stdin", io.StringIO("\n"))
         outcome = rig("calibrate", "--keep-motor-zeros", "--json")
-        assert outcome.json == {"calibration": str(root / "rigs/bench"), "latency_ms": {}, "problems": [], "table": None}
+        assert outcome.json == {
+            "calibration": str(root / "rigs/bench"),
+            "latency_ms": {},
+            "problems": [],
+            "table": None,
+        }
         assert "Keep clear" in outcome.err
         assert rig("check").status == 0
 

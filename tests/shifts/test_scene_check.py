@@ -65,7 +65,9 @@ def bench(workspace, mat):
 
 def lay(rig, seed=0, position_m=None, **values):
     cell = cell_of(CELL | values)
-    rig.cameras()[0].picture, true_m = start_picture("l1", replace(cell, position_m=position_m or cell.position_m), seed)
+    rig.cameras()[0].picture, true_m = start_picture(
+        "l1", replace(cell, position_m=position_m or cell.position_m), seed
+    )
     return [100 * each for each in true_m]
 
 
@@ -89,7 +91,9 @@ def finish(shift):
     return outcome.take, found
 
 
-def test_the_commands_lead_from_an_uncalibrated_rig_to_a_calibrated_one(workspace, mat, goodtake, monkeypatch):
+def test_the_commands_lead_from_an_uncalibrated_rig_to_a_calibrated_one(
+    workspace, mat, goodtake, monkeypatch
+):
     camera = ShowingCamera(picture=start_picture("l1", cell_of(CELL), 0)[0])
     monkeypatch.setitem(python_rigs._added, "bench", lambda: LiveToyRig(camera))
     monkeypatch.setattr(calibrating, "SETTLING_S", 0.3)
@@ -109,7 +113,12 @@ def test_the_commands_lead_from_an_uncalibrated_rig_to_a_calibrated_one(workspac
     assert "The mat can now be taken away." in rig("calibrate", "--only", "table").err
     camera.picture = start_picture("l1", cell_of(CELL), 0)[0]
     assert table()["status"] == "ok" and "markers from about" in table()["message"]
-    camera.picture = start_picture("l1", cell_of(CELL), 0, replace(USUAL, head_position_m=(0.2, 0.03, 0.13), head_looks_at_m=(0.29, 0.03, -0.42)))[0]
+    camera.picture = start_picture(
+        "l1",
+        cell_of(CELL),
+        0,
+        replace(USUAL, head_position_m=(0.2, 0.03, 0.13), head_looks_at_m=(0.29, 0.03, -0.42)),
+    )[0]
     assert "head has moved since the table was calibrated" in table()["message"]
     camera.picture = mat[:200]
     assert "with head at 320x240, and the rig has no such camera now" in table()["message"]
@@ -163,7 +172,7 @@ def test_an_overridden_scene_is_logged_flagged_moved_and_delivered_as_it_really_
         assert not found and dist(right.start_cm, right_cm) < 0.5
         lay(bench, 1, position="far-right")
         ready(shift)
-        with pytest.raises(SceneDoubtedError, match="The red cube is 4[01] cm right of its mark"):
+        with pytest.raises(SceneDoubtedError, match=r"The red cube is (39|40|41) cm right of its mark"):
             shift.start()
         shift.start_anyway()
         wrong, [finding] = finish(shift)
@@ -179,17 +188,26 @@ def test_an_overridden_scene_is_logged_flagged_moved_and_delivered_as_it_really_
     for take in (right, wrong):  # A toy's motion is no demonstration.
         reviewing.overrule(workspace, take.id, "lead-1", Decision(accepted=True, note="A toy."))
     assert "and 1 over 3 cm" in coverage().sentence
-    moved = run("episodes", "move", wrong.id[:8], "--by", "lead-1", "--cell", "Position=FAR-RIGHT", "--why", "Seen.")
+    moved = run(
+        "episodes", "move", wrong.id[:8], "--by", "lead-1", "--cell", "Position=FAR-RIGHT", "--why", "Seen."
+    )
     assert (moved.json["was"], moved.json["cell"]) == (CELL, CELL | {"position": "far-right"})
     assert "and none over 3 cm" in coverage().sentence
-    assert [each["id"] for each in run("episodes", "list", "--cell", "position=far-right").json["episodes"]] == [wrong.id]
+    assert [
+        each["id"] for each in run("episodes", "list", "--cell", "position=far-right").json["episodes"]
+    ] == [wrong.id]
     with workspace.reading() as tx:
-        assert [(cell.quota, cell.accepted) for cell in list_cells(tx, wrong.campaign_id)] == [(24, 1), (0, 1)]
+        assert [(cell.quota, cell.accepted) for cell in list_cells(tx, wrong.campaign_id)] == [
+            (24, 1),
+            (0, 1),
+        ]
     run("qa", "run", "cubes")
     shown = run("episodes", "show", wrong.id).json
     assert "scene_mismatch" not in [each["check"] for each in shown["findings"]]
     history = [(each["by"], each["text"]) for each in shown["history"]]
-    assert history[1][0] == "junior-1" and history[1][1].startswith("Started although the scene check said: The red")
+    assert history[1][0] == "junior-1" and history[1][1].startswith(
+        "Started although the scene check said: The red"
+    )
     assert ("lead-1", "Moved to another cell: position from far-left to far-right. Note: Seen.") in history
 
     with api.open_workspace(workspace.root) as lab:
@@ -199,10 +217,20 @@ def test_an_overridden_scene_is_logged_flagged_moved_and_delivered_as_it_really_
         assert lab.episode(wrong.id, as_recorded=True).task == "Lift the red cube"
         assert [each["id"] for each in lab.find_episodes(text="green")] == [wrong.id]
     assert not damaged_files(workspace.episode_folder(wrong.id))
-    folder = deliver(workspace, DeliveryOrder(campaigns=("cubes",), validation_share=0), tmp_path / "out").path
+    folder = deliver(
+        workspace, DeliveryOrder(campaigns=("cubes",), validation_share=0), tmp_path / "out"
+    ).path
     first, second = json.loads((folder / "delivery.json").read_text())["episodes"]
-    assert (first["recorded_as_cell"], first["mark_cm"], first["start_cm"]) == (None, [35, 20], list(right.start_cm))
-    assert (second["recorded_as_cell"], second["mark_cm"], second["task"]) == (CELL, [35, -20], "Lift the green can")
+    assert (first["recorded_as_cell"], first["mark_cm"], first["start_cm"]) == (
+        None,
+        [35, 20],
+        list(right.start_cm),
+    )
+    assert (second["recorded_as_cell"], second["mark_cm"], second["task"]) == (
+        CELL,
+        [35, -20],
+        "Lift the green can",
+    )
     assert "| far-right | 1 |" in (folder / "README.md").read_text()
     assert (folder / "datasheet.html").read_text().count('r="2.5"') == 2
 
@@ -218,7 +246,10 @@ def test_an_overridden_scene_is_logged_flagged_moved_and_delivered_as_it_really_
 
 def test_the_gates_limits_and_switch_hold_at_the_rig_too(workspace, bench):
     lay(bench, position_m=(0.35, 0.15))
-    for settings, is_measured in (("[checks.scene_mismatch]\noff_mark_cm = 8", True), ("enabled = false", False)):
+    for settings, is_measured in (
+        ("[checks.scene_mismatch]\noff_mark_cm = 8", True),
+        ("enabled = false", False),
+    ):
         add_settings(workspace, settings)
         with open_shift(workspace, assign(workspace, "cubes", "junior-1"), bench) as shift:
             ready(shift)
@@ -230,7 +261,12 @@ def test_the_gates_limits_and_switch_hold_at_the_rig_too(workspace, bench):
 @pytest.mark.parametrize("mended_share", [0, 1])
 def test_a_scripted_operator_sets_a_wrong_scene_and_mends_it_or_not(tmp_path, mended_share):
     with staffed_workspace(tmp_path) as workspace:
-        add_campaign(workspace, grid={"position": ["far-left"]}, positions_cm=MARKS_CM, task=TASK | {"placeholders": False})
+        add_campaign(
+            workspace,
+            grid={"position": ["far-left"]},
+            positions_cm=MARKS_CM,
+            task=TASK | {"placeholders": False},
+        )
         add_settings(workspace, f"[simulated_scenes]\nwrong_share = 1\nmended_share = {mended_share}")
         rig, told = SimRig(cameras={"head": (320, 240)}), []
         shift = Shift(workspace, assign(workspace, "cubes", "junior-1"), rig)

@@ -1,12 +1,14 @@
 """Compares what a picture shows of the table with the cell that was to be set, and says what to mend."""
 
 from dataclasses import dataclass, field
-from math import degrees, dist, pi
+from math import degrees, dist, inf, pi
 
 import numpy as np
 
+from goodtake.robots.kinematics import Floats
 from goodtake.tabletop.likeness import (
     features_of,
+    fine_distances,
     has_named_colour,
     object_distances,
     table_distances,
@@ -20,6 +22,7 @@ from goodtake.tabletop.peer_scenes import (
     OFF_MARK_CM,
     ORIENTATION,
     POSITION,
+    Lookalikes,
     PeerScene,
     PeerScenes,
     object_of,
@@ -41,6 +44,8 @@ _TALL_RATIO = 1.8
 """The base of an object this much taller than wide is hidden by its top."""
 _LEAST_CONSISTENCY = 0.7
 """The length of the mean of the peers' turns, as unit vectors, above which they agree on one."""
+_NEAR_SPREADS, _RIVAL_RATIO = 2.5, 1.8
+"""A thing is another object if it is this near to that one's takes, and this much further from its own."""
 _FEWEST_FOR_A_HABIT = 4
 _LEAST_NAMED_CM = 1.5
 """A smaller part of an offset is left out of the advice."""
@@ -152,21 +157,46 @@ class _SceneComparer:
 
     def _is(self, name: str, thing: SeenThing) -> bool | None:
         """Return whether a thing is the object of that name, or None if that cannot be told."""
-        is_right_colour = has_named_colour(name, thing.colour)
-        if is_right_colour is False or (group := self._peers.objects.get(name)) is None:
-            return False if is_right_colour is False else None
-        same_light = np.array([peer.cell.get(LIGHTING) == self._cell.get(LIGHTING) for peer in group.peers])
+        vote, own = self._resembles(name, thing), self._nearness(name, thing)
+        if vote is False or (own is not None and own < _NEAR_SPREADS):
+            return vote
+        for other in self._peers.objects.keys() - {name}:
+            rival = self._nearness(other, thing)
+            is_nearer = rival is not None and rival < _NEAR_SPREADS and _RIVAL_RATIO * rival < (own or inf)
+            if is_nearer and self._resembles(other, thing) is not False:
+                return False
+        return vote
+
+    def _resembles(self, name: str, thing: SeenThing) -> bool | None:
+        """Return whether a thing has the colour in a name, and looks like that object in other takes."""
+        if has_named_colour(name, thing.colour) is False:
+            return False
+        if (group := self._peers.objects.get(name)) is None:
+            return None
         distances = object_distances(
-            np.array(features_of(thing)), group.features, same_light & (not self._is_table_wrong)
+            np.array(features_of(thing, self._reading)), group.features, self._same_light(group)
         )
         return group.vote(self._label, distances)
 
+    def _nearness(self, name: str, thing: SeenThing) -> float | None:
+        if (group := self._peers.objects.get(name)) is None:
+            return None
+        distances = fine_distances(
+            np.array(features_of(thing, self._reading)), group.features, self._same_light(group)
+        )
+        return group.nearness(self._label, distances)
+
+    def _same_light(self, group: Lookalikes) -> Floats:
+        return np.asarray((group.lights == self._cell.get(LIGHTING, "")) & (not self._is_table_wrong))
+
     def _elsewhere(self, mark_m: tuple[float, float]) -> SeenThing | None:
-        """Return the nearest thing that looks like the object, or else that has the colour in its name."""
-        things = sorted(self._reading.things, key=lambda each: dist((each.x_m, each.y_m), mark_m))
-        votes = [(each, self._is(self._object, each)) for each in things]
-        named = (each for each, vote in votes if vote is None and has_named_colour(self._object, each.colour))
-        return next((each for each, vote in votes if vote), None) or next(named, None)
+        """Return the thing that is most like the object, or else the largest of its name's colour."""
+        votes = [(each, self._is(self._object, each)) for each in self._reading.things]
+        if alike := [each for each, vote in votes if vote and not each.is_cut]:
+            alike.sort(key=lambda each: dist((each.x_m, each.y_m), mark_m))
+            return min(alike, key=lambda each: max(self._nearness(self._object, each) or 0, _NEAR_SPREADS))
+        named = [each for each, vote in votes if vote is None and has_named_colour(self._object, each.colour)]
+        return max(named, key=lambda each: (not each.is_cut, each.length_m * each.width_m), default=None)
 
     def _report_empty_mark(self, mark_m: tuple[float, float], off_mark_cm: float) -> None:
         if thing := self._elsewhere(mark_m):

@@ -1,7 +1,8 @@
 """Separates what lies on the table from the table, in one picture and without a picture of it empty.
 
 The table's colours are those that occur all over it, and the same colours in shadow. That holds for any
-background, a patterned one too, from its first take on.
+background, a patterned one too, from its first take on. A thing of the table's own hue is found if it is
+darker than a shadow makes its surroundings.
 """
 
 from collections.abc import Iterator
@@ -23,6 +24,9 @@ _WIDESPREAD_SHARE = 0.22
 """A colour in this share of the table's tiles is the table's. The arms, or a bowl, reach about a tenth."""
 _SHADOW_BINS = 8
 """A shadow darkens by up to this many steps, which is to about half."""
+_SURROUNDINGS_PX = round(0.11 / PIXEL_M) | 1
+_DARKER_THAN_SHADOW, _AS_DARK_AS_SHADOW = 0.62, 0.42
+"""How far the log brightness of a dark thing's darkest and lightest parts is below its surroundings'."""
 _SPECK_PX, _GAP_PX = 4, 5
 _LEAST_AREA_PX = round(0.0003 / PIXEL_M**2)
 """Anything under 3 square centimetres is taken for a mark on the table."""
@@ -47,8 +51,25 @@ def foreground(view: TopView) -> Mask:
     for level in np.flatnonzero(common.any(axis=(1, 2))):
         hues = cv2.dilate(common[level].astype(np.uint8), _disc(5))
         table[max(level - _SHADOW_BINS, 0) : level + 2] |= hues.astype(np.uint8)
-    differs = ((table.ravel()[bins] == 0) & view.is_seen).astype(np.uint8)
-    return _cleaned(differs)
+    differs = table.ravel()[bins] == 0
+    return _cleaned(((differs | _dark_things(view, differs)) & view.is_seen).astype(np.uint8))
+
+
+def _dark_things(view: TopView, differs: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """Return where something of the table's own hue is darker than a shadow, with its lighter faces."""
+    darkness = _surroundings(view) - view.colour[..., 0]
+    is_certain = cv2.erode(((darkness > _DARKER_THAN_SHADOW) & ~differs).astype(np.uint8), _disc(3)) > 0
+    _, regions = cv2.connectedComponents((darkness > _AS_DARK_AS_SHADOW).astype(np.uint8))
+    return np.isin(regions, np.unique(regions[is_certain]))
+
+
+def _surroundings(view: TopView) -> NDArray[np.float32]:
+    """Return the median log brightness around each pixel, which follows shadows but not small things."""
+    levels = 44  # To a unit, so that the brightest fits into a byte.
+    return (
+        cv2.medianBlur((view.colour[..., 0] * levels).astype(np.uint8), _SURROUNDINGS_PX).astype(np.float32)
+        / levels
+    )
 
 
 def outlines(view: TopView, mask: Mask) -> Iterator[Mask]:

@@ -85,7 +85,13 @@ class Lookalikes:
     ) -> None:
         self.peers, self.features = peers, np.array(features)
         self._labels = np.array([peer.label for peer in peers])
+        self.lights = np.array([peer.cell.get(LIGHTING, "") for peer in peers])
         self._alike = distances(self.features[:, None], self.features[None]) <= 1
+
+    def nearness(self, label: str, distances: Floats) -> float | None:
+        """Return the distance within which a quarter of the other peers lie, or None if there is none."""
+        others = np.sort(distances[self._labels != label])
+        return float(others[int(_LEAST_AGREEING_SHARE * len(others))]) if len(others) else None
 
     def vote(self, label: str, distances: Floats) -> bool | None:
         """Return whether a take at these distances from the peers is like them. It has no vote itself.
@@ -119,7 +125,9 @@ class PeerScenes:
             for key, own in by_table.items()
         }
         self.objects = {
-            name: Lookalikes(own, [features_of(self.on_mark[peer.label]) for peer in own], _in_any_light)
+            name: Lookalikes(
+                own, [features_of(self.on_mark[peer.label], peer.reading) for peer in own], _in_any_light
+            )
             for name, own in by_object.items()
         }
 

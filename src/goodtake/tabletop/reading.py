@@ -17,8 +17,9 @@ from goodtake.tabletop.top_view import PIXEL_M, TopView, top_view
 _MOST_THINGS = 24
 _LONGEST_M = 0.45
 """Anything longer is an arm, a person or the edge of the table."""
-_PATTERN_CONTRAST = 0.3
-"""A pixel this far from a thing's usual colour is part of a pattern on it."""
+_FLAT_PATTERN = 0.02
+_LIT_QUANTILE = 0.8
+"""The table's colour is that of this quantile of its brightness, so that shadows may cover most of it."""
 _TEXTURE_SCALES_PX = (1, 3)
 _FLAT_TEXTURE = 0.004
 """Added to the table's contrast, so that a plain table's noise does not count as a change."""
@@ -41,7 +42,7 @@ class SeenThing:
     colour: list[float]
     """Its usual colour, as `TopView.colour`."""
     pattern: float
-    """The share of it that has another colour."""
+    """The logarithm of its fine contrast, which print or spots raise."""
     is_cut: bool
     """True if it reaches the edge of what can be seen, as an arm does."""
 
@@ -74,9 +75,11 @@ def read_table(rgb: Image, plane: TablePlane, camera_moved: bool | None = False)
     for scale_px in _TEXTURE_SCALES_PX:
         smooth = cv2.GaussianBlur(view.colour[..., 0], (0, 0), scale_px)
         for axis in (0, 1):
-            contrast = np.quantile(abs(np.gradient(smooth, axis=axis))[bare][::3], 0.7) * scale_px
+            contrast = np.quantile(abs(np.gradient(smooth, axis=axis))[bare][::3], 0.5) * scale_px
             texture.append(round(float(np.log(contrast + _FLAT_TEXTURE)), 3))
-    colour = np.median(view.colour[bare][::3], axis=0).astype(float).round(3).tolist()
+    colours = view.colour[bare][::3]
+    lit = colours[colours[:, 0] >= np.quantile(colours[:, 0], 2 * _LIT_QUANTILE - 1)]
+    colour = np.median(lit, axis=0).astype(float).round(3).tolist()
     return TableReading(things[:_MOST_THINGS], colour, texture, list(plane.area_m), camera_moved)
 
 
@@ -89,6 +92,11 @@ def _thing(view: TopView, outline: Mask, inside: Mask) -> SeenThing:
     core = cv2.erode(outline, np.ones((5, 5), np.uint8))
     colours = view.colour[(core if core.any() else outline) > 0]
     colour = np.median(colours, axis=0)
+    inner = cv2.erode(outline, np.ones((7, 7), np.uint8))
+    left, top, width, height = cv2.boundingRect(outline)
+    box = np.s_[top : top + height, left : left + width]
+    brightness, is_inner = view.colour[box][..., 0], (inner if inner.any() else outline)[box] > 0
+    fine = abs(brightness - cv2.medianBlur(brightness, 5))[is_inner]
     return SeenThing(
         x_m=round(moments["m10"] / area_mm2 / 1000, 4),
         y_m=round(moments["m01"] / area_mm2 / 1000, 4),
@@ -98,6 +106,6 @@ def _thing(view: TopView, outline: Mask, inside: Mask) -> SeenThing:
         yaw_rad=round(yaw_rad, 3),
         squareness=round(area_mm2 / max(1e6 * length_m * width_m, 1.0), 3),
         colour=colour.astype(float).round(3).tolist(),
-        pattern=round(float((np.linalg.norm(colours - colour, axis=1) > _PATTERN_CONTRAST).mean()), 2),
+        pattern=round(float(np.log(np.sqrt(np.mean(fine**2)) + _FLAT_PATTERN)), 2),
         is_cut=bool((outline > inside).any()),
     )
