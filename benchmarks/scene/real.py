@@ -157,7 +157,7 @@ def camera_figures():
                 for turn_deg in (0, 1, 3):
                     answers[turn_deg].append(reference.has_moved(_panned(picture, turn_deg)))
     return {
-        f"turned {turn_deg}°": f"{each.count(True)} moved, {each.count(False)} still, {each.count(None)} untold"
+        f"{turn_deg}°": f"{each.count(True)} moved, {each.count(False)} still, {each.count(None)} untold"
         for turn_deg, each in answers.items()
     }
 

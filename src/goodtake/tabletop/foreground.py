@@ -66,10 +66,8 @@ def _dark_things(view: TopView, differs: NDArray[np.bool_]) -> NDArray[np.bool_]
 def _surroundings(view: TopView) -> NDArray[np.float32]:
     """Return the median log brightness around each pixel, which follows shadows but not small things."""
     levels = 44  # To a unit, so that the brightest fits into a byte.
-    return (
-        cv2.medianBlur((view.colour[..., 0] * levels).astype(np.uint8), _SURROUNDINGS_PX).astype(np.float32)
-        / levels
-    )
+    median = cv2.medianBlur((view.colour[..., 0] * levels).astype(np.uint8), _SURROUNDINGS_PX)
+    return np.asarray(median / levels, dtype=np.float32)
 
 
 def outlines(view: TopView, mask: Mask) -> Iterator[Mask]:

@@ -96,7 +96,7 @@ def _thing(view: TopView, outline: Mask, inside: Mask) -> SeenThing:
     left, top, width, height = cv2.boundingRect(outline)
     box = np.s_[top : top + height, left : left + width]
     brightness, is_inner = view.colour[box][..., 0], (inner if inner.any() else outline)[box] > 0
-    fine = abs(brightness - cv2.medianBlur(brightness, 5))[is_inner]
+    fine = (brightness - np.asarray(cv2.medianBlur(brightness, 5), np.float32))[is_inner]
     return SeenThing(
         x_m=round(moments["m10"] / area_mm2 / 1000, 4),
         y_m=round(moments["m01"] / area_mm2 / 1000, 4),
