@@ -155,7 +155,7 @@ class PeerGroup:
     ) -> T:
         """Return `summarise` of the peers, each paired with its whole measurement. The result is cached."""
         if (key := (check.name, stream, summarise)) not in self._summaries:
-            stored = (_readings(peer, check).get(stream) for peer in self._sample)
+            stored = (current_readings(peer, check).get(stream) for peer in self._sample)
             pairs = zip(self.sampled, stored, strict=True)
             typed = [(peer, from_json(check.measurement, own)) for peer, own in pairs if own is not None]
             self._summaries[key] = summarise(typed)
