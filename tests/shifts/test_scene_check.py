@@ -239,7 +239,7 @@ def test_an_overridden_scene_is_logged_flagged_moved_and_delivered_as_it_really_
             lead = get_operator(tx, "lead-1")
         async with showing(CampaignScreen, workspace, "cubes", lead) as ui:
             await ui.until("Measured in 2 takes")
-            await ui.until("Measured starts")
+            await ui.until("1-● takes")
 
     asyncio.run(look())
 

@@ -19,7 +19,7 @@ class StartMap(Widget):
 
     def __init__(self) -> None:
         super().__init__(classes="panel")
-        self.border_title, self.display = "Measured starts", False
+        self.border_title, self.display = "Starts", False
         self._coverage: MeasuredCoverage | None = None
 
     def show(self, coverage: MeasuredCoverage | None) -> None:
