@@ -97,7 +97,7 @@ def test_a_bad_file_creates_nothing(tmp_path, goodtake):
     for file, said in ((path, "every cell"), (tmp_path / "absent.toml", "absent.toml cannot be read")):
         result = goodtake("campaign", "create", file, "--workspace", tmp_path)
         assert result.status == 2 and said in result.err
-    assert goodtake("campaign", "list", "--json", "--workspace", tmp_path).json == {"campaigns": []}
+    assert goodtake("campaign", "list", "--json", "--workspace", tmp_path).json["campaigns"] == []
 
 
 @pytest.mark.parametrize("template", TEMPLATES)

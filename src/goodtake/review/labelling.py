@@ -208,7 +208,7 @@ def _lead(tx: Transaction, name: str) -> Operator:
 def _rows(tx: Transaction, episode_ids: Iterable[str]) -> list[EpisodeRow]:
     """Look up episodes by their ids, or the starts of their ids. One that is named twice counts once."""
     if not (ids := list(episode_ids)):
-        raise RefusedError("No episode is chosen. Name at least one.")
+        raise RefusedError("No episode is chosen. Name one, or use filters that match some.")
     known = episodes_by_id(tx, ids)
     return list({row.id: row for row in (known.get(key) or get_episode(tx, key) for key in ids)}.values())
 

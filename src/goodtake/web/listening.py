@@ -7,7 +7,6 @@ import socket
 import ssl
 import sys
 from collections.abc import Callable, Collection
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -60,15 +59,17 @@ def serve_app(
             ssl_keyfile=tls.key if tls else None,
         )
         name = socket.gethostname() if host in ("0.0.0.0", "::", "") else f"[{host}]" if ":" in host else host
-        before = signal.signal(signal.SIGTERM, signal.default_int_handler)  # tidy up as for Ctrl-C
+        server = uvicorn.Server(config)
+        # A KeyboardInterrupt can be lost while uvicorn imports its parts, so its handler is set before that.
+        before = {each: signal.signal(each, server.handle_exit) for each in (signal.SIGINT, signal.SIGTERM)}
         try:
-            with suppress(KeyboardInterrupt):
-                announce(f"{'https' if tls else 'http'}://{name}:{port}{link_path}")
-                if warning := exposure_warning(address, tls):
-                    print(warning, file=sys.stderr, flush=True)
-                uvicorn.Server(config).run([listener])
+            announce(f"{'https' if tls else 'http'}://{name}:{port}{link_path}")
+            if warning := exposure_warning(address, tls):
+                print(warning, file=sys.stderr, flush=True)
+            server.run([listener])
         finally:
-            signal.signal(signal.SIGTERM, before)
+            for each, handler in before.items():
+                signal.signal(each, handler)
 
 
 def exposure_warning(address: str, tls: TlsFiles | None) -> str | None:
