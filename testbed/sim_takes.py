@@ -47,7 +47,7 @@ def wait_until(station, condition, timeout_s=120.0):
     raise AssertionError(f"Still waiting after {timeout_s} simulated seconds: {station.status().arms.reason}")
 
 
-def record_take(station, rig, campaign, cell, skill, seed):
+def record_take(station, rig, campaign, cell, skill, seed, failure=None):
     """One whole take on a station whose arms are following."""
     rig.set_scene(cell, seed)
     wait_until(station, lambda: rig.ready)
@@ -56,7 +56,7 @@ def record_take(station, rig, campaign, cell, skill, seed):
         campaign=campaign.name, task=task.instruction, steps=task.steps, cell=dict(cell.values)
     )
     station.start_take(provenance, task.bounds)
-    rig.start_operator(skill, seed)
+    rig.start_operator(skill, seed, failure)
     for step in range(1, len(task.steps)):
         wait_until(station, lambda step=step: rig.operator_step >= step or rig.operator_done)
         if rig.operator_step >= step:

@@ -11,7 +11,8 @@ import numpy as np
 from goodtake.robots.kinematics import Floats
 from goodtake.sim.inverse_kinematics import START_RAD, TILT_RAD, Pose, pinch_at, pointing
 from goodtake.sim.operator_hand import POSTURE_RAD, OperatorHand
-from goodtake.sim.operator_profile import OperatorMistake, OperatorProfile
+from goodtake.sim.operator_profile import OperatorMistake, OperatorProfile, SmoothFailure
+from goodtake.sim.scene import OBJECT
 from goodtake.sim.settings import TABLE_Z_M
 from goodtake.sim.world import PhysicsWorld
 
@@ -61,8 +62,12 @@ class OperatorMoves:
         hands: tuple[OperatorHand, OperatorHand],
         skill: float,
         rng: np.random.Generator,
+        failure: SmoothFailure | None = None,
     ) -> None:
         self.world = world
+        self.failure, self.failing_prop = failure, OBJECT
+        self._imagined: dict[str, tuple[OperatorHand, Pose, Pose]] = {}
+        """For a prop that is wrongly believed to be held: the hand, and the prop's pose at one of its own."""
         self.near, self.far = hands[world.scene.near_arm], hands[1 - world.scene.near_arm]
         self.rng = rng
         self.profile = OperatorProfile.draw(skill, rng)
@@ -94,7 +99,26 @@ class OperatorMoves:
         return np.asarray(np.clip(self.rng.normal(0, 1, 3), -2, 2) * spread * (1, 1, 0.4))
 
     def holds(self, hand: OperatorHand, prop: str) -> bool:
+        """True if the operator believes that the prop is in this hand."""
+        if prop in self._imagined:
+            return self._imagined[prop][0] is hand
         return hand.arm in self.world.holders(prop)
+
+    def fails_with(self, prop: str, *ways: SmoothFailure) -> bool:
+        """True if this take is to fail smoothly with this prop: in one of these ways, if any are given."""
+        return prop == self.failing_prop and self.failure in (ways or tuple(SmoothFailure))
+
+    def believed_pose(self, prop: str) -> Pose:
+        """Return where the operator takes a prop to be, which is where it is unless they lost it unawares."""
+        if prop not in self._imagined:
+            return self.world.pose(prop)
+        hand, pose, pinch = self._imagined[prop]
+        return pose.carried(pinch, self.world.pinch(hand.arm))
+
+    def take_over(self, hand: OperatorHand, prop: str) -> None:
+        """Note that a hand has closed on a prop in the other, so that an imagined one changes hands too."""
+        if prop in self._imagined:
+            self._imagined[prop] = hand, self.believed_pose(prop), self.world.pinch(hand.arm)
 
     def release_unneeded_hands(self, unless_holding: Mapping[OperatorHand, str]) -> Script[None]:
         """After a take-over, send home the hands that are not already doing their part."""
@@ -201,7 +225,10 @@ class OperatorMoves:
             yield from self.maybe_pause(hand, 0.5)
             grasp = find() or grasp
             aim = grasp.shifted(self.position_noise_m(0.001, 0.003) * (1, 1, 0.3))
-            if self.makes_mistake(OperatorMistake.MISS, 0.7):
+            misses_unawares = self.fails_with(prop, SmoothFailure.MISSED)
+            if misses_unawares:
+                self._imagined[prop] = hand, self.world.pose(prop), grasp
+            if misses_unawares or self.makes_mistake(OperatorMistake.MISS, 0.7):
                 # Depth is hard to judge from behind the arms: the fingers close short of the object.
                 aim = aim.shifted(aim.rotation[:, 2] * 0.03 + up(self.rng.uniform(0.022, 0.03)))
             yield 0.92 * hand.move(aim, self.seconds(0.7))
@@ -214,11 +241,15 @@ class OperatorMoves:
 
     def hand_pose_for(self, hand: OperatorHand, prop: str, goal: Pose) -> Pose:
         """Return where the hand must be for the prop in it to be at `goal`."""
-        return self.world.pinch(hand.arm).carried(self.world.pose(prop), goal)
+        return self.world.pinch(hand.arm).carried(self.believed_pose(prop), goal)
 
     def carry(self, hand: OperatorHand, prop: str, pose: Pose) -> Script[bool]:
         """Take the hand to `pose`. False if the prop does not arrive with it."""
-        if self.makes_mistake(OperatorMistake.LOOSEN, 0.7):
+        if self.fails_with(prop, SmoothFailure.SLIPPED) and prop not in self._imagined:
+            self._imagined[prop] = hand, self.world.pose(prop), self.world.pinch(hand.arm)
+            hand.grip(abs(self.world.position_rad[hand.joints][7]) + 0.06, 0.2)
+            hand.grip(0.0, 0.3, 0.45)
+        elif self.makes_mistake(OperatorMistake.LOOSEN, 0.7):
             hand.grip(0.36, 0.25, 0.1)
         yield 0.85 * self.travel(hand, pose)
         if not self.holds(hand, prop):

@@ -1,7 +1,7 @@
 """Draws a scripted operator's pace, tremor and mistakes for one episode, from their skill."""
 
 from dataclasses import dataclass
-from enum import Enum, auto
+from enum import Enum, StrEnum, auto
 
 import numpy as np
 
@@ -18,6 +18,19 @@ class OperatorMistake(Enum):
     LUNGE = auto()
     STRAY = auto()
     QUIT = auto()
+
+
+class SmoothFailure(StrEnum):
+    """The ways in which a scripted operator can fail the task without noticing, and move on as usual."""
+
+    MISSED = "missed"
+    """The fingers close short of the object, and the empty hand carries on."""
+    SLIPPED = "slipped"
+    """The object slips out on the way, and the empty hand carries on."""
+    BESIDE = "beside"
+    """The object is put down beside its goal."""
+    SKIPPED = "skipped"
+    """The last step is left out, and other motion fills its time."""
 
 
 _PROBABILITY_FOR_A_BEGINNER = {

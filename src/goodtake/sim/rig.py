@@ -19,6 +19,7 @@ from goodtake.sim.arms import SimArms
 from goodtake.sim.cameras import HEAD, NAMES, SimCamera, head_lens
 from goodtake.sim.ground_truth import LOOK_EVERY_S, GroundTruthObserver, TakeTruth
 from goodtake.sim.inverse_kinematics import START_RAD
+from goodtake.sim.operator_profile import SmoothFailure
 from goodtake.sim.renderer import Renderer, SceneSnapshot
 from goodtake.sim.scene import BLOCK, GOAL, OBJECT, Scene, lay_out
 from goodtake.sim.scripted_operator import ScriptedOperator
@@ -129,17 +130,18 @@ class SimRig(SteppedRig):
         """
         return bool(self._arms.world.scene.props) and not self._next_scene
 
-    def start_operator(self, skill: float, seed: int) -> None:
+    def start_operator(self, skill: float, seed: int, failure: SmoothFailure | None = None) -> None:
         """Have the scripted operator do the task, with a skill from 0 (a beginner) to 1 (a master).
 
-        During a trial, the operator takes over and carries on from where the task has got to.
+        During a trial, the operator takes over and carries on from where the task has got to. With a
+        `failure`, the operator fails in that way without noticing.
         """
         if not 0 <= skill <= 1:
             raise GoodtakeError(f"A simulated operator's skill lies between 0 and 1, not at {skill}.")
         if not self._operator.standing_by:
             self._require_fresh_table()
         self._observer = GroundTruthObserver(self._task, self._arms.world, self._observer)
-        self._operator.start(self._task.script, skill, seed)
+        self._operator.start(self._task.script, skill, seed, failure)
 
     def start_trial(self) -> None:
         """Start judging what a policy does with the arms, until the next scene or a take-over."""

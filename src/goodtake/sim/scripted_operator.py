@@ -9,6 +9,7 @@ from goodtake.sim.arms import SimArms
 from goodtake.sim.inverse_kinematics import START_RAD
 from goodtake.sim.operator_hand import OperatorHand
 from goodtake.sim.operator_moves import OperatorMoves, Script, go_home
+from goodtake.sim.operator_profile import SmoothFailure
 from goodtake.sim.settings import CONTROL_RATE_HZ, TICK_S
 
 _TREMOR_TICKS = 8192
@@ -55,9 +56,15 @@ class ScriptedOperator:
     def at_start(self) -> bool:
         return not self.working and all(hand.is_heading_to_start and not hand.busy_s for hand in self._hands)
 
-    def start(self, script: Callable[[OperatorMoves], Script[None]], skill: float, seed: int) -> None:
+    def start(
+        self,
+        script: Callable[[OperatorMoves], Script[None]],
+        skill: float,
+        seed: int,
+        failure: SmoothFailure | None = None,
+    ) -> None:
         rng = np.random.default_rng([seed, 1])
-        self._moves = OperatorMoves(self._arms.world, self._hands, skill, rng)
+        self._moves = OperatorMoves(self._arms.world, self._hands, skill, rng, failure)
         self._switch_script(self._take(script, self._moves))
         self.working, self._arms.idle_s = True, 0.0
 

@@ -13,7 +13,7 @@ from goodtake.sim import props, scene
 from goodtake.sim.inverse_kinematics import Pose, pointing
 from goodtake.sim.operator_hand import OperatorHand
 from goodtake.sim.operator_moves import OperatorMoves, Script, up
-from goodtake.sim.operator_profile import OperatorMistake
+from goodtake.sim.operator_profile import OperatorMistake, SmoothFailure
 from goodtake.sim.scene import BLOCK, GOAL, OBJECT, Layout
 from goodtake.sim.settings import TABLE_Z_M
 from goodtake.sim.solids import about_z
@@ -32,6 +32,9 @@ _LINED_UP_M = 0.0012
 """The operator pushes the peg down once it is this near the hole's axis."""
 _UPRIGHT_PEG_Z = 0.9
 """A peg whose axis has a smaller vertical component has fallen over, and is not grasped."""
+
+_BESIDE_BOWL_M, _BESIDE_MAT_M, _BESIDE_SOCKET_M = 0.112, 0.11, 0.058
+"""How far from the goal's centre an operator who fails smoothly puts the object: just clear of the goal."""
 
 
 @dataclass(frozen=True)
@@ -85,13 +88,23 @@ def _turned_to(
     `yaw_rad`.
     """
     turn = about_z(yaw_rad - moves.world.pinch(hand.arm).yaw_rad)
-    return moves.hand_pose_for(hand, prop, Pose(position_m, turn @ moves.world.pose(prop).rotation))
+    return moves.hand_pose_for(hand, prop, Pose(position_m, turn @ moves.believed_pose(prop).rotation))
 
 
 def _resting_on_goal(moves: OperatorMoves, prop: str, aside_m: float = 0.0) -> Floats:
     height_m = moves.world.scene.prop(prop).height_m + 0.005
     place = moves.world.pose(GOAL).position_m + moves.position_noise_m(0.003, 0.006) * (1, 0.5, 0)
     return np.asarray(place + np.array([0.0, aside_m, height_m]))
+
+
+def _pass_over(moves: OperatorMoves, hand: OperatorHand, prop: str) -> Script[None]:
+    """Take an open hand to a prop and on to the goal, in about the time that fetching it would take."""
+    if (grasp := moves.grasp_of(hand, prop)) is not None:
+        yield 0.8 * moves.approach(hand, grasp)
+        yield hand.move(grasp.shifted(up(0.045)), moves.seconds(0.7)) + moves.seconds(0.4)
+        over = Pose(_resting_on_goal(moves, prop, hand.side * 0.031), pointing(-hand.side * 0.75))
+        yield moves.travel(hand, over.shifted(up(0.09)))
+        yield hand.move(over.shifted(up(0.05)), moves.seconds(0.55)) + moves.seconds(0.5)
 
 
 def _put_in_bowl(
@@ -102,12 +115,16 @@ def _put_in_bowl(
             return False
         moves.reach_step(step + 1)
         place = _resting_on_goal(moves, prop, hand.side * 0.031) + up(0.004)
+        if moves.fails_with(prop, SmoothFailure.BESIDE):
+            bearing_rad = hand.side * moves.rng.uniform(1.2, 2.4)
+            place[:2] = moves.world.pose(GOAL).position_m[:2]
+            place += about_z(bearing_rad) @ (_BESIDE_BOWL_M, 0, 0)
         release = _turned_to(moves, hand, prop, place, -hand.side * moves.rng.uniform(0.6, 0.9))
         if (yield from moves.carry(hand, prop, release.shifted(up(0.05)))):
             meanwhile()
             yield hand.move(release, moves.seconds(0.55))
             yield from moves.let_go(hand)
-            if _in_bowl(moves.world, prop):
+            if _in_bowl(moves.world, prop) or moves.fails_with(prop):
                 return True
             yield hand.move(release.shifted(up(0.07)), moves.seconds(0.5))
     return False
@@ -123,6 +140,8 @@ def _pick_and_place(moves: OperatorMoves) -> Script[None]:
     jobs = [(moves.near, OBJECT), (moves.far, BLOCK)]
     jobs = [job for job in jobs if moves.holds(*job) or not _in_bowl(moves.world, job[1])]
     jobs.sort(key=lambda job: not moves.holds(*job))
+    if moves.failure is SmoothFailure.SKIPPED or (moves.failure and moves.rng.random() < 0.5):
+        moves.failing_prop = BLOCK
 
     def look_ahead() -> None:
         if eager and not quits and jobs and not moves.holds(*jobs[0]) and (grasp := moves.grasp_of(*jobs[0])):
@@ -132,13 +151,15 @@ def _pick_and_place(moves: OperatorMoves) -> Script[None]:
         step = 4 - 2 * len(jobs)
         moves.reach_step(step)
         hand, prop = jobs.pop(0)
-        if not (yield from _put_in_bowl(moves, hand, prop, step, look_ahead)) or quits:
+        if moves.fails_with(prop, SmoothFailure.SKIPPED):
+            yield from _pass_over(moves, hand, prop)
+        elif not (yield from _put_in_bowl(moves, hand, prop, step, look_ahead)) or quits:
             return
         yield from moves.withdraw(hand, 0.5 if jobs else 1.0)
 
 
 def _pass_baton(moves: OperatorMoves) -> Script[bool]:
-    giver, taker, world = moves.near, moves.far, moves.world
+    giver, taker = moves.near, moves.far
     if not (yield from moves.pick(giver, OBJECT, lambda: moves.grasp_of(giver, OBJECT, _BATON_GRASP_M))):
         return False
     moves.reach_step(1)
@@ -151,13 +172,14 @@ def _pass_baton(moves: OperatorMoves) -> Script[bool]:
         yield from moves.withdraw(taker, 0.0)
         return False
     yield max(giver.busy_s, 0.7 * taker.busy_s)
-    baton = world.pose(OBJECT)
+    baton = moves.believed_pose(OBJECT)
     along = baton.rotation[:, 0] * np.sign(baton.rotation[1, 0] * taker.side)
     grasp = Pose(
         baton.position_m + along * _BATON_GRASP_M + up(0.003), pointing(np.arctan2(-along[1], -along[0]))
     )
     yield taker.move(grasp.shifted(moves.position_noise_m(0.001, 0.003)), moves.seconds(0.85))
     yield taker.grip(0.01, moves.seconds(0.35)) + moves.seconds(0.2)
+    moves.take_over(taker, OBJECT)
     yield giver.grip(0.42, moves.seconds(0.35))
     yield 0.7 * giver.move(giver.goal.shifted((0.0, giver.side * 0.06, 0.04)), moves.seconds(0.6))
     yield from moves.withdraw(giver, 0.5)
@@ -176,7 +198,12 @@ def _hand_over(moves: OperatorMoves) -> Script[None]:
     moves.reach_step(2)
     place = _resting_on_goal(moves, OBJECT)
     if moves.makes_mistake(OperatorMistake.QUIT):
-        place[:2] = moves.world.pose(OBJECT).position_m[:2]
+        place[:2] = moves.believed_pose(OBJECT).position_m[:2]
+    elif moves.fails_with(OBJECT, SmoothFailure.SKIPPED):
+        place[:2] = moves.believed_pose(OBJECT).position_m[:2]
+        yield taker.move(taker.goal.shifted((0.0, taker.side * 0.04, 0.02)), moves.seconds(0.4))
+    elif moves.fails_with(OBJECT, SmoothFailure.BESIDE):
+        place[1] -= taker.side * _BESIDE_MAT_M
     release = _turned_to(moves, taker, OBJECT, place, -taker.side * moves.rng.uniform(0.0, 0.25))
     if (yield from moves.carry(taker, OBJECT, release.shifted(up(0.04)))):
         yield taker.move(release, moves.seconds(0.6))
@@ -188,16 +215,18 @@ def _seated(moves: OperatorMoves, height_m: float) -> Pose:
     """Return the peg's pose upright over the hole, its foot this far above the table, turned as suits the
     hand.
     """
-    socket, peg = moves.world.pose(GOAL), moves.world.pose(OBJECT)
+    socket, peg = moves.world.pose(GOAL), moves.believed_pose(OBJECT)
     hand_yaw, wanted_yaw = moves.world.pinch(moves.near.arm).yaw_rad, -moves.near.side * 0.7
     quarters = round((peg.yaw_rad + wanted_yaw - hand_yaw - socket.yaw_rad) / (pi / 2))
     centre = socket.position_m + up(height_m + props.PEG_HALF_M[2] - props.SOCKET_HEIGHT_M / 2)
+    if moves.fails_with(OBJECT, SmoothFailure.BESIDE):
+        centre += socket.rotation @ (0, moves.near.side * _BESIDE_SOCKET_M, 0)
     return Pose(centre, about_z(socket.yaw_rad + quarters * pi / 2))
 
 
 def _nudge(moves: OperatorMoves, height_m: float) -> Pose:
     """Return the hand's next goal: its present one, corrected by the error seen at the peg."""
-    return moves.near.goal.carried(moves.world.pose(OBJECT), _seated(moves, height_m))
+    return moves.near.goal.carried(moves.believed_pose(OBJECT), _seated(moves, height_m))
 
 
 def _insert(moves: OperatorMoves) -> Script[bool]:
@@ -210,7 +239,8 @@ def _insert(moves: OperatorMoves) -> Script[bool]:
                 break
             yield hand.move(aim.shifted(moves.position_noise_m(0.0002, 0.0012)), moves.seconds(0.45)) + 0.1
         yield hand.move(_nudge(moves, above_m - 0.02), moves.seconds(0.5)) + 0.05
-        if _from_goal_m(moves.world, OBJECT)[2] < props.PEG_HALF_M[2] + props.SOCKET_HEIGHT_M / 2 - 0.004:
+        entered_m = props.PEG_HALF_M[2] + props.SOCKET_HEIGHT_M / 2 - 0.004
+        if _from_goal_m(moves.world, OBJECT)[2] < entered_m or moves.fails_with(OBJECT):
             yield hand.move(_nudge(moves, 0.002), moves.seconds(0.6))
             return True
         yield hand.move(hand.goal.shifted(up(0.02)), moves.seconds(0.4)) + 0.1
@@ -247,12 +277,14 @@ def _peg_insertion(moves: OperatorMoves) -> Script[None]:
             break
     else:
         return
-    if not moves.makes_mistake(OperatorMistake.QUIT) and (yield from _insert(moves)):
+    quits = moves.makes_mistake(OperatorMistake.QUIT) or moves.fails_with(OBJECT, SmoothFailure.SKIPPED)
+    if not quits and (yield from _insert(moves)):
         moves.reach_step(3)
     else:
         peg = world.scene.prop(OBJECT)
         back = Pose(
-            np.array([*peg.position_m, TABLE_Z_M + peg.height_m + 0.002]), world.pose(OBJECT).rotation
+            np.array([*peg.position_m, TABLE_Z_M + peg.height_m + 0.002]),
+            moves.believed_pose(OBJECT).rotation,
         )
         yield hand.busy_s
         release = moves.hand_pose_for(hand, OBJECT, back)
