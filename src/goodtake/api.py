@@ -12,9 +12,17 @@ from goodtake.datasets.formats.table import DEFAULT_FORMAT
 from goodtake.datasets.marking import with_marks
 
 
-def check(path: Path | str, *, config: Path | str | None = None) -> dict[str, Any]:
-    """Run gates 1 and 2 on a dataset, and return what `goodtake check --json` prints."""
-    return check_dataset(open_dataset(path), None if config is None else Path(config)).as_json()
+def check(
+    path: Path | str, *, config: Path | str | None = None, vision: bool | Path | str = False
+) -> dict[str, Any]:
+    """Run gates 1 and 2 on a dataset, and return what `goodtake check --json` prints.
+
+    `vision` adds a pretrained backbone to the outcome: the default one, or that of this timm name or folder.
+    """
+    chosen = str(vision) if isinstance(vision, Path) else vision
+    return check_dataset(
+        open_dataset(path), None if config is None else Path(config), vision=chosen
+    ).as_json()
 
 
 def convert(

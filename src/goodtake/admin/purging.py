@@ -9,7 +9,7 @@ from goodtake.campaigns.older_imports import identify_older_imports
 from goodtake.catalog.deliveries import list_deliveries
 from goodtake.catalog.episodes import copies_by_identity, get_episode
 from goodtake.catalog.labels import forget_labels
-from goodtake.catalog.measurements import forget_measurements
+from goodtake.catalog.measurements import OUTCOME_EVIDENCE, forget_measurements
 from goodtake.catalog.operators import get_operator
 from goodtake.catalog.reviews import ReviewAction, append_review, purged_ids
 from goodtake.catalog.workspace import Workspace
@@ -52,6 +52,7 @@ def purge(
             append_review(tx, key, lead.id, ReviewAction.PURGE, note=note)
         refresh_status(tx, ids)
         forget_measurements(tx, ids)
+        forget_measurements(tx, ids, OUTCOME_EVIDENCE)
         forget_labels(tx, ids)
         outside = [delivery.path for key in ids for delivery in list_deliveries(tx, holding=key)]
         advice = advice_to_tell_customers(tx, row)

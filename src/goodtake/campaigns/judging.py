@@ -4,12 +4,12 @@ Each episode is measured once, and judged again only for a reason.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import batched
 from math import inf
 
-from goodtake.base.errors import DamagedError, UnreachableError
+from goodtake.base.errors import DamagedError, GoodtakeError, UnreachableError
 from goodtake.base.progress import Progress, no_progress
 from goodtake.base.workers.pool import run_each
 from goodtake.campaigns.campaign import Campaign, get_campaign
@@ -21,14 +21,15 @@ from goodtake.campaigns.gate_labels import (
     still_valid,
     without_label_verdicts,
 )
+from goodtake.campaigns.known_outcomes import known_outcomes
 from goodtake.campaigns.verdict_log import latest_results
 from goodtake.catalog.episodes import EpisodeRow, get_episode, list_episodes
 from goodtake.catalog.lots import list_lots, lot_order
-from goodtake.catalog.measurements import keep_measurements, read_measurements
+from goodtake.catalog.measurements import OUTCOME_EVIDENCE, keep_measurements, read_measurements
 from goodtake.catalog.reviews import standing_reviews
 from goodtake.catalog.settings import SETTINGS
 from goodtake.catalog.workspace import Workspace
-from goodtake.episodes.episode import Episode, EpisodeKind
+from goodtake.episodes.episode import Episode, EpisodeKind, TaskOutcome
 from goodtake.episodes.joint_corrections import JointCorrections
 from goodtake.episodes.labels import EpisodeLabels, with_labels
 from goodtake.episodes.manifest import damaged_files
@@ -36,6 +37,7 @@ from goodtake.episodes.sealed import open_episode
 from goodtake.episodes.store import EpisodeStore
 from goodtake.qa.checks.peers import MeasuredEpisode
 from goodtake.qa.checks.signals import TaskLimits
+from goodtake.qa.classifier.backbone_files import Backbone
 from goodtake.qa.classifier.comparison import TakeFeatures
 from goodtake.qa.classifier.features import FEATURES_CACHE_VERSION
 from goodtake.qa.classifier.store import ModelStore
@@ -45,11 +47,15 @@ from goodtake.qa.joint_settings import read_corrections
 from goodtake.qa.measuring import (
     WORKER_CRASHED,
     Measurement,
+    finish_measuring,
     measure_episode,
     measuring_cost_s,
     require_corrections_fit,
     unreadable,
 )
+from goodtake.qa.outcome.evidence import EVIDENCE_VERSION
+from goodtake.qa.outcome.judging import JudgedOutcome
+from goodtake.qa.outcome.settings import configured_backbone, read_outcome_settings
 from goodtake.qa.runner import GateInput, GateRunner, current_versions
 from goodtake.rigs.cell import cell_key
 
@@ -59,7 +65,7 @@ _EPISODES_A_TRANSACTION = 50
 """Measurements are stored in batches of this size, so that an interrupted run loses little."""
 _NOTABLE_SCORE_CHANGE = 0.05
 """A gate 2 score that moves less than this with the peers is not logged again."""
-_CORRECTED = "+corrected."
+_CORRECTED, _WITH_BACKBONE = "+corrected.", "+backbone."
 
 
 @dataclass(frozen=True)
@@ -73,6 +79,8 @@ class NewVerdicts:
     """Faults that the campaign's episodes have in common, which reject none of them."""
     unavailable: int = 0
     """How many episodes were due and keep the verdicts that they had, because their files are not at hand."""
+    outcomes: Mapping[str, JudgedOutcome] = field(default_factory=dict)
+    """The estimated outcomes by episode id, also of episodes whose verdicts stand."""
 
 
 def verdicts_for_take(workspace: Workspace, episode_id: str) -> NewVerdicts:
@@ -85,8 +93,10 @@ def verdicts_for_take(workspace: Workspace, episode_id: str) -> NewVerdicts:
     rows = [*(peer for peer in latest if peer.id != row.id), row]
     measured = _measure(workspace, campaign, rows, checks, no_progress, only=row.id)
     episodes = _gate_inputs(workspace, campaign, rows, measured, due={row.id: ()})
+    runner = GateRunner(episodes, checks, ModelStore(workspace.models_folder).current())
+    results = runner.run()
     return NewVerdicts(
-        campaign.id, GateRunner(episodes, checks, ModelStore(workspace.models_folder).current()).run()
+        campaign.id, results, outcomes={key: each for key, each in runner.outcomes.items() if key == row.id}
     )
 
 
@@ -127,6 +137,7 @@ def verdicts_for_campaign(
         {key: fresh for key, fresh in news.items() if fresh},
         runner.shared_findings(),
         unavailable=len(due.keys() - measured.keys()),
+        outcomes=runner.outcomes,
     )
 
 
@@ -172,17 +183,28 @@ def _measure(
     version = _cached_as(measuring_version(checks), corrections)
     features_version = _cached_as(FEATURES_CACHE_VERSION, corrections)
     with workspace.reading() as tx:
-        gate1, gate2 = (read_measurements(tx, gate, ids) for gate in (1, 2))
+        gate1, gate2, evidence = (read_measurements(tx, gate, ids) for gate in (1, 2, OUTCOME_EVIDENCE))
         labels = labels_for_gates(tx, ids)
+    backbone = _backbone(workspace, is_at_the_rig=only is not None)
+    scene_version = f"{EVIDENCE_VERSION}{_WITH_BACKBONE}{backbone.name}" if backbone else EVIDENCE_VERSION
+    scenes = {
+        key: content
+        for key, (kept_as, content) in evidence.items()
+        if kept_as.partition(_WITH_BACKBONE)[0] == EVIDENCE_VERSION
+    }
     features = {key: content for key, (kept_as, content) in gate2.items() if kept_as == features_version}
     # Nothing that was measured under other corrections is of use, not even as a peer.
     measured = {
-        key: Measurement(content, features.get(key))
+        key: Measurement(content, features.get(key), scene=scenes.get(key))
         for key, (kept_as, content) in gate1.items()
         if kept_as.partition(_CORRECTED)[2] == corrections.version
     }
     versions = {key: labels_tag(labels[key]) + version for key in ids}
     current = {key for key, (kept_as, _) in gate1.items() if kept_as == versions[key] and key in features}
+    # One that lacks only its pictures' evidence goes on as it is, if its files are out of reach.
+    usable = {key: measured[key] for key in current & measured.keys()}
+    if read_outcome_settings(workspace.root / SETTINGS).enabled:
+        current &= {key for key, (kept_as, _) in evidence.items() if kept_as == scene_version}
     jobs = [
         (
             row.id,
@@ -214,7 +236,7 @@ def _measure(
             if measurement is None and (store.path / job[0]).exists():  # So far it is on this disk alone.
                 measurement = work(job)
             if measurement is not None:
-                yield job[0], measurement
+                yield job[0], finish_measuring(measurement, backbone)
 
     for batch in batched(measure_each(), _EPISODES_A_TRANSACTION):
         measured.update(batch)
@@ -225,7 +247,20 @@ def _measure(
                 alike = {key: measured[key].checks for key in features if versions[key] == kept_as}
                 keep_measurements(tx, 1, kept_as, alike)
             keep_measurements(tx, 2, features_version, features)
-    return measured
+            keep_measurements(
+                tx, OUTCOME_EVIDENCE, scene_version, {key: each.scene for key, each in batch if each.scene}
+            )
+    return usable | measured
+
+
+def _backbone(workspace: Workspace, is_at_the_rig: bool) -> Backbone | None:
+    """Return the backbone that the settings ask for. A rig that lacks it goes on, and `qa run` catches up."""
+    try:
+        return configured_backbone(workspace.root / SETTINGS)
+    except GoodtakeError:
+        if is_at_the_rig:
+            return None
+        raise
 
 
 def _cached_as(version: str, corrections: JointCorrections) -> str:
@@ -268,7 +303,8 @@ def _measure_sealed(
                 earlier,
                 corrections=corrections,
             )
-            return None if earlier and measurement.is_damaged and damaged_files(folder) else measurement
+            lacks_a_video = measurement.is_damaged or measurement.lacks_pictures
+            return None if earlier and lacks_a_video and damaged_files(folder) else measurement
     except UnreachableError:
         return None
     except DamagedError as error:
@@ -288,7 +324,9 @@ def _gate_inputs(
     due: Mapping[str, Sequence[GateResult]],
 ) -> list[GateInput]:
     """Describe the measured episodes to the runner. `due` holds the settled results of each one to judge."""
-    episodes = []
+    with workspace.reading() as tx:
+        known = known_outcomes(tx, measured)
+    episodes, estimates_outcomes = [], read_outcome_settings(workspace.root / SETTINGS).enabled
     for row in (row for row in rows if row.id in measured):
         checks, features = measured[row.id].checks, measured[row.id].features
         is_rejected_peer = row.id not in due and row.gate1 == Verdict.REJECT
@@ -301,6 +339,8 @@ def _gate_inputs(
                 is_due=row.id in due,
                 is_peer=not measured[row.id].is_damaged,
                 settled={result.gate: result for result in due.get(row.id, ())},
+                scene=measured[row.id].scene if estimates_outcomes else None,
+                known_outcome=known.get(row.id, TaskOutcome.UNKNOWN),
             )
         )
     return episodes
@@ -309,7 +349,10 @@ def _gate_inputs(
 def _take(workspace: Workspace, campaign: Campaign, row: EpisodeRow, features: bytes) -> TakeFeatures:
     task = campaign.name if campaign.task else f"{campaign.name}: {row.task}"
     open_it = partial(_open_sealed, workspace, row.id)  # It fetches the episode, and most are never opened.
-    return TakeFeatures.unpacked(features, _group_name(task, row), cell_key(row.cell), row.id, open_it)
+    wording = "" if campaign.task else row.task
+    return TakeFeatures.unpacked(
+        features, _group_name(task, row), cell_key(row.cell), row.id, open_it, wording
+    )
 
 
 def _is_news(new: GateResult, logged: Sequence[GateResult]) -> bool:

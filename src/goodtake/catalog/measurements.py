@@ -11,6 +11,9 @@ import sqlalchemy as sa
 from goodtake.catalog.database import Transaction, in_batches
 from goodtake.catalog.tables import metadata
 
+OUTCOME_EVIDENCE = 20
+"""In place of a gate's number, the key of what gate 2 keeps of the pictures of an episode's start and end."""
+
 measurements = sa.Table(
     "measurements",
     metadata,
@@ -42,7 +45,7 @@ def keep_measurements(tx: Transaction, gate: int, version: str, contents: Mappin
 def forget_measurements(tx: Transaction, episode_ids: Iterable[str], gate: int = 1) -> None:
     """Delete one gate's cached measurements of these episodes.
 
-    Gate 1's include a thumbnail from each camera, so they must go when an episode is deleted for good.
+    Gate 1's and `OUTCOME_EVIDENCE` include thumbnails, so they must go when an episode is deleted for good.
     """
     for batch in in_batches(list(episode_ids)):
         chosen = measurements.c.episode_id.in_(batch), measurements.c.gate == gate

@@ -29,10 +29,14 @@ _WORDS = {Verdict.PASS: "note", Verdict.FLAG: "flag", Verdict.REJECT: "reject"}
     "--html", type=click.Path(path_type=Path, dir_okay=False), help="Also write the report as this HTML file."
 )
 @click.option(
-    "--config", type=click.Path(path_type=Path), help="A TOML file with a [checks] or a [joints] table."
+    "--config", type=click.Path(path_type=Path), help="A TOML file with [checks], [joints] or [outcome]."
 )
 @click.option(
     "--fps", type=click.FloatRange(0, min_open=True), help="The frame rate, for a format that stores none."
+)
+@click.option("--vision", is_flag=True, help="Estimate the outcomes with a pretrained model too.")
+@click.option(
+    "--backbone", metavar="NAME|FOLDER", help="As --vision, with this timm model in place of ResNet-18."
 )
 @ray_option
 @json_option
@@ -43,6 +47,8 @@ def command(
     html: Path | None,
     config: Path | None,
     fps: float | None,
+    vision: bool,
+    backbone: str | None,
     ray: str | None,
     as_json: bool,
 ) -> None:
@@ -55,7 +61,7 @@ def command(
         raise GoodtakeError(f"{html} cannot be written: there is no folder {html.parent}. Create it first.")
     dataset = open_dataset(path.absolute() if ray else path, fps=fps)
     with progress_on_stderr() as progress:
-        checked = check_dataset(dataset, config, progress, ray)
+        checked = check_dataset(dataset, config, progress, ray, backbone or vision)
         if html:
             from goodtake.qa.report.page import write_report
 
@@ -73,6 +79,7 @@ def command(
         *_dataset_lines(checked),
         *_episode_lines(checked),
         *_not_run_lines(checked),
+        *_outcome_lines(checked),
         _totals_line(checked),
     ]
     report(as_json, checked.as_json(), "\n".join([*lines, f"Report: {html}"] if html else lines), styled=True)
@@ -128,6 +135,14 @@ def _not_run_lines(checked: "CheckReport") -> Iterator[str]:
         yield ""
 
 
+def _outcome_lines(checked: "CheckReport") -> Iterator[str]:
+    from goodtake.qa.outcome.estimate import outcomes_sentence
+
+    unmarked = (episode.estimate for episode in checked.episodes if episode.outcome_source != "dataset")
+    if sentence := outcomes_sentence(unmarked):
+        yield sentence
+
+
 def _totals_line(checked: "CheckReport") -> str:
     counts = Counter(episode.verdict for episode in checked.episodes)
     trims = sum(any(each.check == "idle_ends" for each in episode.findings) for episode in checked.episodes)
@@ -136,7 +151,7 @@ def _totals_line(checked: "CheckReport") -> str:
         f"{counts.total()} episode{'s' * (counts.total() != 1)}: {counts[Verdict.PASS]} passed, "
         f"{counts[Verdict.FLAG]} flagged, {counts[Verdict.REJECT]} rejected."
     )
-    if failures := sum(episode.outcome == "failure" for episode in checked.episodes):
+    if failures := sum(episode.stored_outcome == "failure" for episode in checked.episodes):
         text += f" The dataset itself marks {failures} as failed."
     text += f" {trims} could be trimmed, being idle at the start or the end." if trims else ""
     return text + (

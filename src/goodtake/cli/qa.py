@@ -1,5 +1,7 @@
 """`goodtake qa`: runs the automatic quality checks on a campaign, and manages the classifier's models."""
 
+import shlex
+from dataclasses import asdict
 from pathlib import Path
 
 import click
@@ -21,6 +23,8 @@ def run(name: str, workspace_path: Path, as_json: bool) -> None:
     """Run gates 1 and 2 on a campaign, then close its open lot and draw the sample."""
     from goodtake.campaigns.next_step import next_step
     from goodtake.catalog.workspace import Workspace
+    from goodtake.episodes.episode import TaskOutcome
+    from goodtake.qa.outcome.estimate import outcomes_sentence
     from goodtake.review.classifier_training import reject_notice, unscored_notices
     from goodtake.review.overruled_checks import overruled_notice
     from goodtake.review.reviewing import run_qa
@@ -34,11 +38,38 @@ def run(name: str, workspace_path: Path, as_json: bool) -> None:
     lines = [
         f"{name}: {totals.passed} passed, {totals.flagged} flagged, {totals.rejected} rejected; "
         f"{totals.sampled} drawn for the spot check so far.",
+        *filter(None, [outcomes_sentence(totals.outcomes)]),
         *notices,
         f"{totals.waiting} waiting for a lead." if totals.waiting else "Nothing waits for review.",
         *([str(step)] if step else []),
     ]
-    report(as_json, {**counts, "notices": notices}, "\n".join(lines))
+    outcomes = {kind: sum(each.outcome is kind for each in totals.outcomes) for kind in TaskOutcome}
+    report(as_json, {**counts, "notices": notices, "outcomes": outcomes}, "\n".join(lines))
+
+
+@command.command()
+@click.argument("name")
+@click.option("--count", type=click.IntRange(1), default=6, show_default=True, help="How many to list.")
+@workspace_option
+@json_option
+def suggest(name: str, count: int, workspace_path: Path, as_json: bool) -> None:
+    """List the episodes whose review would teach the gates most."""
+    from goodtake.catalog.workspace import Workspace
+    from goodtake.review.suggesting import suggest_episodes
+
+    with Workspace(workspace_path) as workspace, progress_on_stderr() as progress:
+        suggestions = suggest_episodes(workspace, name, count, progress)
+    run_qa = f"`goodtake qa run {shlex.quote(name)}`"
+    if suggestions:
+        rows = [(each.id[:8], each.outcome, each.why) for each in suggestions]
+        text = (
+            f"{table(('Episode', 'Estimate', 'Why'), rows)}\n"
+            "Review each, or run `goodtake episodes label ID --by LEAD --outcome success|failure`. "
+            f"The next {run_qa} learns from it."
+        )
+    else:
+        text = f"No episode of '{name}' is left to learn from. New ones are considered after {run_qa}."
+    report(as_json, {"episodes": [asdict(each) for each in suggestions]}, text)
 
 
 @command.command()

@@ -16,22 +16,28 @@ from goodtake.episodes.joint_summary import JointSummary
 from goodtake.qa.checks.peers import FEWEST_PEERS, MeasuredEpisode
 from goodtake.qa.checks.registry import all_checks
 from goodtake.qa.checks.signals import TaskLimits
+from goodtake.qa.classifier.backbone_files import choose_backbone
 from goodtake.qa.classifier.comparison import TakeFeatures
 from goodtake.qa.dataset_checks import DatasetTotals, dataset_findings
-from goodtake.qa.findings import Finding, GateResult, Verdict, gravest_first, worst
+from goodtake.qa.findings import OUTCOME_CHECK, Finding, GateResult, Verdict, gravest_first, worst
 from goodtake.qa.heuristics import Checks
 from goodtake.qa.measuring import (
     WORKER_CRASHED,
     Measurement,
+    finish_measuring,
     measure_episode,
     measuring_cost_s,
     require_corrections_fit,
 )
+from goodtake.qa.outcome.estimate import OutcomeEstimate
 from goodtake.qa.report.joint_reading import JointReading
 from goodtake.qa.runner import GateInput, GateRunner
 
 _SCORE_WEIGHTS = {Verdict.PASS: 1.0, Verdict.FLAG: 0.5, Verdict.REJECT: 0.0}
 """What gate 1's verdict multiplies gate 2's score by, so that one number ranks the episodes."""
+_REJECTED = OutcomeEstimate(TaskOutcome.UNKNOWN, "gate 1 rejects it")
+_UNMEASURED = OutcomeEstimate(TaskOutcome.UNKNOWN, "it could not be measured")
+_SWITCHED_OFF = OutcomeEstimate(TaskOutcome.UNKNOWN, "the estimate is switched off")
 
 
 @dataclass(frozen=True)
@@ -41,8 +47,21 @@ class EpisodeReport:
     index: int
     gates: tuple[GateResult, ...]
     """Gate 1's result, and gate 2's unless gate 1 rejects the episode."""
-    outcome: TaskOutcome = TaskOutcome.UNKNOWN
+    stored_outcome: TaskOutcome = TaskOutcome.UNKNOWN
     """Whether the task was done, as the dataset itself says."""
+    estimate: OutcomeEstimate = _UNMEASURED
+
+    @property
+    def outcome(self) -> TaskOutcome:
+        """The dataset's own outcome, or the estimate where it has none."""
+        return self.estimate.outcome if self.stored_outcome is TaskOutcome.UNKNOWN else self.stored_outcome
+
+    @property
+    def outcome_source(self) -> str | None:
+        """Who says so: "dataset" or "model". None if the outcome is unknown."""
+        if self.stored_outcome is not TaskOutcome.UNKNOWN:
+            return "dataset"
+        return None if self.estimate.outcome is TaskOutcome.UNKNOWN else "model"
 
     @property
     def verdict(self) -> Verdict:
@@ -51,8 +70,9 @@ class EpisodeReport:
 
     @property
     def score(self) -> float:
-        """Gate 2's score from 0 to 1: halved if gate 1 flags the episode, and 0 if it rejects it."""
-        return _SCORE_WEIGHTS[self.gates[0].verdict] * (self.gates[-1].score or 0.0)
+        """Gate 2's score from 0 to 1: halved if gate 1 or the outcome flags the episode, and 0 if rejected."""
+        of_outcome = (finding.verdict for finding in self.findings if finding.check == OUTCOME_CHECK)
+        return _SCORE_WEIGHTS[worst([self.gates[0].verdict, *of_outcome])] * (self.gates[-1].score or 0.0)
 
     @property
     def shown_score(self) -> float | None:
@@ -94,6 +114,8 @@ class CheckReport:
                 "verdict": episode.verdict,
                 "score": round(episode.score, 4),
                 "outcome": episode.outcome,
+                "outcome_source": episode.outcome_source,
+                "outcome_estimate": episode.estimate.as_json(),
                 "findings": [_finding_json(finding) for finding in episode.findings],
                 "not_run": episode.not_run,
             }
@@ -107,16 +129,27 @@ class CheckReport:
 
 
 def check_dataset(
-    dataset: Dataset, config: Path | None = None, progress: Progress = no_progress, ray: str | None = None
+    dataset: Dataset,
+    config: Path | None = None,
+    progress: Progress = no_progress,
+    ray: str | None = None,
+    vision: bool | str = False,
 ) -> CheckReport:
-    """Judge every episode. `config` is a TOML file with `[checks]` or `[joints]`, and `ray` a cluster."""
+    """Judge every episode. `config` is a TOML settings file, and `ray` a cluster's address.
+
+    `vision` adds a pretrained backbone to the outcome: the default one, or that of this name or folder.
+    """
     checks, corrections = all_checks(), NO_CORRECTIONS
+    backbone, estimates_outcomes = choose_backbone(vision), True
     if config is not None:
         from goodtake.qa.checks.settings import read_checks
         from goodtake.qa.joint_settings import read_corrections
+        from goodtake.qa.outcome.settings import configured_backbone, read_outcome_settings
 
         checks = read_checks(Path(config), table_required=True)
         corrections = read_corrections(Path(config))
+        estimates_outcomes = bool(vision) or read_outcome_settings(Path(config)).enabled
+        backbone = backbone or configured_backbone(Path(config))
         require_corrections_fit(corrections, (partial(dataset.episode, index) for index in dataset.indices))
     indices, totals = list(dataset.indices), DatasetTotals()
     measured: list[GateInput] = []
@@ -128,15 +161,36 @@ def check_dataset(
         totals.add(each.totals)
         readings.update([each.joints] if each.joints else [])
         outcomes[index] = each.outcome
-        take = partial(TakeFeatures.unpacked, each.features, each.task) if each.features else None
+        take = (
+            partial(TakeFeatures.unpacked, each.features, each.task, wording=each.task)
+            if each.features
+            else None
+        )
+        scene = finish_measuring(each, backbone).scene if estimates_outcomes else None
         measured.append(
-            GateInput(MeasuredEpisode(str(index), each.checks, each.task), take, is_peer=not each.is_damaged)
+            GateInput(
+                MeasuredEpisode(str(index), each.checks, each.task),
+                take,
+                is_peer=not each.is_damaged,
+                scene=scene,
+            )
         )
         progress("Measuring", len(measured), len(indices))
 
     runner = GateRunner(measured, checks)
     results = runner.run(progress)
-    episodes = tuple(EpisodeReport(index, tuple(results[str(index)]), outcomes[index]) for index in indices)
+
+    def estimate_of(label: str) -> OutcomeEstimate:
+        if label in runner.outcomes:
+            return runner.outcomes[label].estimate
+        if results[label][0].verdict is Verdict.REJECT:
+            return _REJECTED
+        return _UNMEASURED if estimates_outcomes else _SWITCHED_OFF
+
+    episodes = tuple(
+        EpisodeReport(index, tuple(results[str(index)]), outcomes[index], estimate_of(str(index)))
+        for index in indices
+    )
     summary = _summary_findings(episodes, len({each.measured.task for each in measured}))
     # The dataset's damage is among the shared findings too, which is how a workspace reports it.
     findings = dict.fromkeys([*dataset_findings(dataset, totals), *runner.shared_findings(), *summary])

@@ -6,10 +6,12 @@ The summary can be saved beside the video, so that the checks need not decode th
 import io
 import zipfile
 import zlib
+from collections import deque
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import cv2
 import numpy as np
@@ -39,6 +41,8 @@ _FRAMES_PER_SHARPNESS = 3
 """Edges are measured on every third frame, since they cost the most and blur is judged over a second."""
 _MAX_GLIMPSES = 16
 _COLOUR_GLIMPSE = (32, 24)
+_FRAMES_INSIDE = 2
+"""The start and the end are shown this many frames inside, since the outermost are often another take's."""
 _BLOWN_LEVEL = 245
 """The grey level from which a pixel counts as overexposed."""
 _MIN_YUV_STRIDE = 4
@@ -95,6 +99,8 @@ class VideoSummary:
     """Evidence of a tear that stays on one row for about ten frames: its strength over that of other rows."""
     colour_glimpses: NDArray[np.uint8] = field(default_factory=lambda: np.zeros(0, np.uint8))
     """The frames of `glimpses` in RGB, smaller still."""
+    ends: tuple[Image, Image] | None = None
+    """The pictures that `decode_ends` gives, if the video has just been decoded. They are not saved."""
 
     @property
     def frames(self) -> int:
@@ -106,7 +112,8 @@ class VideoSummary:
         return self.block_change[1:].reshape(self.frames - 1, -1).astype(float)
 
     def save(self, path: Path) -> None:
-        arrays = {each.name: getattr(self, each.name) for each in fields(self) if each.name != "damage"}
+        names = (each.name for each in fields(self) if each.name not in ("damage", "ends"))
+        arrays = {name: getattr(self, name) for name in names}
         content = io.BytesIO()
         np.savez_compressed(content, format_version=FORMAT_VERSION, **arrays)
         write_atomically(path, content.getvalue())
@@ -253,16 +260,33 @@ def summarise(video: Video) -> VideoSummary:
             if len(stored.lasting_seam) == stored.frames:  # One of version 1 lacks what some checks need.
                 return stored
     summariser = VideoSummariser(video.width, video.height)
+    is_clip = isinstance(video, VideoClip)
+    add: Callable[[Any], None] = summariser.add_decoded if is_clip else summariser.add
+    start: Any = None
+    latest = deque[Any](maxlen=_FRAMES_INSIDE + 1)
     try:
-        if isinstance(video, VideoClip):
-            for frame in video.frames(threads=1):
-                summariser.add_decoded(frame)
-        else:
-            for image in video.images():
-                summariser.add(image)
+        for at, frame in enumerate(
+            video.frames(threads=1) if isinstance(video, VideoClip) else video.images()
+        ):
+            add(frame)
+            latest.append(frame)
+            start = frame if at == _FRAMES_INSIDE else start
     except DamagedError as error:
         return replace(summariser.finish(), damage=str(error))
-    return summariser.finish()
+    if (summary := summariser.finish()).frames <= 2 * _FRAMES_INSIDE + 1:
+        return summary
+    start, end = (each.to_ndarray(format="rgb24") if is_clip else each for each in (start, latest[0]))
+    return replace(summary, ends=(start, end))
+
+
+def decode_ends(video: Video, frames: int) -> tuple[Image, Image] | None:
+    """Return the pictures of a colour video's start and end, or None if it is too short to have both."""
+    if frames <= 2 * _FRAMES_INSIDE + 1:
+        return None
+    found = [
+        each for at in (_FRAMES_INSIDE, frames - 1 - _FRAMES_INSIDE) for each in video.images(at, at + 1)
+    ]
+    return (found[0], found[1]) if len(found) == 2 else None
 
 
 _YUV_TO_RGB = np.array(

@@ -8,6 +8,8 @@ CRASHED = "it failed"
 """The reason under `not_run` for a check that crashed."""
 SCORING_CHECK = "motion_quality"
 """The check that gives gate 2's score. If it is under `not_run`, gate 2 as a whole did not run."""
+OUTCOME_CHECK, NEAR_DUPLICATE_CHECK, OUTLIER_CHECK = "task_outcome", "near_duplicate", "scene_outlier"
+"""Gate 2's checks of the pictures of an episode's start and end."""
 
 
 class Verdict(StrEnum):

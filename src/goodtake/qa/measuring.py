@@ -1,7 +1,7 @@
 """Measures one episode for gates 1 and 2. This is their slow half: it runs in a worker, and never raises."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import islice
 
 from goodtake.base.errors import GoodtakeError
@@ -14,9 +14,17 @@ from goodtake.episodes.video import VideoClip
 from goodtake.qa import heuristics
 from goodtake.qa.checks.signals import Signals, TaskLimits
 from goodtake.qa.checks.stored_measurements import EpisodeMeasurements, pack
+from goodtake.qa.classifier.backbone_files import Backbone
 from goodtake.qa.classifier.features import ERROR_KEY, motion_features
 from goodtake.qa.dataset_checks import DatasetTotals, episode_totals
 from goodtake.qa.findings import describe_error
+from goodtake.qa.outcome.evidence import (
+    EndPictures,
+    SceneEvidence,
+    end_pictures,
+    scene_evidence,
+    with_backbone,
+)
 
 _COST_S_AN_EPISODE, _COST_S_A_ROW, _COST_S_A_PIXEL = 0.015, 1e-4, 8e-9
 """Rough costs of measuring, which decide whether worker processes are worth starting."""
@@ -40,6 +48,12 @@ class Measurement:
     joints: JointSummary | None = None
     """How the joints were read. Like the totals, it is only made for the report on a whole dataset."""
     outcome: TaskOutcome = TaskOutcome.UNKNOWN
+    scene: bytes | None = None
+    """The packed `SceneEvidence`, from which the outcome is estimated."""
+    pictures: EndPictures = field(default_factory=dict)
+    """The small pictures behind `scene`, on their way from a worker to `finish_measuring`."""
+    lacks_pictures: bool = False
+    """True if some colour camera gave none."""
 
 
 WORKER_CRASHED = Measurement(
@@ -90,7 +104,34 @@ def measure_episode(
         features = pack({ERROR_KEY: describe_error(error)})
     videos = signals.videos.values() if signals.has_summarised_videos else ()
     is_damaged = any(video.damage or not video.frames for video in videos)
-    return Measurement(measured, features, episode.task, totals, is_damaged, joints, episode.outcome)
+    try:
+        pictures = end_pictures(episode, signals.videos if videos else {})
+        scene = scene_evidence(pictures, episode.outcome)
+    except Exception as error:
+        pictures, scene = {}, SceneEvidence({}, episode.outcome, error=describe_error(error))
+    return Measurement(
+        measured,
+        features,
+        episode.task,
+        totals,
+        is_damaged,
+        joints,
+        episode.outcome,
+        scene.packed(),
+        pictures,
+        lacks_pictures=len(pictures) < sum(not video.is_depth for video in episode.cameras.values()),
+    )
+
+
+def finish_measuring(measurement: Measurement, backbone: Backbone | None) -> Measurement:
+    """Show a worker's pictures to the backbone, if there is one, and drop them.
+
+    It runs in the calling process, so that one copy of the network serves all workers and a whole cluster.
+    """
+    scene = measurement.scene
+    if backbone and scene:
+        scene = with_backbone(SceneEvidence.unpacked(scene), measurement.pictures, backbone).packed()
+    return replace(measurement, scene=scene, pictures={})
 
 
 def require_corrections_fit(corrections: JointCorrections, openers: Iterable[Callable[[], Episode]]) -> None:

@@ -8,11 +8,13 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from goodtake.base.progress import Progress, no_progress
+from goodtake.episodes.episode import TaskOutcome
 from goodtake.qa import heuristics
 from goodtake.qa.checks.peers import MeasuredEpisode, Population
 from goodtake.qa.classifier import gate as gate2
 from goodtake.qa.classifier.comparison import TakeFeatures
 from goodtake.qa.findings import Finding, GateResult, Verdict, describe_error
+from goodtake.qa.outcome.judging import JudgedOutcome, OutcomeSubject, judge_outcomes
 
 if TYPE_CHECKING:
     from goodtake.qa.classifier.store import StoredModel
@@ -31,6 +33,10 @@ class GateInput:
     """By gate, earlier results that have been acted on. Only a changed check, limit or model alters them."""
     is_peer: bool = True
     """False for an episode that cannot be read, with which no other is compared."""
+    scene: bytes | None = None
+    """Its packed `SceneEvidence`. None leaves its outcome unestimated."""
+    known_outcome: TaskOutcome = TaskOutcome.UNKNOWN
+    """The outcome according to a lead."""
 
 
 class GateRunner:
@@ -41,6 +47,8 @@ class GateRunner:
     ) -> None:
         self._episodes, self._checks, self._model = episodes, checks, model
         self._population = Population([episode.measured for episode in episodes if episode.is_peer])
+        self.outcomes: dict[str, JudgedOutcome] = {}
+        """After `run`, the outcome of each episode that gate 1 lets through, due or not, by its label."""
 
     def run(self, progress: Progress = no_progress) -> dict[str, list[GateResult]]:
         """Return each due episode's results by its label: gate 1's and, unless that rejects, gate 2's."""
@@ -54,14 +62,24 @@ class GateRunner:
             progress("Judging", len(results), len(due))
 
         usable = [each for each in due if results[each.measured.label][0].verdict is not Verdict.REJECT]
+        peers = [each for each in self._episodes if each.take and not each.is_due]
+        takes = {each.measured.label: _take_of(each) for each in (*usable, *peers)}
+        self.outcomes = judge_outcomes(
+            [
+                OutcomeSubject(label, takes[label], each.scene, each.known_outcome)
+                for each in self._episodes
+                if (label := each.measured.label) in takes and each.scene
+            ]
+        )
         if usable:
-            peers = [_take_of(each) for each in self._episodes if each.take and not each.is_due]
-            fresh = gate2.judge([_take_of(each) for each in usable], self._model, peers)
+            ordered = list(takes.values())
+            fresh = gate2.judge(ordered[: len(usable)], self._model, ordered[len(usable) :])
             for episode, result in zip(usable, fresh, strict=True):
-                old = episode.settled.get(2)
-                results[episode.measured.label].append(
-                    old if old and old.versions == result.versions else result
-                )
+                if (old := episode.settled.get(2)) and old.versions == result.versions:
+                    result = old
+                elif outcome := self.outcomes.get(episode.measured.label):
+                    result = outcome.added_to(result)
+                results[episode.measured.label].append(result)
         return results
 
     def shared_findings(self) -> list[Finding]:

@@ -9,8 +9,11 @@ from goodtake.campaigns.judging import NewVerdicts, verdicts_for_campaign, verdi
 from goodtake.campaigns.verdict_log import log_results
 from goodtake.catalog.episodes import list_episodes
 from goodtake.catalog.workspace import Workspace
+from goodtake.episodes.labels import EpisodeLabels
 from goodtake.qa.findings import GateResult
+from goodtake.qa.outcome.estimate import MODEL_NAME
 from goodtake.review.episode_status import refresh_status
+from goodtake.review.labelling import propose_labels
 from goodtake.review.lots import close_full_lots
 from goodtake.review.proposing import propose_from_motion
 from goodtake.review.settings import review_settings
@@ -38,5 +41,7 @@ def _log(workspace: Workspace, verdicts: NewVerdicts) -> None:
     settings = review_settings(workspace)
     with workspace.writing() as tx:
         log_results(tx, verdicts.results)
+        outcomes = {key: EpisodeLabels(outcome=each.proposal) for key, each in verdicts.outcomes.items()}
+        propose_labels(tx, outcomes, MODEL_NAME)
         refresh_status(tx, verdicts.results)
         close_full_lots(tx, verdicts.campaign_id, settings)

@@ -9,6 +9,7 @@ A campaign of None means all campaigns.
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from goodtake.base.progress import Progress, no_progress
 from goodtake.campaigns.campaign import get_campaign
@@ -20,6 +21,7 @@ from goodtake.catalog.operators import Operator, get_operator
 from goodtake.catalog.review_queue import Claimant, QueueFilter, count_queue, drop_claims, list_queue
 from goodtake.catalog.reviews import entries_of
 from goodtake.catalog.workspace import Workspace
+from goodtake.episodes.episode import TaskOutcome
 from goodtake.operators.tiers import require_lead
 from goodtake.qa.findings import Finding, Verdict
 from goodtake.review import claims, decisions
@@ -32,6 +34,9 @@ from goodtake.review.lots import close_open_lot
 from goodtake.review.settings import review_settings
 from goodtake.review.training_labels import TrainingLabel, list_training_labels
 from goodtake.review.withdrawals import advice_to_tell_customers
+
+if TYPE_CHECKING:
+    from goodtake.qa.outcome.estimate import OutcomeEstimate
 
 
 @dataclass(frozen=True)
@@ -50,6 +55,8 @@ class QaTotals:
     """How many episodes were accepted before this run, and are now flagged or rejected."""
     unavailable: int
     """How many episodes could not be judged, because their files are not at hand."""
+    outcomes: tuple["OutcomeEstimate", ...] = ()
+    """The estimates of the episodes whose outcome no lead and no dataset gives."""
 
     def notices(self) -> list[str]:
         """Return a sentence for each shared fault, and on episodes that were reopened or left out."""
@@ -123,6 +130,9 @@ def run_qa(workspace: Workspace, campaign_name: str, progress: Progress = no_pro
         findings=tuple(verdicts.shared_findings),
         no_longer_accepted=len(accepted & faulted),
         unavailable=verdicts.unavailable,
+        outcomes=tuple(
+            each.estimate for each in verdicts.outcomes.values() if each.known is TaskOutcome.UNKNOWN
+        ),
     )
 
 

@@ -24,7 +24,7 @@ from goodtake.catalog.operators import get_operator
 from goodtake.catalog.search_index import folded, found_checks
 from goodtake.episodes.episode import Ending, EpisodeKind
 from goodtake.qa.checks.registry import all_checks
-from goodtake.qa.findings import SCORING_CHECK
+from goodtake.qa.findings import NEAR_DUPLICATE_CHECK, OUTCOME_CHECK, OUTLIER_CHECK, SCORING_CHECK
 
 _FOR_TRAINING = (EpisodeKind.DEMONSTRATION, EpisodeKind.CORRECTION)
 _OTHER_KINDS = (EpisodeKind.PRACTICE, EpisodeKind.TRIAL)
@@ -203,7 +203,8 @@ def _cell_ids(tx: Transaction, campaign_id: int | None, wanted: Mapping[str, str
 def _known_check(tx: Transaction, name: str) -> str:
     if folded(name) in (found := found_checks(tx)):
         return name
-    return _named(name, "check", sorted({*found, SCORING_CHECK, *(check.name for check in all_checks())}))[0]
+    of_gate2 = SCORING_CHECK, OUTCOME_CHECK, NEAR_DUPLICATE_CHECK, OUTLIER_CHECK
+    return _named(name, "check", sorted({*found, *of_gate2, *(check.name for check in all_checks())}))[0]
 
 
 def _midnight(day: date | None, days_later: int) -> datetime | None:

@@ -26,6 +26,7 @@ class _SettingsFile(Section):
 
     checks: Any = None
     joints: Any = None
+    outcome: Any = None
 
 
 class _Plugins(Section):
@@ -41,7 +42,8 @@ def read_checks(path: Path, *, table_required: bool = False, campaign: str | Non
     """
     if table_required and not read_toml(path, _SettingsFile).model_fields_set:
         raise GoodtakeError(
-            f"{path} has no [{_TABLE}] table and no [joints] table, so it would change nothing. Add one."
+            f"{path} has no [{_TABLE}] table and no [joints] or [outcome] table, so it would change "
+            "nothing. Add one."
         )
     for plugin in read_toml(path, _Plugins, _TABLE).plugins:
         _run_plugin(path.parent / plugin.expanduser(), path)

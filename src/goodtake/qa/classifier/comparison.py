@@ -16,6 +16,7 @@ from goodtake.qa.classifier.features import ERROR_KEY, Features, decode_array
 from goodtake.qa.classifier.grasps import GraspStatistic, count_by_take
 from goodtake.qa.classifier.measures import COUNT, MEASURES
 from goodtake.qa.classifier.motion import joint_scales
+from goodtake.qa.classifier.wordings import wording_families
 from goodtake.robots.kinematics import Floats
 
 FEWEST_TAKES = 8
@@ -43,14 +44,22 @@ class TakeFeatures:
     """Opens the episode, for a model that looks at pictures."""
     error: str | None = None
     """The error with which extracting the features crashed, in which case they are empty."""
+    wording: str = ""
+    """The part of `task` that is the take's instruction, if takes are told apart by that."""
 
     @classmethod
     def unpacked(
-        cls, packed: bytes, task: str, cell: str = "", id: str = "", open: Callable[[], Episode] | None = None
+        cls,
+        packed: bytes,
+        task: str,
+        cell: str = "",
+        id: str = "",
+        open: Callable[[], Episode] | None = None,
+        wording: str = "",
     ) -> Self:
         """Return a take from its features as `measure_episode` packed them."""
         features = unpack(packed)
-        return cls(features, task, cell, id, open, features.pop(ERROR_KEY, None))
+        return cls(features, task, cell, id, open, features.pop(ERROR_KEY, None), wording)
 
 
 @dataclass(frozen=True)
@@ -71,14 +80,62 @@ class PeerComparison:
     """When in the take each measure was seen, by name."""
 
 
+@dataclass(frozen=True)
+class TaskGroup:
+    """Takes that are compared with each other, by their places in a list."""
+
+    members: list[int]
+    judged: set[int]
+    """The members whose result comes from this group. The others have enough peers of their own wording."""
+
+
+def task_groups(takes: Sequence[TakeFeatures], enough: int = FEWEST_TAKES) -> list[TaskGroup]:
+    """Group takes by task. Those of a wording without `enough` are compared with all of like wordings."""
+    by_task: dict[str, list[int]] = defaultdict(list)
+    for number, take in enumerate(takes):
+        by_task[take.task].append(number)
+    groups = [TaskGroup(members, set(members)) for members in by_task.values() if len(members) >= enough]
+    if len(groups) == len(by_task):
+        return groups
+    by_scope: dict[str, dict[str, list[int]]] = defaultdict(dict)
+    for task, members in by_task.items():
+        wording = takes[members[0]].wording
+        by_scope["".join(task.rsplit(wording, 1)) if wording else task][wording] = members
+    for by_wording in by_scope.values():
+        for family in wording_families({wording: len(members) for wording, members in by_wording.items()}):
+            lists = [by_wording[wording] for wording in family]
+            if few := {number for members in lists if len(members) < enough for number in members}:
+                groups.append(TaskGroup(sorted(number for members in lists for number in members), few))
+    return groups
+
+
 def compare(takes: Sequence[TakeFeatures]) -> list[PeerComparison | None]:
     """Compare each take with the others. One without features, or with too few peers, gets None."""
     comparisons: list[PeerComparison | None] = [None] * len(takes)
-    for members in _large_groups([(take.task, take.features.get("joint_count")) for take in takes]):
-        if takes[members[0]].features:
-            for member, comparison in zip(members, _compare_group([takes[m] for m in members]), strict=True):
-                comparisons[member] = comparison
+    for group in task_groups(takes):
+        for places in _large_groups([takes[member].features.get("joint_count") for member in group.members]):
+            members = [group.members[place] for place in places]
+            if takes[members[0]].features:
+                for member, comparison in zip(
+                    members, _compare_group([takes[m] for m in members]), strict=True
+                ):
+                    if member in group.judged:
+                        comparisons[member] = comparison
     return comparisons
+
+
+def grasp_tables(features: Sequence[Features]) -> tuple[Floats, list[int]]:
+    """Return the `GraspStatistic`s [takes, statistics, joints] of a task's takes, and its gripper joints."""
+    tables = np.stack([decode_array(one["joints"]).reshape(len(GraspStatistic), -1) for one in features])
+    if (grippers := features[0]["grippers"]) is None:
+        evidence = (GraspStatistic.CYCLES, GraspStatistic.MOVING_SHARE, GraspStatistic.HOLDS)
+        grippers = grippers_across_episodes(*(tables[:, statistic] for statistic in evidence))
+    return tables, grippers
+
+
+def task_scales(tables: Floats, grippers: list[int]) -> Floats:
+    """Return what to divide each joint by, so that a busy joint's range in the task is 1."""
+    return joint_scales(np.quantile(tables[:, GraspStatistic.RANGE], _FULL_RANGE_QUANTILE, axis=0), grippers)
 
 
 def _large_groups(keys: Sequence[object]) -> list[list[int]]:
@@ -91,13 +148,8 @@ def _large_groups(keys: Sequence[object]) -> list[list[int]]:
 def _compare_group(takes: Sequence[TakeFeatures]) -> Iterator[PeerComparison]:
     features = [take.features for take in takes]
     spans_s = [dict(one["spans_s"]) for one in features]
-    tables = np.stack([decode_array(one["joints"]).reshape(len(GraspStatistic), -1) for one in features])
-    if (grippers := features[0]["grippers"]) is None:
-        evidence = (GraspStatistic.CYCLES, GraspStatistic.MOVING_SHARE, GraspStatistic.HOLDS)
-        grippers = grippers_across_episodes(*(tables[:, statistic] for statistic in evidence))
-    scales = joint_scales(
-        np.quantile(tables[:, GraspStatistic.RANGE], _FULL_RANGE_QUANTILE, axis=0), grippers
-    )
+    tables, grippers = grasp_tables(features)
+    scales = task_scales(tables, grippers)
     total_range = np.sum(tables[:, GraspStatistic.RANGE] / scales, axis=1)
     columns = {
         name: np.array([one["measures"][name] for one in features]) for name in features[0]["measures"]

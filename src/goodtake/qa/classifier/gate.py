@@ -1,6 +1,6 @@
 """Gate 2: scores how well each take was done, and gives its verdict with the main reasons."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
@@ -9,7 +9,14 @@ import numpy as np
 from goodtake.base.errors import DamagedError, GoodtakeError, UnreachableError
 from goodtake.episodes.episode import STATE
 from goodtake.qa.classifier import label_free
-from goodtake.qa.classifier.comparison import ENDING_S, FEWEST_TAKES, PeerComparison, TakeFeatures, compare
+from goodtake.qa.classifier.comparison import (
+    ENDING_S,
+    FEWEST_TAKES,
+    PeerComparison,
+    TakeFeatures,
+    compare,
+    task_groups,
+)
 from goodtake.qa.classifier.effort import describe_effort, overall_effort
 from goodtake.qa.classifier.features import FEATURES_VERSION
 from goodtake.qa.classifier.measures import MEASURES
@@ -59,20 +66,19 @@ def judge(
 
     If the gate's own code crashes, the takes concerned are flagged with the error.
     """
-    by_task: dict[str, dict[int, TakeFeatures]] = defaultdict(dict)
-    for number, take in enumerate([*takes, *peers]):
-        by_task[take.task][number] = take
-    results: dict[int, GateResult] = {}
-    for task in {take.task for take in takes}:
-        group = by_task[task]
+    everyone, results = [*takes, *peers], dict[int, GateResult]()
+    for task in task_groups(everyone):
+        if not (due := {number for number in task.judged if number < len(takes)}):
+            continue
+        group = {number: everyone[number] for number in task.members}
         try:
             comparisons = compare(list(group.values()))
         except Exception as error:
-            results |= dict.fromkeys(group, _crashed(describe_error(error), model))
+            results |= dict.fromkeys(due, _crashed(describe_error(error), model))
             continue
         for (number, take), comparison in zip(group.items(), comparisons, strict=True):
             try:
-                if number < len(takes):
+                if number in due:
                     results[number] = _judge_take(take, comparison, model)
                     # NaN is below no limit, so it would pass.
                     if not np.isfinite(results[number].score or 0):

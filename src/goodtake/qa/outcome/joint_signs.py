@@ -1,0 +1,50 @@
+"""Finds what the joints say against a finished task: too few grasps, or an arm that stopped on its way."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from goodtake.episodes.row_filters import Mask
+from goodtake.qa.classifier.comparison import grasp_tables, task_scales
+from goodtake.qa.classifier.features import WAYPOINTS, Features, decode_array
+from goodtake.qa.classifier.grasps import GraspStatistic, count_by_take
+from goodtake.robots.kinematics import Floats
+
+_ODD_ENDING_TIMES_USUAL, _LEAST_ODD_ENDING = 3.0, 0.25
+"""An ending is odd this many times as far from the median pose as endings usually are, and at least this far,
+in ranges of a busy joint."""
+
+
+@dataclass(frozen=True)
+class JointSigns:
+    """For each episode of a task, what its joints show. Nothing here depends on how long anything took."""
+
+    lacks_a_grasp: Mask
+    """True if the grippers closed, or held something, less often than in most episodes."""
+    ends_elsewhere: Mask
+    paths: Floats
+    """Evenly spaced poses [episodes, waypoints, joints], in ranges of a busy joint."""
+
+
+def joint_signs(features: Sequence[Features]) -> JointSigns:
+    """Compare the motion features of one robot's episodes. Without any, there are no signs."""
+    if not features[0]:
+        none = np.zeros(len(features), bool)
+        return JointSigns(none, none, np.zeros((len(features), WAYPOINTS, 0)))
+    tables, grippers = grasp_tables(features)
+    counts = np.stack(
+        [
+            count_by_take(tables[:, :, grippers], GraspStatistic.CYCLES, GraspStatistic.POSSIBLE_CYCLES),
+            count_by_take(tables[:, :, grippers], GraspStatistic.HOLDS, GraspStatistic.POSSIBLE_HOLDS),
+        ]
+    )
+    usual = np.quantile(counts, 0.5, axis=1, method="lower", keepdims=True)
+    # Half a cycle less is a gripper that began open, or was left closed.
+    lacks_a_grasp = ((usual > 0) & (counts <= np.maximum(usual - 1, 0))).any(axis=0)
+    paths = np.stack([decode_array(one["waypoints"]).reshape(WAYPOINTS, -1) for one in features])
+    paths /= task_scales(tables, grippers)
+    endings = np.delete(paths[:, -1], grippers, axis=1)
+    gaps = np.linalg.norm(endings - np.median(endings, axis=0), axis=1)
+    ends_elsewhere = gaps > max(_ODD_ENDING_TIMES_USUAL * float(np.median(gaps)), _LEAST_ODD_ENDING)
+    return JointSigns(lacks_a_grasp, ends_elsewhere, paths)
