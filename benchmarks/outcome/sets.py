@@ -18,11 +18,11 @@ from goodtake.sim.operator_profile import SmoothFailure
 from testbed.outcomes import Stills, photographed_takes, with_rows
 
 _TAKES, _FAIL_EVERY = 100, 5
-_OTHER_SCENES = {"background": ["marble", "walnut", "tiles"], "lighting": ["normal", "dim", "warm"]}
+_OTHER_SCENES = {"background": ["marble", "steel", "cork"], "lighting": ["normal", "dim", "cool"]}
 _OTHER_OBJECTS = {
-    "l1": ["purple brick", "orange can", "teal cube"],
-    "l2": ["green baton", "pink baton", "orange baton"],
-    "l3": ["green peg", "purple peg", "orange peg"],
+    "l1": ["pink brick", "teal can", "purple cube"],
+    "l2": ["teal baton", "purple baton", "white baton"],
+    "l3": ["teal peg", "pink peg", "black peg"],
 }
 _BEFORE_GRASP_S, _WITHOUT_GRASP_SHARE = 0.5, 0.25
 """A real episode is cut this long before its grasp, or after this share of its path if no gripper moves."""
@@ -46,7 +46,7 @@ class RealSet:
 
 SIMULATED = {
     **{f"sim-{task}": SimulatedSet(task, 1, False) for task in _OTHER_OBJECTS},
-    **{f"sim-{task}-other": SimulatedSet(task, 7, True) for task in _OTHER_OBJECTS},
+    **{f"sim-{task}-other": SimulatedSet(task, 23, True) for task in _OTHER_OBJECTS},
 }
 REAL = {
     "g1": RealSet("g1-100", slice(0, 50), False),

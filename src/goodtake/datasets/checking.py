@@ -70,7 +70,7 @@ class EpisodeReport:
 
     @property
     def score(self) -> float:
-        """Gate 2's score from 0 to 1: halved if gate 1 or the outcome flags the episode, and 0 if rejected."""
+        """Gate 2's score from 0 to 1: halved if gate 1 or the outcome flags it, and 0 if it is rejected."""
         of_outcome = (finding.verdict for finding in self.findings if finding.check == OUTCOME_CHECK)
         return _SCORE_WEIGHTS[worst([self.gates[0].verdict, *of_outcome])] * (self.gates[-1].score or 0.0)
 

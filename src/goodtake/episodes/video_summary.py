@@ -192,6 +192,7 @@ class VideoSummariser:
             glimpse_frames=np.arange(len(self._glimpses)) * self._glimpse_every,
             rgb_histogram=self._histogram.copy(),
             damage=None,
+            ends=None,
             block_change=block_change(moments),
             colour_glimpses=np.array(colour, np.uint8).reshape(-1, *_COLOUR_GLIMPSE[::-1], 3),
         )

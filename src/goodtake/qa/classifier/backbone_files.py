@@ -1,4 +1,4 @@
-"""Finds a pretrained backbone's weights, in a folder or on the Hugging Face Hub. Only safetensors are read."""
+"""Finds a pretrained backbone's weights, as safetensors, in a folder or on the Hugging Face Hub."""
 
 import json
 from dataclasses import dataclass
@@ -86,6 +86,6 @@ def _from_the_hub(architecture: str) -> Path:
     except Exception as error:
         raise GoodtakeError(
             f"The weights of '{architecture}' could not be downloaded from the Hugging Face Hub "
-            f"({type(error).__name__}). Put {_WEIGHTS} and {_CONFIG} from https://huggingface.co/{repository} "
-            "in a folder, and name that folder as the backbone."
+            f"({type(error).__name__}). Put {_WEIGHTS} and {_CONFIG} from "
+            f"https://huggingface.co/{repository} in a folder, and name that folder as the backbone."
         ) from error

@@ -6,7 +6,8 @@ changes, such as one for each side of the table.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -27,6 +28,8 @@ Otherwise a few episodes that failed alike would vouch for each other."""
 _LABELLED_WEIGHT = 4.0
 _MAD_IN_SIGMAS = 1.48
 _LEAST_VIEW_SPREAD = 0.02
+FEWEST_OF_A_VARIANT, _LEAST_VARIANT_SHARE = 3, 0.5
+"""A variant of this many episodes has its own usual score. That is bounded, in case all of them failed."""
 _LEAST_USUAL = 0.25
 """A view is left out if the usual episode scores under this, since the episodes then share no change."""
 
@@ -49,48 +52,74 @@ def references(is_labelled: Mask) -> NDArray[np.int64]:
     return np.union1d(labelled, others[np.linspace(0, len(others) - 1, count).round().astype(int)])
 
 
-def agreement(views: Sequence[Vector], succeeded: Mask, failed: Mask) -> Agreement | None:
-    """Combine the views [episodes, n] by how steady each is. None if the episodes share no change.
+@dataclass(frozen=True)
+class PriorKnowledge:
+    """What is known of each episode before its pictures are compared."""
 
-    `succeeded` and `failed` mark the episodes whose outcome is known.
-    """
-    if failed.all():
+    succeeded: Mask
+    failed: Mask
+    """These two mark the episodes whose outcome a person or the dataset gives."""
+    is_suspect: Mask
+    """True if the joints, or a scene that hardly changed, speak against a success.
+
+    Such an episode hardly counts in what is usual."""
+    variants: NDArray[np.int64]
+    """The same number for episodes that set about the task in the same way, such as with the left arm."""
+
+    @cached_property
+    def is_trusted(self) -> Mask:
+        """The episodes that show what is usual."""
+        is_trusted = self.succeeded | ~(self.failed | self.is_suspect)
+        return is_trusted if is_trusted.any() else ~self.failed
+
+    def of(self, chosen: NDArray[np.int64]) -> "PriorKnowledge":
+        return PriorKnowledge(*(each[chosen] for each in astuple(self)))
+
+
+def agreement(views: Sequence[Vector], prior: PriorKnowledge) -> Agreement | None:
+    """Combine the views [episodes, n] by how steady each is. None if the episodes share no change."""
+    chosen, failed = references(prior.succeeded | prior.failed), prior.failed
+    if failed[chosen].all():
         return None
-    chosen, total, weights = references(succeeded | failed), np.zeros(len(failed)), 0.0
+    total, weights = np.zeros(len(failed)), 0.0
     for view in views:
-        scores = _left_out_scores(view, chosen, succeeded, failed)
-        usual, spread = _usual_and_spread(scores[~failed])
-        if usual > _LEAST_USUAL:
+        scores = _left_out_scores(view, chosen, prior.of(chosen))
+        if (usual := float(np.median(scores[prior.is_trusted]))) > _LEAST_USUAL:
+            one = _against_the_usual(scores, prior)
             # Linear discriminant weights. Until failures are known, a failure is taken to score 0.
-            gap = (1 + np.sum((1 - scores[failed] / usual).clip(0, 1))) / (1 + failed.sum())
-            weight = gap * (usual / (spread + _LEAST_VIEW_SPREAD)) ** 2
-            total, weights = total + weight * scores / usual, weights + weight
-    if not weights:
-        return None
-    usual, spread = _usual_and_spread(total[~failed])
-    return Agreement(total / usual, spread / usual) if usual > 0 else None
+            gap = (1 + np.sum((1 - one.shares[failed]).clip(0, 1))) / (1 + failed.sum())
+            weight = gap / (one.spread + _LEAST_VIEW_SPREAD / usual) ** 2
+            total, weights = total + weight * one.shares, weights + weight
+    return _against_the_usual(total, prior) if weights else None
 
 
-def _usual_and_spread(scores: Floats) -> tuple[float, float]:
-    usual = float(np.median(scores))
-    return usual, _MAD_IN_SIGMAS * float(np.median(np.abs(scores - usual)))
+def _against_the_usual(scores: Floats, prior: PriorKnowledge) -> Agreement:
+    """Divide scores by the usual one of their variant, since a rarer variant has fewer to vouch for it."""
+    overall = max(float(np.median(scores[prior.is_trusted])), 1e-9)
+    shares = scores / overall
+    for variant in np.flatnonzero(np.bincount(prior.variants[prior.is_trusted]) >= FEWEST_OF_A_VARIANT):
+        members = prior.variants == variant
+        usual = float(np.median(shares[members & prior.is_trusted]))
+        shares[members] /= np.clip(usual, _LEAST_VARIANT_SHARE, 1 / _LEAST_VARIANT_SHARE)
+    return Agreement(shares, _MAD_IN_SIGMAS * float(np.median(np.abs(shares[prior.is_trusted] - 1))))
 
 
-def _left_out_scores(view: Vector, chosen: NDArray[np.int64], succeeded: Mask, failed: Mask) -> Floats:
+def _left_out_scores(view: Vector, chosen: NDArray[np.int64], prior: PriorKnowledge) -> Floats:
+    """Score every episode against the `chosen` references, of which `prior` speaks."""
     sizes = np.linalg.norm(view, axis=1)
     directions = view / np.maximum(sizes, 1e-9)[:, None]
     # A change that is smaller than usual counts for less. A larger one, as of a larger object, not for more.
-    amounts = np.minimum(sizes / max(float(np.median(sizes)), 1e-9), 1)
+    amounts = np.minimum(sizes / max(float(np.median(sizes[chosen][prior.is_trusted])), 1e-9), 1)
     likeness = (directions @ directions[chosen].T) ** _LIKENESS_POWER * amounts[:, None] * amounts[chosen]
-    among, targets = likeness[chosen].astype(float), 1.0 - failed[chosen]
-    is_labelled, is_odd = (succeeded | failed)[chosen], np.zeros(len(chosen), bool)
+    among, targets = likeness[chosen].astype(float), 1.0 - prior.failed
+    is_labelled, is_odd = prior.succeeded | prior.failed, ~prior.is_trusted
     for _ in range(1 + _REFITS):
         weights = np.where(is_labelled, _LABELLED_WEIGHT, np.where(is_odd, _ODD_WEIGHT, 1.0))
         inverse = np.linalg.inv(among + np.diag(_RIDGE_SHARE * len(chosen) / weights))
         coefficients = inverse @ targets
         left_out = targets - coefficients / np.diag(inverse)
-        usual, spread = _usual_and_spread(left_out[targets > 0] if targets.any() else left_out)
-        is_odd = left_out < usual - _ODD_SIGMAS * (spread + _LEAST_VIEW_SPREAD)
+        fit = _against_the_usual(left_out, prior)
+        is_odd = ~prior.is_trusted | (fit.shares < 1 - _ODD_SIGMAS * (fit.spread + _LEAST_VIEW_SPREAD))
     scores = np.asarray(likeness @ coefficients)
     scores[chosen] = left_out
     return scores

@@ -2,31 +2,38 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from goodtake.episodes.episode import TaskOutcome
-from goodtake.episodes.row_filters import Mask
 from goodtake.qa.classifier.comparison import FEWEST_TAKES
 from goodtake.qa.classifier.features import Features
-from goodtake.qa.outcome.agreement import Agreement, agreement
+from goodtake.qa.outcome.agreement import FEWEST_OF_A_VARIANT, Agreement, PriorKnowledge, agreement
 from goodtake.qa.outcome.evidence import END, LOOK, START, SceneEvidence
-from goodtake.qa.outcome.joint_signs import joint_signs
+from goodtake.qa.outcome.joint_signs import JointSigns, joint_signs
 from goodtake.qa.outcome.resemblance import near_duplicates, strangeness
 from goodtake.qa.outcome.scene_change import BACKBONE_PREFIX, CHANGED, Vector
+
+type _Vectors = dict[str, dict[str, Vector]]
 
 MODEL_NAME = "outcome-1"
 """The name under which a workspace keeps the estimates. Raise its number when they change."""
 
 _LEAST_CHANGED_SHARE = 0.001
 """A camera in which the usual episode changes less of the picture than this does not see the task."""
+_UNCHANGED_TIMES_USUAL = 0.2
+"""An episode that changes less than this share of the usual area, in every camera, has done nothing."""
 _MOST_SPREAD = 0.25
 """If the agreement varies more than this, an episode in which nothing changed hardly stands out."""
-_SUCCESS_SIGMAS, _SUCCESS_SHORTFALLS = 2.5, (0.07, 0.3)
-"""A success falls short of the usual agreement by less than this many spreads, kept within these bounds."""
-_FAILURE_SIGMAS, _FAILURE_SHORTFALLS = 5.0, (0.2, 0.65)
-"""A failure by the pictures alone falls short by more. Between the two, the grippers decide."""
+_SUCCESS_SHORTFALL, _DOUBT_SHORTFALL, _FAILURE_SHORTFALL = (
+    (2.5, 0.1, 0.3),
+    (5.5, 0.16, 0.55),
+    (7.0, 0.3, 0.65),
+)
+"""How far each limit lies under the usual agreement: so many spreads, kept within these two bounds."""
+_STRAY_LABELS = 0.1
+"""This share of the labelled episodes may lie on the wrong side of a limit without moving it."""
 _NEW_SCENE_TIMES_USUAL, _FEWEST_OF_A_SCENE = 3.0, 2
 """A start is new if there are not this many others within this multiple of the usual gap between starts."""
 _OUTLIER_TIMES_USUAL = 4.0
@@ -35,8 +42,11 @@ NO_CAMERA = "there are no pictures of its start and end"
 _TOO_FEW = f"too few episodes of this task have these cameras (it takes {FEWEST_TAKES})"
 _NO_CHANGE = "the task changes nothing that the cameras see"
 _TOO_VARIED = "the episodes change the scene in too many different ways"
-_NEW_SCENE = "it starts from a scene that is new among its peers"
-_IN_BETWEEN = "the scene changes somewhat less as usual than in a success"
+_NEW_START = "its starting scene, or the arm that it begins with, is new among its peers"
+_UNCHANGED = "it ends as it began, and the other episodes change the scene"
+_UNLIKE = "the scene does not change as in the other episodes"
+_FEWER_GRASPS, _ENDS_ELSEWHERE = "the grippers take hold less often", "the arm ends somewhere else"
+_IN_BETWEEN = "the scene shows only part of the usual change"
 
 
 @dataclass(frozen=True)
@@ -57,7 +67,7 @@ class OutcomeEstimate:
     reason: str
     """Why, as a clause."""
     agreement: float | None = None
-    """How much of the usual change the pictures show: about 1 if all, and 0 if none. None if they can't tell."""
+    """How much of the usual change the pictures show: about 1 if all, 0 if none, None if unclear."""
     limit: float | None = None
     """The agreement under which the pictures alone make it a failure."""
     doubt: float = 0.0
@@ -71,6 +81,15 @@ class OutcomeEstimate:
     def as_json(self) -> dict[str, object]:
         agreement = None if self.agreement is None else round(self.agreement, 3)
         return {"outcome": self.outcome, "reason": self.reason, "agreement": agreement}
+
+
+@dataclass(frozen=True)
+class _AgreementLimits:
+    """The agreement from which an episode is a success, and those under which it is doubtful or a failure."""
+
+    success: float
+    doubt: float
+    failure: float
 
 
 def outcomes_sentence(estimates: Iterable[OutcomeEstimate]) -> str:
@@ -93,82 +112,93 @@ def estimate_outcomes(episodes: Sequence[OutcomeInput]) -> list[OutcomeEstimate]
         reason = _TOO_FEW if episodes[0].scene.cameras else NO_CAMERA
         return [OutcomeEstimate(TaskOutcome.UNKNOWN, reason)] * len(episodes)
     vectors = _stacked([each.scene for each in episodes])
-    succeeded, failed = (
-        np.array([each.known is outcome for each in episodes])
-        for outcome in (TaskOutcome.SUCCESS, TaskOutcome.FAILURE)
-    )
-    views = [
-        view
-        for own in vectors.values()
-        if np.median(own[CHANGED].mean(axis=1)) >= _LEAST_CHANGED_SHARE
-        for name, view in own.items()
-        if name not in (START, END, LOOK)
-    ]
-    signs, agreed = joint_signs([each.motion for each in episodes]), agreement(views, succeeded, failed)
+    signs = joint_signs([each.motion for each in episodes])
     thumbnails = _joined(vectors, START, END)
     copies = near_duplicates(thumbnails, signs.paths)
     looks = _joined(vectors, LOOK) if all(LOOK in own for own in vectors.values()) else thumbnails
     is_outlier = (strangeness(looks) > _OUTLIER_TIMES_USUAL).tolist()
-    if agreed is None or agreed.spread > _MOST_SPREAD:
-        reason = _TOO_VARIED if views else _NO_CHANGE
+    return [
+        replace(estimate, duplicate_of=copies.get(at), is_outlier=is_outlier[at])
+        for at, estimate in enumerate(_estimates(vectors, signs, [each.known for each in episodes]))
+    ]
+
+
+def _estimates(vectors: _Vectors, signs: JointSigns, known: Sequence[TaskOutcome]) -> list[OutcomeEstimate]:
+    changed = {camera: own[CHANGED].mean(axis=1) for camera, own in vectors.items()}
+    if not (seeing := [camera for camera in vectors if np.median(changed[camera]) >= _LEAST_CHANGED_SHARE]):
+        return [OutcomeEstimate(TaskOutcome.UNKNOWN, _NO_CHANGE)] * len(known)
+    times_usual = np.max([changed[camera] / np.median(changed[camera]) for camera in seeing], axis=0)
+    is_unchanged = times_usual < _UNCHANGED_TIMES_USUAL
+    succeeded, failed = (
+        np.array([each is outcome for each in known])
+        for outcome in (TaskOutcome.SUCCESS, TaskOutcome.FAILURE)
+    )
+    is_suspect = signs.lacks_a_grasp | signs.ends_elsewhere | is_unchanged
+    prior = PriorKnowledge(succeeded, failed, is_suspect, signs.variants)
+    views = [
+        view for camera in seeing for name, view in vectors[camera].items() if name not in (START, END, LOOK)
+    ]
+    if (agreed := agreement(views, prior)) is None or agreed.spread > _MOST_SPREAD:
         return [
-            OutcomeEstimate(
-                TaskOutcome.UNKNOWN, reason, duplicate_of=copies.get(at), is_outlier=is_outlier[at]
-            )
-            for at in range(len(episodes))
+            OutcomeEstimate(TaskOutcome.FAILURE, _UNCHANGED)
+            if each
+            else OutcomeEstimate(TaskOutcome.UNKNOWN, _TOO_VARIED)
+            for each in is_unchanged
         ]
 
-    success_above, failure_under = _limits(agreed, succeeded, failed)
+    limits = _limits(agreed, prior)
     is_new = strangeness(_joined(vectors, START), _FEWEST_OF_A_SCENE) > _NEW_SCENE_TIMES_USUAL
+    is_new |= np.bincount(signs.variants)[signs.variants] < FEWEST_OF_A_VARIANT
+    is_new &= ~is_unchanged
     estimates = []
     for at, share in enumerate(agreed.shares.tolist()):
-        outcome, reason = _decide(
-            share >= success_above,
-            share < failure_under,
-            bool(signs.lacks_a_grasp[at]),
-            bool(signs.ends_elsewhere[at]),
-            bool(is_new[at]),
+        estimate = _decide(
+            share, limits, bool(signs.lacks_a_grasp[at]), bool(signs.ends_elsewhere[at]), bool(is_new[at])
         )
         # It is highest between the limits, and falls off over the same width on either side.
-        beyond = max(share - success_above, failure_under - share, 0) / max(1 - failure_under, 1e-9)
-        doubt = 1.0 if outcome is TaskOutcome.UNKNOWN else 0.8 / (1 + 3 * beyond)
-        estimates.append(
-            OutcomeEstimate(outcome, reason, share, failure_under, doubt, copies.get(at), is_outlier[at])
-        )
+        beyond = max(share - limits.success, limits.failure - share, 0) / (1 - limits.failure)
+        doubt = 1.0 if estimate.outcome is TaskOutcome.UNKNOWN else 0.8 / (1 + 3 * beyond)
+        estimates.append(replace(estimate, agreement=share, limit=limits.failure, doubt=doubt))
     return estimates
 
 
 def _decide(
-    looks_done: bool, looks_undone: bool, lacks_a_grasp: bool, ends_elsewhere: bool, is_new_scene: bool
-) -> tuple[TaskOutcome, str]:
+    share: float, limits: _AgreementLimits, lacks_a_grasp: bool, ends_elsewhere: bool, is_new: bool
+) -> OutcomeEstimate:
     """Weigh the pictures against the joints. The joints alone never make a failure."""
-    if looks_done and lacks_a_grasp:
-        return TaskOutcome.UNKNOWN, "the scene changes as usual, but the grippers take hold less often"
-    if looks_done and ends_elsewhere:
-        return TaskOutcome.UNKNOWN, "the scene changes as usual, but the arm ends somewhere else"
-    if looks_done:
-        return TaskOutcome.SUCCESS, "the scene changes as in the other episodes"
-    if lacks_a_grasp:
-        return (
-            TaskOutcome.FAILURE,
-            "the scene does not change as in the other episodes, and the grippers take hold less often",
-        )
-    if is_new_scene:
-        return TaskOutcome.UNKNOWN, _NEW_SCENE
-    if looks_undone:
-        return TaskOutcome.FAILURE, "the scene does not change as in the other episodes"
-    return TaskOutcome.UNKNOWN, _IN_BETWEEN
+    joints = _FEWER_GRASPS if lacks_a_grasp else _ENDS_ELSEWHERE if ends_elsewhere else None
+    if share >= limits.success and joints:
+        return OutcomeEstimate(TaskOutcome.UNKNOWN, f"the scene changes as usual, but {joints}")
+    if share >= limits.success:
+        return OutcomeEstimate(TaskOutcome.SUCCESS, "the scene changes as in the other episodes")
+    if joints and share < (limits.success if lacks_a_grasp else limits.doubt):
+        return OutcomeEstimate(TaskOutcome.FAILURE, f"{_UNLIKE}, and {joints}")
+    if is_new:
+        return OutcomeEstimate(TaskOutcome.UNKNOWN, _NEW_START)
+    if share < limits.failure:
+        return OutcomeEstimate(TaskOutcome.FAILURE, _UNLIKE)
+    return OutcomeEstimate(TaskOutcome.UNKNOWN, _IN_BETWEEN, is_doubtful=share < limits.doubt)
 
 
-def _limits(agreed: Agreement, succeeded: Mask, failed: Mask) -> tuple[float, float]:
-    """Return the agreement from which the pictures show a success, and that under which they show a failure."""
-    success_above = 1 - float(np.clip(_SUCCESS_SIGMAS * agreed.spread, *_SUCCESS_SHORTFALLS))
-    failure_under = 1 - float(np.clip(_FAILURE_SIGMAS * agreed.spread, *_FAILURE_SHORTFALLS))
-    return success_above, failure_under
+def _limits(agreed: Agreement, prior: PriorKnowledge) -> _AgreementLimits:
+    """Set the limits by the spread, and move them to take in the episodes of known outcome."""
+    success, doubt, failure = (
+        1 - float(np.clip(sigmas * agreed.spread, least, most))
+        for sigmas, least, most in (_SUCCESS_SHORTFALL, _DOUBT_SHORTFALL, _FAILURE_SHORTFALL)
+    )
+    # A labelled episode's share comes from a fit without it, so it is what one like it would get.
+    failures, successes = agreed.shares[prior.failed], agreed.shares[prior.succeeded]
+    if (seen := failures[failures < success]).size:
+        failure = max(failure, min(float(np.quantile(seen, 1 - _STRAY_LABELS)) + agreed.spread / 2, doubt))
+    if (seen := successes[successes > failure]).size:
+        low = float(np.quantile(seen, _STRAY_LABELS))
+        if low > failures.max(initial=0):
+            success, doubt = min(success, max(low, doubt)), min(doubt, low)
+    return _AgreementLimits(success, doubt, failure)
 
 
-def _stacked(scenes: Sequence[SceneEvidence]) -> dict[str, dict[str, Vector]]:
-    """Return by camera and name each vector [episodes, n] that all have. Backbones' count only if they agree."""
+def _stacked(scenes: Sequence[SceneEvidence]) -> _Vectors:
+    """Return each vector [episodes, n] by camera and name. A backbone's count only if all episodes had it."""
     is_one_backbone = len({scene.backbone for scene in scenes}) == 1
     return {
         camera: {
@@ -180,5 +210,5 @@ def _stacked(scenes: Sequence[SceneEvidence]) -> dict[str, dict[str, Vector]]:
     }
 
 
-def _joined(vectors: dict[str, dict[str, Vector]], *names: str) -> Vector:
+def _joined(vectors: _Vectors, *names: str) -> Vector:
     return np.hstack([own[name] for own in vectors.values() for name in names])

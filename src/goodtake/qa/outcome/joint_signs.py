@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from goodtake.episodes.row_filters import Mask
 from goodtake.qa.classifier.comparison import grasp_tables, task_scales
@@ -11,9 +12,13 @@ from goodtake.qa.classifier.features import WAYPOINTS, Features, decode_array
 from goodtake.qa.classifier.grasps import GraspStatistic, count_by_take
 from goodtake.robots.kinematics import Floats
 
-_ODD_ENDING_TIMES_USUAL, _LEAST_ODD_ENDING = 3.0, 0.25
+_ODD_ENDING_TIMES_USUAL, _LEAST_ODD_ENDING = 4.0, 0.25
 """An ending is odd this many times as far from the median pose as endings usually are, and at least this far,
 in ranges of a busy joint."""
+_USUAL_ENDING_QUANTILE = 0.33
+"""The usual gap is this quantile, which many failures do not stretch as they do the median."""
+_OPENING_WAYPOINTS, _LEAST_ALIKE_COSINE = 4, 0.25
+"""Over this many waypoints, the joints' travel in two episodes has a cosine near 0 if different arms lead."""
 
 
 @dataclass(frozen=True)
@@ -23,6 +28,8 @@ class JointSigns:
     lacks_a_grasp: Mask
     """True if the grippers closed, or held something, less often than in most episodes."""
     ends_elsewhere: Mask
+    variants: NDArray[np.int64]
+    """The same number for episodes that begin by moving the same joints, as those of one arm."""
     paths: Floats
     """Evenly spaced poses [episodes, waypoints, joints], in ranges of a busy joint."""
 
@@ -31,7 +38,7 @@ def joint_signs(features: Sequence[Features]) -> JointSigns:
     """Compare the motion features of one robot's episodes. Without any, there are no signs."""
     if not features[0]:
         none = np.zeros(len(features), bool)
-        return JointSigns(none, none, np.zeros((len(features), WAYPOINTS, 0)))
+        return JointSigns(none, none, none.astype(np.int64), np.zeros((len(features), WAYPOINTS, 0)))
     tables, grippers = grasp_tables(features)
     counts = np.stack(
         [
@@ -46,5 +53,20 @@ def joint_signs(features: Sequence[Features]) -> JointSigns:
     paths /= task_scales(tables, grippers)
     endings = np.delete(paths[:, -1], grippers, axis=1)
     gaps = np.linalg.norm(endings - np.median(endings, axis=0), axis=1)
-    ends_elsewhere = gaps > max(_ODD_ENDING_TIMES_USUAL * float(np.median(gaps)), _LEAST_ODD_ENDING)
-    return JointSigns(lacks_a_grasp, ends_elsewhere, paths)
+    ends_elsewhere = gaps > max(
+        _ODD_ENDING_TIMES_USUAL * float(np.quantile(gaps, _USUAL_ENDING_QUANTILE)), _LEAST_ODD_ENDING
+    )
+    return JointSigns(lacks_a_grasp, ends_elsewhere, _variants(np.delete(paths, grippers, axis=2)), paths)
+
+
+def _variants(paths: Floats) -> NDArray[np.int64]:
+    """Number the episodes by the joints with which they begin. That is before they can have failed."""
+    openings = np.abs(paths[:, 1 : _OPENING_WAYPOINTS + 1] - paths[:, :1]).mean(axis=1)
+    openings /= np.maximum(np.linalg.norm(openings, axis=1, keepdims=True), 1e-9)
+    variants, left = np.zeros(len(paths), np.int64), np.flatnonzero(openings.any(axis=1))
+    while left.size:
+        own = openings[left]
+        is_alike = own @ own[(own @ own.sum(axis=0)).argmax()] > _LEAST_ALIKE_COSINE
+        variants[left[is_alike]] = variants.max() + 1
+        left = left[~is_alike]
+    return variants

@@ -69,7 +69,7 @@ class JudgedOutcome:
 
 def judge_outcomes(subjects: Sequence[OutcomeSubject]) -> dict[str, JudgedOutcome]:
     """Return each episode's outcome by its label. If the code crashes, those concerned are flagged."""
-    judged = {}
+    judged: dict[str, JudgedOutcome] = {}
     for task in task_groups([each.take for each in subjects], _ENOUGH_OF_A_WORDING):
         found = _judge_task([subjects[member] for member in task.members])
         judged |= {subjects[member].label: found[subjects[member].label] for member in task.judged}

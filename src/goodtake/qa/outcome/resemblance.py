@@ -39,7 +39,7 @@ def near_duplicates(thumbnails: Vector, paths: Floats) -> dict[int, int]:
 
 
 def strangeness(looks: Vector, neighbours: int = 1) -> Floats:
-    """Return how far each episode's look is from its nth nearest, as a multiple of how far looks usually are."""
+    """Return how far each episode's look is from its nth nearest, as a multiple of the usual gap."""
     chosen = references(np.zeros(len(looks), bool))
     gaps = distances(looks, looks[chosen])
     gaps[chosen, np.arange(len(chosen))] = np.inf

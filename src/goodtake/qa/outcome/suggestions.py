@@ -6,6 +6,7 @@ import numpy as np
 
 from goodtake.qa.outcome.evidence import END, LOOK, START, SceneEvidence
 from goodtake.qa.outcome.scene_change import Vector
+from goodtake.robots.kinematics import Floats
 
 _MOST_CONSIDERED = 500
 """Only this many of the most doubtful episodes are compared with each other."""
@@ -20,7 +21,7 @@ def most_instructive(scenes: Sequence[SceneEvidence], doubts: Sequence[float], c
     considered = doubtful[: max(_MOST_CONSIDERED, count)]
     worth, chosen = np.array([doubts[at] for at in considered]), list[int]()
     changes = [_unit_changes(scenes[at]) for at in considered]
-    likeness = np.zeros(len(considered))
+    likeness: Floats = np.zeros(len(considered))
     while len(chosen) < min(count, len(considered)):
         left = worth * (1 - _MOST_DISCOUNT * likeness**_LIKENESS_POWER)
         left[chosen] = -1
@@ -37,8 +38,8 @@ def _unit_changes(scene: SceneEvidence) -> Vector:
         for name, view in own.items()
         if name not in (START, END, LOOK)
     ]
-    joined = np.concatenate([np.zeros(0), *(view / max(np.linalg.norm(view), 1e-9) for view in views)])
-    return np.asarray(joined / max(np.linalg.norm(joined), 1e-9))
+    joined = np.concatenate([np.zeros(0), *(view / max(float(np.linalg.norm(view)), 1e-9) for view in views)])
+    return np.asarray(joined / max(float(np.linalg.norm(joined)), 1e-9))
 
 
 def _likeness(first: Vector, second: Vector) -> float:
