@@ -1,26 +1,26 @@
 """How often the estimate calls a failed take a success, and a successful one a failure.
 
-python -m benchmarks.outcome.accuracy CACHE [--sets tuned|held-out] [--no-vision]
+python -m benchmarks.outcome.accuracy [--sets tuned|held-out] [--no-vision]
 """
 
 import argparse
-import pickle
 from collections import Counter, defaultdict
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 import numpy as np
 
 from benchmarks.outcome.sets import REAL, SIMULATED, load
 from goodtake.episodes.episode import TaskOutcome
 from goodtake.qa.classifier.backbone_files import DEFAULT_BACKBONE, find_backbone
-from goodtake.qa.classifier.features import FEATURES_CACHE_VERSION, motion_features
+from goodtake.qa.classifier.features import motion_features
 from goodtake.qa.outcome.estimate import OutcomeInput, estimate_outcomes
 from goodtake.qa.outcome.evidence import SceneEvidence, end_pictures, scene_evidence, with_backbone
 from goodtake.qa.outcome.suggestions import most_instructive
 from testbed.outcomes import padded
 
 SUCCESS, FAILURE, UNKNOWN = TaskOutcome
+DOUBTFUL = "doubtful"
+"""An `unknown` that is flagged."""
 _FOLDS = 5
 
 
@@ -32,25 +32,19 @@ class Take:
     duration_s: float
 
 
-def measured(name, cache, vision):
+def measured(name, vision):
     """The set's takes as they are, and padded to one length. A real episode gives one for each variant."""
-    path = cache / f"{name}-{FEATURES_CACHE_VERSION}-{vision}.pickle"
-    if not path.exists():
-        takes = load(name, cache)
-        if name in REAL:
-            takes = [(each, way == "untouched", way) for variants in takes for way, each in variants.items()]
-        rows, both = max((each[0].rows for each in takes), default=0), ([], [])
-        for episode, succeeded, way in takes:
-            scene = scene_evidence(pictures := end_pictures(episode, {}), UNKNOWN)
-            scene = with_backbone(scene, pictures, find_backbone(DEFAULT_BACKBONE)) if vision else scene
-            scene = SceneEvidence.unpacked(scene.packed())
-            for kept, each in zip(both, (episode, padded(episode, rows)), strict=True):
-                kept.append((scene, motion_features(each), succeeded, way, each.duration_s))
-        path.write_bytes(pickle.dumps(both))
-    return [
-        [Take(OutcomeInput(scene, motion), *rest) for scene, motion, *rest in kept]
-        for kept in pickle.loads(path.read_bytes())
-    ]
+    takes = load(name)
+    if name in REAL:
+        takes = [(each, way == "untouched", way) for variants in takes for way, each in variants.items()]
+    rows, both = max((each[0].rows for each in takes), default=0), ([], [])
+    for episode, succeeded, way in takes:
+        scene = scene_evidence(pictures := end_pictures(episode, {}), UNKNOWN)
+        scene = with_backbone(scene, pictures, find_backbone(DEFAULT_BACKBONE)) if vision else scene
+        scene = SceneEvidence.unpacked(scene.packed())
+        for kept, each in zip(both, (episode, padded(episode, rows)), strict=True):
+            kept.append(Take(OutcomeInput(scene, motion_features(each)), succeeded, way, each.duration_s))
+    return both
 
 
 def campaigns(name, takes, size=50, ways=("cut", "turned back")):
@@ -68,8 +62,12 @@ def campaigns(name, takes, size=50, ways=("cut", "turned back")):
     ]
 
 
+def called(estimate):
+    return DOUBTFUL if estimate.is_doubtful else estimate.outcome
+
+
 def estimated(takes):
-    return [each.outcome for each in estimate_outcomes([take.input for take in takes])]
+    return [called(each) for each in estimate_outcomes([take.input for take in takes])]
 
 
 def by_duration(takes):
@@ -102,7 +100,7 @@ def tally_with_labels(groups, count, *, suggested):
             inputs[at] = replace(inputs[at], known=SUCCESS if takes[at].succeeded else FAILURE)
         for counts, estimates in ((before, first), (after, estimate_outcomes(inputs))):
             counts.update(
-                (take.succeeded, take.way, each.outcome)
+                (take.succeeded, take.way, called(each))
                 for at, (take, each) in enumerate(zip(takes, estimates, strict=True))
                 if at not in chosen
             )
@@ -118,16 +116,19 @@ def row(label, counts):
         )
 
     failed = sum(count for (succeeded, _, _), count in counts.items() if not succeeded)
-    shares = share(False, FAILURE, UNKNOWN), share(False, FAILURE), share(True, FAILURE), share(True, UNKNOWN)
+    shares = (
+        share(False, FAILURE, DOUBTFUL, UNKNOWN), share(False, FAILURE), share(False, FAILURE, DOUBTFUL),
+        share(True, FAILURE), share(True, DOUBTFUL, UNKNOWN), share(True, FAILURE, DOUBTFUL),
+    )
     return f"| {label} | {failed} / {counts.total() - failed} | {' | '.join(shares)} |"
 
 
-def report(names, cache, visions):
-    print("| | Failed / successful | Failed, not called `success` | Failed, called `failure` ", end="")
-    print("| Successful, called `failure` | Successful, called `unknown` |\n|-|-|-|-|-|-|")
+def report(names, visions):
+    print("| | Failed / successful | Failed: not `success` | `failure` | flagged ", end="")
+    print("| Successful: `failure` | `unknown` | flagged |\n|-|-|-|-|-|-|-|-|")
     totals = defaultdict(Counter)
     for name, vision in ((name, vision) for name in names for vision in visions):
-        takes, equal = measured(name, cache, vision)
+        takes, equal = measured(name, vision)
         if not takes:
             continue
         kind, how = "Simulated" if name in SIMULATED else "Real", "`--vision`" if vision else "base"
@@ -140,7 +141,7 @@ def report(names, cache, visions):
                 totals[f"{kind}, {how}, {size} takes"] += tally(campaigns(name, takes, size))
         else:
             totals[f"{kind}, {how}, pictures cut"] += tally(campaigns(name, takes, ways=("pictures cut",)))
-            totals[f"{kind}, {how}, untouched"] += tally([[each for each in takes if each.succeeded]])
+        totals[f"{kind}, {how}, no failures"] += tally([[each for each in takes if each.succeeded]])
         for choice in ("random", "suggested"):
             before, after = tally_with_labels(groups, 6, suggested=choice == "suggested")
             totals[f"{kind}, {how}, 6 {choice} labels: before"] += before
@@ -156,13 +157,12 @@ def report(names, cache, visions):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("cache", type=Path, help="a folder in which the takes and their features are kept")
     parser.add_argument("--sets", choices=("tuned", "held-out"), default="held-out")
     parser.add_argument("--no-vision", action="store_true")
     arguments = parser.parse_args()
     is_held_out = arguments.sets == "held-out"
     names = [name for name, each in (SIMULATED | REAL).items() if each.is_held_out == is_held_out]
-    report(names, arguments.cache, (False,) if arguments.no_vision else (False, True))
+    report(names, (False,) if arguments.no_vision else (False, True))
 
 
 if __name__ == "__main__":

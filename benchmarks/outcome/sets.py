@@ -1,9 +1,9 @@
-"""The takes that the estimate is measured on. Each set is made once, and kept in a cache folder."""
+"""The takes that the estimate is measured on."""
 
-import pickle
 import tempfile
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 
 import cv2
@@ -58,15 +58,10 @@ REAL = {
 }
 
 
-def load(name, cache):
+@lru_cache(maxsize=1)
+def load(name):
     """A simulated set as (episode, succeeded, way of failing), or a real one as {variant: episode}."""
-    if not (path := cache / f"{name}.pickle").exists():  # Only ever this benchmark's own file.
-        takes = _simulated(SIMULATED[name]) if name in SIMULATED else _real(REAL[name])
-        if not takes:
-            return []
-        cache.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(pickle.dumps(takes))
-    return pickle.loads(path.read_bytes())
+    return _simulated(SIMULATED[name]) if name in SIMULATED else _real(REAL[name])
 
 
 def _simulated(source):

@@ -250,7 +250,7 @@ def _measure(
             keep_measurements(
                 tx, OUTCOME_EVIDENCE, scene_version, {key: each.scene for key, each in batch if each.scene}
             )
-    return usable | measured
+    return usable | {key: each if each.scene else replace(each, scene=scenes.get(key)) for key, each in measured.items()}
 
 
 def _backbone(workspace: Workspace, is_at_the_rig: bool) -> Backbone | None:
@@ -303,8 +303,9 @@ def _measure_sealed(
                 earlier,
                 corrections=corrections,
             )
-            lacks_a_video = measurement.is_damaged or measurement.lacks_pictures
-            return None if earlier and lacks_a_video and damaged_files(folder) else measurement
+            if earlier and (measurement.is_damaged or measurement.lacks_pictures) and damaged_files(folder):
+                return None if measurement.is_damaged else replace(measurement, scene=None)
+            return measurement
     except UnreachableError:
         return None
     except DamagedError as error:
