@@ -1,4 +1,4 @@
-"""Takes of known outcome that are cheap to make and to keep, since only their ends have pictures."""
+"""Takes of known outcome that are cheap to make: simulated with pictures of their ends only, or drawn."""
 
 from dataclasses import dataclass, replace
 
@@ -7,11 +7,14 @@ import numpy as np
 
 from goodtake.collect.station import open_station
 from goodtake.collect.status import ArmState
-from goodtake.episodes.episode import Column
+from goodtake.episodes.episode import STATE, Column
 from goodtake.sim.cameras import NAMES, SimCamera
 from goodtake.sim.renderer import Renderer, SceneSnapshot
 from goodtake.sim.rig import SimRig
+from testbed.checking import demonstration
 from testbed.sim_takes import random_cell, record_take, sim_campaign, wait_until
+
+_BOWL_PX = (120, 75)
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,3 +83,37 @@ def photographed_takes(root, task, plans, *, seed=0, grid=None):
             ends, episode = _photographs(rig, cameras), take.episode
             videos = {name: Stills(starts[name], ends[name], episode.rows) for name in NAMES}
             yield replace(with_rows(episode, np.arange(episode.rows), videos), index=index), take.truth
+
+
+@dataclass(frozen=True, eq=False)
+class TableFilm:
+    """A drawn table from above: a hand that follows the joints, and a cube that changes place halfway."""
+
+    joints: np.ndarray
+    places: tuple[tuple[int, int], tuple[int, int]]
+    seed: int
+    table: tuple[int, int, int] = (150, 120, 90)
+    width, height, is_depth = 160, 120, False
+
+    def images(self, start=0, stop=None):
+        grain = np.random.default_rng(0).uniform(0.8, 1.2, (self.height // 4, self.width // 4))
+        table = cv2.resize(grain, (self.width, self.height))[..., None] * self.table
+        cv2.circle(table, _BOWL_PX, 18, (225, 225, 225), -1)
+        for row in range(len(self.joints))[start:stop]:
+            picture, (x, y) = table.copy(), self.places[2 * row >= len(self.joints)]
+            cv2.rectangle(picture, (x - 6, y - 6), (x + 6, y + 6), (210, 40, 40), -1)
+            away = self.joints[row] - np.linspace(self.joints[0], self.joints[-1], len(self.joints))[row]
+            hand = (80, 20) + 50 * away.reshape(3, 2).sum(axis=0) / 2
+            cv2.circle(picture, hand.round().astype(int).tolist(), 12, (50, 50, 60), -1)
+            noise = np.random.default_rng([self.seed, row]).integers(-3, 4, (self.height, self.width, 1))
+            yield (picture + noise).clip(0, 255).astype(np.uint8)
+
+
+def table_take(index, ending="bowl", **changes):
+    """A smooth take of the usual length whose cube ends in the "bowl", "beside" it, or "untouched"."""
+    episode, chance = demonstration(index, fps=10.0, **changes), np.random.default_rng([index, 5])
+    start = tuple(chance.integers((20, 50), (60, 100)).tolist())
+    end = {"bowl": _BOWL_PX, "beside": (85, 100), "untouched": start}[ending]
+    end = end if ending == "untouched" else tuple((end + chance.integers(-3, 4, 2)).tolist())
+    film = TableFilm(episode.columns[STATE].values[:, :6], (start, end), index)
+    return replace(episode, cameras={"top": film})

@@ -21,7 +21,6 @@ from testbed.outcomes import padded
 SUCCESS, FAILURE, UNKNOWN = TaskOutcome
 DOUBTFUL = "doubtful"
 """An `unknown` that is flagged."""
-_FOLDS = 5
 
 
 @dataclass(frozen=True)
@@ -47,19 +46,26 @@ def measured(name, vision):
     return both
 
 
-def campaigns(name, takes, size=50, ways=("cut", "turned back")):
+def campaigns(name, takes, size=50, ways=("cut", "turned back"), folds=5):
     """Groups of peers. A fifth of a real set is replaced by failures, each fifth in turn and in each way."""
     if name in SIMULATED:
         return [takes[start : start + size] for start in range(0, len(takes) - size + 1, size)]
     by_way = {way: [each for each in takes if each.way == way] for way in ("untouched", *ways)}
     return [
         [
-            by_way[ways[(at // _FOLDS + turn) % len(ways)] if at % _FOLDS == fold else "untouched"][at]
+            by_way[ways[(at // folds + turn) % len(ways)] if at % folds == fold else "untouched"][at]
             for at in range(len(by_way["untouched"]))
         ]
-        for fold in range(_FOLDS)
+        for fold in range(folds)
         for turn in range(len(ways))
     ]
+
+
+def half_failed(takes):
+    """Groups of all of a simulated set's failures and as many successes."""
+    failed, succeeded = ([take for take in takes if take.succeeded == ok] for ok in (False, True))
+    starts = range(0, len(succeeded) - len(failed) + 1, len(failed))
+    return [failed + succeeded[start : start + len(failed)] for start in starts]
 
 
 def called(estimate):
@@ -146,6 +152,12 @@ def report(names, visions):
             before, after = tally_with_labels(groups, 6, suggested=choice == "suggested")
             totals[f"{kind}, {how}, 6 {choice} labels: before"] += before
             totals[f"{kind}, {how}, 6 {choice} labels: with them"] += after
+        if name in SIMULATED:
+            before, after = tally_with_labels(half_failed(takes), 8, suggested=False)
+        else:
+            before, after = tally_with_labels(campaigns(name, takes, folds=2), 8, suggested=False)
+        totals[f"{kind}, {how}, half failed, 8 random labels: before"] += before
+        totals[f"{kind}, {how}, half failed, 8 random labels: with them"] += after
         if not vision:
             totals[f"{kind}, duration alone"] += tally(groups, by_duration)
             totals[f"{kind}, duration alone, equal length"] += tally(campaigns(name, equal), by_duration)

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from goodtake.episodes.episode import TaskOutcome
+from goodtake.episodes.row_filters import Mask
 from goodtake.qa.classifier.comparison import FEWEST_TAKES
 from goodtake.qa.classifier.features import Features
 from goodtake.qa.outcome.agreement import FEWEST_OF_A_VARIANT, Agreement, PriorKnowledge, agreement
@@ -34,6 +35,8 @@ _SUCCESS_SHORTFALL, _DOUBT_SHORTFALL, _FAILURE_SHORTFALL = (
 """How far each limit lies under the usual agreement: so many spreads, kept within these two bounds."""
 _STRAY_LABELS = 0.1
 """This share of the labelled episodes may lie on the wrong side of a limit without moving it."""
+_FEWEST_LABELS_OF_A_SIGN = 2
+"""It takes this many labels to prove a sign in the joints, or to dismiss it."""
 _NEW_SCENE_TIMES_USUAL, _FEWEST_OF_A_SCENE = 3.0, 2
 """A start is new if there are not this many others within this multiple of the usual gap between starts."""
 _OUTLIER_TIMES_USUAL = 4.0
@@ -92,6 +95,16 @@ class _AgreementLimits:
     failure: float
 
 
+@dataclass(frozen=True)
+class _SignOfFailure:
+    """Something in the joints that speaks against a success."""
+
+    text: str
+    episodes: Mask
+    is_proven: bool
+    """True if the labelled episodes that show it have failed, so that it is enough by itself."""
+
+
 def outcomes_sentence(estimates: Iterable[OutcomeEstimate]) -> str:
     """Count the estimated outcomes, and give the commonest reason for `unknown`. Empty without any."""
     counts, reasons = Counter[TaskOutcome](), Counter[str]()
@@ -133,7 +146,8 @@ def _estimates(vectors: _Vectors, signs: JointSigns, known: Sequence[TaskOutcome
         np.array([each is outcome for each in known])
         for outcome in (TaskOutcome.SUCCESS, TaskOutcome.FAILURE)
     )
-    is_suspect = signs.lacks_a_grasp | signs.ends_elsewhere | is_unchanged
+    against = _signs_against(signs, succeeded, failed)
+    is_suspect = np.any([is_unchanged, *(sign.episodes for sign in against)], axis=0)
     prior = PriorKnowledge(succeeded, failed, is_suspect, signs.variants)
     views = [
         view for camera in seeing for name, view in vectors[camera].items() if name not in (START, END, LOOK)
@@ -152,9 +166,8 @@ def _estimates(vectors: _Vectors, signs: JointSigns, known: Sequence[TaskOutcome
     is_new &= ~is_unchanged
     estimates = []
     for at, share in enumerate(agreed.shares.tolist()):
-        estimate = _decide(
-            share, limits, bool(signs.lacks_a_grasp[at]), bool(signs.ends_elsewhere[at]), bool(is_new[at])
-        )
+        shown = [sign for sign in against if sign.episodes[at]]
+        estimate = _decide(share, limits, shown, bool(is_new[at]))
         # It is highest between the limits, and falls off over the same width on either side.
         beyond = max(share - limits.success, limits.failure - share, 0) / (1 - limits.failure)
         doubt = 1.0 if estimate.outcome is TaskOutcome.UNKNOWN else 0.8 / (1 + 3 * beyond)
@@ -162,17 +175,30 @@ def _estimates(vectors: _Vectors, signs: JointSigns, known: Sequence[TaskOutcome
     return estimates
 
 
+def _signs_against(signs: JointSigns, succeeded: Mask, failed: Mask) -> list[_SignOfFailure]:
+    """Return the joints' signs of a failure, without one that the labels show to be harmless in this task."""
+    kept = []
+    for text, episodes in ((_FEWER_GRASPS, signs.lacks_a_grasp), (_ENDS_ELSEWHERE, signs.ends_elsewhere)):
+        for_it, against_it = int(failed[episodes].sum()), int(succeeded[episodes].sum())
+        if against_it <= for_it or against_it < _FEWEST_LABELS_OF_A_SIGN:
+            is_proven = for_it >= _FEWEST_LABELS_OF_A_SIGN and against_it <= _STRAY_LABELS * for_it
+            kept.append(_SignOfFailure(text, episodes, is_proven))
+    return kept
+
+
 def _decide(
-    share: float, limits: _AgreementLimits, lacks_a_grasp: bool, ends_elsewhere: bool, is_new: bool
+    share: float, limits: _AgreementLimits, signs: Sequence[_SignOfFailure], is_new: bool
 ) -> OutcomeEstimate:
-    """Weigh the pictures against the joints. The joints alone never make a failure."""
-    joints = _FEWER_GRASPS if lacks_a_grasp else _ENDS_ELSEWHERE if ends_elsewhere else None
-    if share >= limits.success and joints:
-        return OutcomeEstimate(TaskOutcome.UNKNOWN, f"the scene changes as usual, but {joints}")
+    """Weigh the pictures against the joints. Without labels, the joints alone never make a failure."""
+    for sign in signs:
+        if share < (limits.success if sign.text == _FEWER_GRASPS else limits.doubt):
+            return OutcomeEstimate(TaskOutcome.FAILURE, f"{_UNLIKE}, and {sign.text}")
+        if sign.is_proven:
+            return OutcomeEstimate(TaskOutcome.FAILURE, f"{sign.text}, as in the episodes known to have failed")
+    if share >= limits.success and signs:
+        return OutcomeEstimate(TaskOutcome.UNKNOWN, f"the scene changes as usual, but {signs[0].text}")
     if share >= limits.success:
         return OutcomeEstimate(TaskOutcome.SUCCESS, "the scene changes as in the other episodes")
-    if joints and share < (limits.success if lacks_a_grasp else limits.doubt):
-        return OutcomeEstimate(TaskOutcome.FAILURE, f"{_UNLIKE}, and {joints}")
     if is_new:
         return OutcomeEstimate(TaskOutcome.UNKNOWN, _NEW_START)
     if share < limits.failure:
