@@ -103,7 +103,8 @@ class TableFilm:
             picture, (x, y) = table.copy(), self.places[2 * row >= len(self.joints)]
             cv2.rectangle(picture, (x - 6, y - 6), (x + 6, y + 6), (210, 40, 40), -1)
             away = self.joints[row] - np.linspace(self.joints[0], self.joints[-1], len(self.joints))[row]
-            hand = (80, 20) + 50 * away.reshape(3, 2).sum(axis=0) / 2
+            is_at_rest = not 3 < row < len(self.joints) - 4
+            hand = (80, 20) + (0 if is_at_rest else 50) * away.reshape(3, 2).sum(axis=0) / 2
             cv2.circle(picture, hand.round().astype(int).tolist(), 12, (50, 50, 60), -1)
             noise = np.random.default_rng([self.seed, row]).integers(-3, 4, (self.height, self.width, 1))
             yield (picture + noise).clip(0, 255).astype(np.uint8)

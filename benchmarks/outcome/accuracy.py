@@ -123,8 +123,12 @@ def row(label, counts):
 
     failed = sum(count for (succeeded, _, _), count in counts.items() if not succeeded)
     shares = (
-        share(False, FAILURE, DOUBTFUL, UNKNOWN), share(False, FAILURE), share(False, FAILURE, DOUBTFUL),
-        share(True, FAILURE), share(True, DOUBTFUL, UNKNOWN), share(True, FAILURE, DOUBTFUL),
+        share(False, FAILURE, DOUBTFUL, UNKNOWN),
+        share(False, FAILURE),
+        share(False, FAILURE, DOUBTFUL),
+        share(True, FAILURE),
+        share(True, DOUBTFUL, UNKNOWN),
+        share(True, FAILURE, DOUBTFUL),
     )
     return f"| {label} | {failed} / {counts.total() - failed} | {' | '.join(shares)} |"
 

@@ -3,7 +3,6 @@
 import shutil
 import subprocess
 import sys
-from dataclasses import replace
 
 import pytest
 
@@ -16,7 +15,7 @@ from goodtake.datasets.checking import check_dataset
 from goodtake.episodes.episode import TaskOutcome
 from goodtake.qa import measuring
 from goodtake.qa.outcome import judging
-from goodtake.review.labelling import open_proposals
+from goodtake.review.labelling import open_labelled, open_proposals
 from testbed.checking import Episodes
 from testbed.episodes import write_dataset
 from testbed.outcomes import table_take
@@ -52,7 +51,12 @@ def ids_of(lab):
 
 def flagged(lab):
     findings = {index: results[-1].findings for index, (_, results) in lab.judged().items()}
-    return {index for index in findings for each in findings[index] if (each.check, each.verdict) == ("task_outcome", "flag")}
+    return {
+        index
+        for index in findings
+        for each in findings[index]
+        if (each.check, each.verdict) == ("task_outcome", "flag")
+    }
 
 
 def proposed(lab):
@@ -64,7 +68,9 @@ def proposed(lab):
 @pytest.mark.parametrize("options", [(), ("--vision",)])
 def test_check_gives_each_outcome_and_flags_the_failures(source, options):
     episodes = run("check", source, *options)["episodes"]
-    assert [(each["outcome"], each["outcome_source"]) for each in episodes] == [(one, "model") for one in TRUTH]
+    assert [(each["outcome"], each["outcome_source"]) for each in episodes] == [
+        (one, "model") for one in TRUTH
+    ]
     for episode, truth in zip(episodes, TRUTH, strict=True):
         verdicts = [each["verdict"] for each in episode["findings"] if each["check"] == "task_outcome"]
         assert verdicts == ["flag"] * (truth == "failure") and episode["verdict"] != "reject"
@@ -85,7 +91,11 @@ def test_check_alone_loads_nothing_of_the_extra(source):
 def test_a_datasets_own_mark_outranks_the_estimate_and_the_estimate_can_be_switched_off(source, tmp_path):
     takes = [*map(table_take, range(9)), table_take(9, "untouched", outcome=TaskOutcome.SUCCESS)]
     marked = check_dataset(Episodes(takes)).episodes[9]
-    assert (marked.outcome, marked.outcome_source, marked.estimate.outcome) == ("success", "dataset", "failure")
+    assert (marked.outcome, marked.outcome_source, marked.estimate.outcome) == (
+        "success",
+        "dataset",
+        "failure",
+    )
     assert [each.verdict for each in marked.findings if each.check == "task_outcome"] == ["pass"]
     (config := tmp_path / "off.toml").write_text("[outcome]\nenabled = false\n")
     assert {each["outcome"] for each in goodtake.check(source, config=config)["episodes"]} == {"unknown"}
@@ -95,7 +105,11 @@ def test_a_datasets_own_mark_outranks_the_estimate_and_the_estimate_can_be_switc
 def test_a_crash_flags_the_episode(monkeypatch, module, name):
     monkeypatch.setattr(module, name, lambda *_: 1 / 0)
     [episode] = check_dataset(Episodes([table_take(0)])).episodes
-    assert (episode.verdict, episode.outcome, episode.not_run["task_outcome"]) == ("flag", "unknown", "it failed")
+    assert (episode.verdict, episode.outcome, episode.not_run["task_outcome"]) == (
+        "flag",
+        "unknown",
+        "it failed",
+    )
 
 
 def test_qa_run_and_the_rig_agree_with_check_and_keep_a_models_label(judged, lab):
@@ -112,7 +126,8 @@ def test_a_leads_label_lifts_the_flag_and_is_never_replaced(lab):
     lab.run("episodes", "label", key, "--by", "lead-1", "--outcome", "success")
     lab.run("qa", "run", "set")
     assert (flagged(lab), proposed(lab)[11]) == ({10}, None)
-    assert lab.run("episodes", "show", key)["labels"]["outcome"] == "success"
+    with Workspace(lab.path) as workspace:
+        assert open_labelled(workspace, key).outcome == "success"
 
 
 def test_suggestions_and_blind_reviews_stay_apart(lab):
@@ -141,5 +156,5 @@ def test_a_workspaces_backbone_is_a_setting_and_a_purge_takes_the_thumbnails(lab
     settings.write_text(settings.read_text().replace('"models/absent"', "true"))
     assert lab.run("qa", "run", "set")["outcomes"]["failure"] == 2
     assert versions() == ["1+backbone.resnet18.a1_in1k"] * 12
-    lab.run("review", "purge", ids[0], "--reviewer", "lead-1", "--why", "A face", "--yes")
+    lab.run("review", "purge", ids[0], "--reviewer", "lead-1", "--reason", "A face", "--yes")
     assert len(versions()) == 11

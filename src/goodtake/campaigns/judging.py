@@ -250,7 +250,9 @@ def _measure(
             keep_measurements(
                 tx, OUTCOME_EVIDENCE, scene_version, {key: each.scene for key, each in batch if each.scene}
             )
-    return usable | {key: each if each.scene else replace(each, scene=scenes.get(key)) for key, each in measured.items()}
+    return usable | {
+        key: each if each.scene else replace(each, scene=scenes.get(key)) for key, each in measured.items()
+    }
 
 
 def _backbone(workspace: Workspace, is_at_the_rig: bool) -> Backbone | None:

@@ -1,13 +1,11 @@
 import shutil
-import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
-from dataclasses import replace
 
 from goodtake.base.errors import GoodtakeError
-from goodtake.qa.classifier import backbone_files
 from goodtake.qa.classifier.backbone_files import DEFAULT_BACKBONE, find_backbone
 from goodtake.qa.classifier.visual import feature_maps
 from testbed.outcomes import table_take
@@ -44,7 +42,9 @@ def test_without_the_extra_or_the_hub_it_says_what_to_get(monkeypatch):
 
     monkeypatch.setattr("huggingface_hub.try_to_load_from_cache", lambda *_: None)
     monkeypatch.setattr("huggingface_hub.hf_hub_download", offline)
-    with pytest.raises(GoodtakeError, match=r"^[^\n]*huggingface.co/timm/resnet18.a1_in1k in a folder[^\n]*$"):
+    with pytest.raises(
+        GoodtakeError, match=r"^[^\n]*huggingface.co/timm/resnet18.a1_in1k in a folder[^\n]*$"
+    ):
         find_backbone(DEFAULT_BACKBONE)
     monkeypatch.setitem(sys.modules, "huggingface_hub", None)
     with pytest.raises(GoodtakeError, match=r"^[^\n]*pip install '.\[vision\]'$"):

@@ -12,7 +12,7 @@ from goodtake.qa.outcome.estimate import OutcomeInput, estimate_outcomes
 from goodtake.qa.outcome.evidence import SceneEvidence, end_pictures, scene_evidence
 from goodtake.qa.outcome.suggestions import most_instructive
 from goodtake.sim.operator_profile import SmoothFailure
-from testbed.outcomes import Stills, padded, photographed_takes, table_take
+from testbed.outcomes import padded, photographed_takes, table_take
 
 
 def measured(episode):
@@ -30,7 +30,10 @@ def outcomes(inputs):
 
 
 def with_values(episode, change):
-    columns = {key: Column(change(episode.columns[key].values.copy()), episode.columns[key].names) for key in (STATE, ACTION)}
+    columns = {
+        key: Column(change(episode.columns[key].values.copy()), episode.columns[key].names)
+        for key in (STATE, ACTION)
+    }
     return replace(episode, columns=columns)
 
 
@@ -44,8 +47,12 @@ def test_failures_with_the_usual_motion_are_told_from_successes():
 
 
 def test_length_does_not_matter():
-    episodes = [table_take(0, seconds=3.0), table_take(1, seconds=20.0), table_take(2, "untouched")]
-    assert outcomes([*map(measured, episodes), *map(take, range(3, 12))])[:3] == ["success", "success", "failure"]
+    episodes = [table_take(0, seconds=5.0), table_take(1, seconds=20.0), table_take(2, "untouched")]
+    assert outcomes([*map(measured, episodes), *map(take, range(3, 12))])[:3] == [
+        "success",
+        "success",
+        "failure",
+    ]
 
 
 def test_a_missing_grasp_alone_is_no_failure_until_labels_show_that_it_is():

@@ -6,7 +6,7 @@ changes, such as one for each side of the table.
 """
 
 from collections.abc import Sequence
-from dataclasses import astuple, dataclass
+from dataclasses import astuple, dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -26,6 +26,8 @@ _REFITS, _ODD_SIGMAS, _ODD_WEIGHT = 2, 1.5, 0.02
 """As in any robust regression, references that lie far under the rest are given little weight in a refit.
 Otherwise a few episodes that failed alike would vouch for each other."""
 _LABELLED_WEIGHT = 4.0
+_MOST_OF_A_SUCCESS = 0.8
+"""If the known failures score over this share of what successes do, the pictures do not show their fault."""
 _MAD_IN_SIGMAS = 1.48
 _LEAST_VIEW_SPREAD = 0.02
 FEWEST_OF_A_VARIANT, _LEAST_VARIANT_SHARE = 3, 0.5
@@ -78,6 +80,26 @@ class PriorKnowledge:
 
 def agreement(views: Sequence[Vector], prior: PriorKnowledge) -> Agreement | None:
     """Combine the views [episodes, n] by how steady each is. None if the episodes share no change."""
+    agreed = _combined(views, prior)
+    # Those that score like the known failures stop vouching for each other, even if they are the majority.
+    for _ in range(_REFITS if prior.failed.any() else 0):
+        if agreed is None:
+            break
+        low = float(np.median(agreed.shares[prior.failed]))
+        high = float(
+            np.median(agreed.shares[prior.succeeded])
+            if prior.succeeded.any()
+            else np.quantile(agreed.shares, 0.75)
+        )
+        is_like_a_failure = prior.is_trusted & ~prior.succeeded & (agreed.shares < (low + high) / 2)
+        if low > _MOST_OF_A_SUCCESS * high or not is_like_a_failure.any():
+            break
+        prior = replace(prior, is_suspect=prior.is_suspect | is_like_a_failure)
+        agreed = _combined(views, prior)
+    return agreed
+
+
+def _combined(views: Sequence[Vector], prior: PriorKnowledge) -> Agreement | None:
     chosen, failed = references(prior.succeeded | prior.failed), prior.failed
     if failed[chosen].all():
         return None

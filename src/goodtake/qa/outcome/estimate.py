@@ -194,7 +194,9 @@ def _decide(
         if share < (limits.success if sign.text == _FEWER_GRASPS else limits.doubt):
             return OutcomeEstimate(TaskOutcome.FAILURE, f"{_UNLIKE}, and {sign.text}")
         if sign.is_proven:
-            return OutcomeEstimate(TaskOutcome.FAILURE, f"{sign.text}, as in the episodes known to have failed")
+            return OutcomeEstimate(
+                TaskOutcome.FAILURE, f"{sign.text}, as in the episodes known to have failed"
+            )
     if share >= limits.success and signs:
         return OutcomeEstimate(TaskOutcome.UNKNOWN, f"the scene changes as usual, but {signs[0].text}")
     if share >= limits.success:
