@@ -37,7 +37,7 @@ _LEAST_USUAL = 0.25
 
 
 @dataclass(frozen=True)
-class Agreement:
+class ChangeAgreement:
     """How far each episode's change agrees with the usual ones."""
 
     shares: Floats
@@ -78,7 +78,7 @@ class PriorKnowledge:
         return PriorKnowledge(*(each[chosen] for each in astuple(self)))
 
 
-def agreement(views: Sequence[Vector], prior: PriorKnowledge) -> Agreement | None:
+def agreement(views: Sequence[Vector], prior: PriorKnowledge) -> ChangeAgreement | None:
     """Combine the views [episodes, n] by how steady each is. None if the episodes share no change."""
     agreed = _combined(views, prior)
     # Those that score like the known failures stop vouching for each other, even if they are the majority.
@@ -99,7 +99,7 @@ def agreement(views: Sequence[Vector], prior: PriorKnowledge) -> Agreement | Non
     return agreed
 
 
-def _combined(views: Sequence[Vector], prior: PriorKnowledge) -> Agreement | None:
+def _combined(views: Sequence[Vector], prior: PriorKnowledge) -> ChangeAgreement | None:
     chosen, failed = references(prior.succeeded | prior.failed), prior.failed
     if failed[chosen].all():
         return None
@@ -115,7 +115,7 @@ def _combined(views: Sequence[Vector], prior: PriorKnowledge) -> Agreement | Non
     return _against_the_usual(total, prior) if weights else None
 
 
-def _against_the_usual(scores: Floats, prior: PriorKnowledge) -> Agreement:
+def _against_the_usual(scores: Floats, prior: PriorKnowledge) -> ChangeAgreement:
     """Divide scores by the usual one of their variant, since a rarer variant has fewer to vouch for it."""
     overall = max(float(np.median(scores[prior.is_trusted])), 1e-9)
     shares = scores / overall
@@ -123,7 +123,7 @@ def _against_the_usual(scores: Floats, prior: PriorKnowledge) -> Agreement:
         members = prior.variants == variant
         usual = float(np.median(shares[members & prior.is_trusted]))
         shares[members] /= np.clip(usual, _LEAST_VARIANT_SHARE, 1 / _LEAST_VARIANT_SHARE)
-    return Agreement(shares, _MAD_IN_SIGMAS * float(np.median(np.abs(shares[prior.is_trusted] - 1))))
+    return ChangeAgreement(shares, _MAD_IN_SIGMAS * float(np.median(np.abs(shares[prior.is_trusted] - 1))))
 
 
 def _left_out_scores(view: Vector, chosen: NDArray[np.int64], prior: PriorKnowledge) -> Floats:

@@ -10,7 +10,7 @@ from goodtake.episodes.episode import TaskOutcome
 from goodtake.episodes.row_filters import Mask
 from goodtake.qa.classifier.comparison import FEWEST_TAKES
 from goodtake.qa.classifier.features import Features
-from goodtake.qa.outcome.agreement import FEWEST_OF_A_VARIANT, Agreement, PriorKnowledge, agreement
+from goodtake.qa.outcome.agreement import FEWEST_OF_A_VARIANT, ChangeAgreement, PriorKnowledge, agreement
 from goodtake.qa.outcome.evidence import END, LOOK, START, SceneEvidence
 from goodtake.qa.outcome.joint_signs import JointSigns, joint_signs
 from goodtake.qa.outcome.resemblance import near_duplicates, strangeness
@@ -208,7 +208,7 @@ def _decide(
     return OutcomeEstimate(TaskOutcome.UNKNOWN, _IN_BETWEEN, is_doubtful=share < limits.doubt)
 
 
-def _limits(agreed: Agreement, prior: PriorKnowledge) -> _AgreementLimits:
+def _limits(agreed: ChangeAgreement, prior: PriorKnowledge) -> _AgreementLimits:
     """Set the limits by the spread, and move them to take in the episodes of known outcome."""
     success, doubt, failure = (
         1 - float(np.clip(sigmas * agreed.spread, least, most))
