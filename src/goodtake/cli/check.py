@@ -73,9 +73,11 @@ def command(
                 progress,
                 checked.joints,
                 checked.corrections,
+                checked.variety,
             )
     lines = [
         *_joint_lines(checked),
+        *_variety_lines(checked),
         *_dataset_lines(checked),
         *_episode_lines(checked),
         *_not_run_lines(checked),
@@ -95,6 +97,13 @@ def _joint_lines(checked: "CheckReport") -> Iterator[str]:
     if checked.joints:
         yield click.style("The joints", bold=True) + "  (a [joints] table in --config corrects this reading)"
         yield from (f"  {subject:9}{printable(text)}" for subject, text in checked.joints.lines())
+        yield ""
+
+
+def _variety_lines(checked: "CheckReport") -> Iterator[str]:
+    if checked.variety:
+        yield click.style("Variety", bold=True)
+        yield from (printable(f"  {subject}: {text}") for subject, text in checked.variety.lines())
         yield ""
 
 

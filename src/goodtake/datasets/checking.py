@@ -16,6 +16,7 @@ from goodtake.episodes.joint_summary import JointSummary
 from goodtake.qa.checks.peers import FEWEST_PEERS, MeasuredEpisode
 from goodtake.qa.checks.registry import all_checks
 from goodtake.qa.checks.signals import TaskLimits
+from goodtake.qa.checks.stored_measurements import as_json
 from goodtake.qa.classifier.backbone_files import choose_backbone
 from goodtake.qa.classifier.comparison import TakeFeatures
 from goodtake.qa.dataset_checks import DatasetTotals, dataset_findings
@@ -32,6 +33,7 @@ from goodtake.qa.measuring import (
 from goodtake.qa.outcome.estimate import OutcomeEstimate
 from goodtake.qa.report.joint_reading import JointReading
 from goodtake.qa.runner import GateInput, GateRunner
+from goodtake.qa.variety import Variety, variety_of
 
 _SCORE_WEIGHTS = {Verdict.PASS: 1.0, Verdict.FLAG: 0.5, Verdict.REJECT: 0.0}
 """What gate 1's verdict multiplies gate 2's score by, so that one number ranks the episodes."""
@@ -99,6 +101,7 @@ class CheckReport:
     joints: JointReading | None = None
     """How the columns were read; None if no episode has state or actions."""
     corrections: JointCorrections = NO_CORRECTIONS
+    variety: Variety | None = None
 
     @property
     def has_rejects(self) -> bool:
@@ -125,6 +128,7 @@ class CheckReport:
             "episodes": episodes,
             "dataset_findings": [_finding_json(each) for each in self.dataset_findings],
             "joints": self.joints.as_json() if self.joints else None,
+            "variety": as_json(self.variety),
         }
 
 
@@ -194,7 +198,8 @@ def check_dataset(
     summary = _summary_findings(episodes, len({each.measured.task for each in measured}))
     # The dataset's damage is among the shared findings too, which is how a workspace reports it.
     findings = dict.fromkeys([*dataset_findings(dataset, totals), *runner.shared_findings(), *summary])
-    return CheckReport(episodes, gravest_first(findings), JointReading.of(readings), corrections)
+    variety = variety_of([each.measured.measurements for each in measured if each.is_peer])
+    return CheckReport(episodes, gravest_first(findings), JointReading.of(readings), corrections, variety)
 
 
 def _measure(

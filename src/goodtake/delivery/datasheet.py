@@ -146,6 +146,7 @@ def sections(manifest: DeliveryManifest) -> dict[str, list[Block]]:
         "Labels": _labels(manifest),
         "Coverage of the training set": _coverage(manifest),
         "Where the objects started": _measured_starts(manifest),
+        "Variety of the training set": _variety(manifest),
         "The visual gap": _visual_gap(manifest),
         "The three gates": _gates(manifest),
         "What the spot check proves": _spot_check(manifest),
@@ -209,7 +210,7 @@ def _coverage(manifest: DeliveryManifest) -> Iterator[Block]:
         for axis in dict.fromkeys(axis for episode in train for axis in episode.cell)
     }
     if not axes:
-        yield "These episodes were not recorded on a grid, so their coverage of scenes is not known."
+        yield "These episodes were not recorded on a grid, so they have no cells to count."
     yield from (BarChart(axis, dict(sorted(_commonest(counts).items()))) for axis, counts in axes.items())
     if operators := Counter(episode.operator for episode in train if episode.operator):
         yield BarChart("operator, under a pseudonym", _commonest(operators))
@@ -238,6 +239,16 @@ def _measured_starts(manifest: DeliveryManifest) -> Iterator[Block]:
             yield coverage
     if moved := sum(episode.recorded_as_cell is not None for episode in manifest.episodes):
         yield f"Moved by a lead to the cell that they really show: {moved}. {MANIFEST} gives both cells."
+
+
+def _variety(manifest: DeliveryManifest) -> Iterator[Block]:
+    if manifest.variety:
+        yield (
+            "Measured from the recordings, before any trim, and in a sample if they are many. Two starting "
+            "scenes differ if a camera shows anything in another place, which may be an arm. A grasp point "
+            "is where a hand first closes."
+        )
+        yield Table(("Seen by", "Variety"), list(manifest.variety.lines()))
 
 
 def _visual_gap(manifest: DeliveryManifest) -> Iterator[Block]:

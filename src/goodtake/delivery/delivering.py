@@ -20,6 +20,7 @@ from goodtake.catalog import deliveries
 from goodtake.catalog.deliveries import DeliveredEpisode, DeliveryRow
 from goodtake.catalog.episodes import EpisodeStatus, episodes_by_id, list_episodes
 from goodtake.catalog.labels import labels_in_force, newest_edit
+from goodtake.catalog.measurements import read_measurements
 from goodtake.catalog.workspace import Workspace
 from goodtake.datasets.extras.table import checked_extras
 from goodtake.datasets.formats.registry import open_dataset
@@ -41,6 +42,7 @@ from goodtake.delivery.selection import SelectionConstraints, select
 from goodtake.delivery.verification import structure_problems
 from goodtake.delivery.writing import write_splits
 from goodtake.episodes.fingerprint import fingerprint
+from goodtake.qa.variety import sampled_for_variety, variety_of
 from goodtake.review.labelling import open_proposals
 from goodtake.review.outdated import judge_again_if_outdated
 from goodtake.review.pending import require_gates_done
@@ -145,6 +147,8 @@ def _write(
         provenance = read_provenance(tx, candidates, chosen, row.pseudonym_key)
         if order.extras:
             provenance.proposals = open_proposals(tx, chosen)
+        compared = sampled_for_variety([episode.id for episode in selection.splits[Split.TRAIN]])
+        measured = read_measurements(tx, 1, compared)
         renewed = {episode.identity for split in selection.splits.values() for episode in split}
         relabelled = [
             each.id
@@ -173,6 +177,7 @@ def _write(
         calibrations=provenance.calibrations,
         gate_versions=provenance.gate_versions,
         episodes=written.episodes,
+        variety=variety_of([measured[key][1] for key in compared if key in measured], order.cameras),
     )
     if problem := next(structure_problems(folder, manifest, progress), None):
         raise GoodtakeError(f"What was written does not read back, so nothing was delivered. {problem}")

@@ -13,6 +13,7 @@ from goodtake.base.errors import DamagedError, require_version
 from goodtake.campaigns.delivered_source import DELIVERY_MANIFEST, MOST_MANIFEST_BYTES
 from goodtake.delivery.order import DeliveryOrder, Split
 from goodtake.episodes.episode import Subtask, TaskOutcome
+from goodtake.qa.variety import Variety
 from goodtake.review.lot_report import LotReport
 
 FORMAT_VERSION = 1
@@ -171,6 +172,8 @@ class DeliveryManifest(BaseModel):
     gate_versions: dict[str, dict[str, str]]
     episodes: list[EpisodeRecord]
     visual_gap: VisualGapRecord | None = None
+    variety: Variety | None = None
+    """How varied the training set's starting scenes and grasp points are, before any trim."""
     sha256: dict[str, str] = {}
 
     @property

@@ -174,6 +174,18 @@ class PeerGroup:
         count, stats = self.summary(check, stream, select, _stats_by_shape).get(shape, (0, None))
         return stats if count >= fewest else None
 
+    def measured_before[M](self, label: str, check: "Check[M]", stream: str) -> tuple[str, M] | None:
+        """Return the label and measurement of the member before this one, in the order of recording."""
+        if not (position := self._positions.get(label)):
+            return None
+        before = self._members[position - 1]
+        stored = current_readings(before.unpacked(), check).get(stream)
+        return None if stored is None else (before.label, from_json(check.measurement, stored))
+
+    @cached_property
+    def _positions(self) -> dict[str, int]:
+        return {member.label: at for at, member in enumerate(self._members)}
+
     def labels_by_item[M](
         self, check: "Check[M]", stream: str, select: Callable[[M], list[int]]
     ) -> dict[int, list[str]]:
@@ -190,6 +202,7 @@ class PeerGroup:
 
 
 def current_readings(peer: EpisodeMeasurements, check: "Check[Any]") -> dict[str, Any]:
+    """Return a check's measurements as JSON by stream, or none if another version of it made them."""
     is_current = peer.versions.get(check.name) == check.measuring_version
     return peer.readings.get(check.name, {}) if is_current else {}
 

@@ -66,6 +66,7 @@ _BUILT_IN_NAMES = (
     "camera_colour:CAMERA_COLOUR",
     "picture_leaps:SCENE_DISTURBED",
     "scene_mismatch:SCENE_MISMATCH",
+    "scene_reset:SCENE_NOT_RESET",
     "video_offset:VIDEO_OFFSET",
     "duplicates:DUPLICATE",
     "integrity:EMPTY_TASK",

@@ -1,11 +1,13 @@
 """What gate 1's checks measure from: one episode's joints, videos and logs, each worked out once."""
 
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
+from goodtake.base.errors import DamagedError
 from goodtake.episodes.action_pairing import ActionPairing
 from goodtake.episodes.capture import Capture
 from goodtake.episodes.episode import ACTION, STATE, Episode
@@ -14,7 +16,8 @@ from goodtake.episodes.joint_robot import RobotModel
 from goodtake.episodes.joint_signals import JointSignals
 from goodtake.episodes.joint_track import JointTrack
 from goodtake.episodes.row_filters import Mask, rolling_max, run_around
-from goodtake.episodes.video_summary import VideoSummary, summarise
+from goodtake.episodes.video import Image
+from goodtake.episodes.video_summary import VideoSummary, decode_ends, summarise
 from goodtake.robots.embodiment import Embodiment
 from goodtake.robots.kinematics import Box, Floats
 
@@ -158,6 +161,19 @@ class Signals:
         """The summaries of the colour cameras that have at least two frames."""
         if readable := {name: video for name, video in self.videos.items() if video.frames > 1}:
             return readable
+        raise NotRunError("no video could be decoded")
+
+    @cached_property
+    def end_pictures(self) -> dict[str, tuple[Image, Image]]:
+        """Each colour camera's pictures of the start and the end. They are then in `videos` too."""
+        for name, video in self.readable_videos.items():
+            if video.ends is None and not video.damage:
+                with suppress(DamagedError):
+                    self.videos[name] = replace(
+                        video, ends=decode_ends(self.episode.cameras[name], video.frames)
+                    )
+        if pictures := {name: video.ends for name, video in self.videos.items() if video.ends}:
+            return pictures
         raise NotRunError("no video could be decoded")
 
     @property

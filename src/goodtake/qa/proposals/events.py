@@ -59,10 +59,13 @@ class HandEvent:
 class GraspPoint:
     """Where a hand was at its first grasp."""
 
-    side: str
+    hand: str
+    """Such as `left hand`, or `hand 2` if its side is not known."""
     names: list[str]
     joints: Floats
     """The positions of its arm's joints, in the source's units."""
+    travel: float
+    """How far the busiest of those joints travels in the episode."""
     tool_m: Floats | None
     """The position of its tool, if the robot's kinematics are known."""
 
@@ -86,9 +89,8 @@ def motion_events(signals: Signals) -> MotionEvents:
         for start, stop in runs(signals.is_still, signals.rows(_LONG_PAUSE_S))
         if start > 0 and stop < episode.rows  # Idle ends are for a trim.
     ]
-    hands = read_hands(signals.joints, signals.fps)
-    for number, hand in enumerate(hands):
-        own = list(_read_closures(hand, number))
+    for hand in read_hands(signals.joints, signals.fps):
+        own = list(_read_closures(hand))
         events += [each for each in own if isinstance(each, HandEvent)]
         mistakes += [each for each in own if isinstance(each, LabelledSpan)]
         if first := next((each for each in own if isinstance(each, HandEvent)), None):
@@ -100,7 +102,7 @@ def motion_events(signals: Signals) -> MotionEvents:
     return MotionEvents(episode.duration_s, bool(episode.subtasks), events, mistakes, points)
 
 
-def _read_closures(hand: Hand, number: int) -> Iterator[HandEvent | LabelledSpan]:
+def _read_closures(hand: Hand) -> Iterator[HandEvent | LabelledSpan]:
     """Yield a hand's grasps, releases and mistakes. The grasp that repairs a drop is no new event."""
     closures, is_repair = _attempts(hand), False
 
@@ -110,7 +112,7 @@ def _read_closures(hand: Hand, number: int) -> Iterator[HandEvent | LabelledSpan
         )
         away = hand.distance(end, slice(end, end + round(longest_s * hand.rate_hz) + 1)) > share
         done = end + (int(away.argmax()) if away.any() else len(away) - 1)
-        return HandEvent(is_grasp, number, hand.side, _seconds(hand, start), _seconds(hand, done))
+        return HandEvent(is_grasp, hand.number, hand.side, _seconds(hand, start), _seconds(hand, done))
 
     for closure, following in zip(closures, [*closures[1:], None], strict=False):
         if _is_miss(hand, closure, following):
@@ -198,7 +200,9 @@ def _grasp_point(signals: Signals, hand: Hand, row: int) -> GraspPoint:
             if len(arms) == 1 or arm.name == hand.side:
                 tool_m = signals.embodiment.tools_m(signals.positions_rad[signals.motion_stream][row])[at]
     names = [track.names[at] for at in hand.arm_joints]
-    return GraspPoint(hand.side, names, track.despiked[row, hand.arm_joints], tool_m)
+    called = f"{hand.side} hand" if hand.side else f"hand {hand.number + 1}"
+    travel = float(track.travel[hand.arm_joints].max())
+    return GraspPoint(called, names, track.despiked[row, hand.arm_joints], travel or 1.0, tool_m)
 
 
 MOTION_EVENTS = Check(

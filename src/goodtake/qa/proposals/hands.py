@@ -48,6 +48,8 @@ class Closure:
 class Hand:
     """One gripper or hand that was used in an episode."""
 
+    number: int
+    """Its place among all of the robot's grippers."""
     side: str
     """`left`, `right`, or empty if that is not known."""
     rate_hz: float
@@ -66,7 +68,9 @@ class Hand:
 def read_hands(joints: JointSignals, fps: float) -> list[Hand]:
     """Return the hands that opened or closed. There are none if the robot shows no gripper."""
     track, actions = joints.motion, joints.tracks.get(ACTION)
-    if track is None or not any(each.is_gripper.any() for each in joints.tracks.values()):
+    if track is None or track.is_gripper.all():
+        return []
+    if not any(each.is_gripper.any() for each in joints.tracks.values()):
         return []
     if (motion := read_motion(joints, fps)) is None:
         return []
@@ -83,7 +87,7 @@ def read_hands(joints: JointSignals, fps: float) -> list[Hand]:
     ]
     travels = [float(np.ptp(own if told is None else told)) for own, told in signals]
     hands = []
-    for group, (position, command), travel in zip(groups, signals, travels, strict=True):
+    for number, (group, (position, command), travel) in enumerate(zip(groups, signals, travels, strict=True)):
         least = max(
             _LEAST_TRAVEL_SHARE * np.abs(position).max(),
             _LEAST_TRAVEL_TIMES_NOISE * source.noise[group].max(),
@@ -99,7 +103,7 @@ def read_hands(joints: JointSignals, fps: float) -> list[Hand]:
         side = str(source.described[source.kept[group[0]]].side or "")
         arm = _arm_joints(track, side, group if source is track and len(groups) > 1 else None)
         closures = _closures(position, command, motion.rate_hz)
-        hands.append(Hand(side, motion.rate_hz, position, arm, motion.path[:, arm], closures))
+        hands.append(Hand(number, side, motion.rate_hz, position, arm, motion.path[:, arm], closures))
     return hands
 
 

@@ -20,6 +20,7 @@ from goodtake.qa.findings import Finding, GateResult, Verdict
 from goodtake.qa.report.joint_reading import JointReading
 from goodtake.qa.report.joints import joint_plot
 from goodtake.qa.report.thumbnails import Thumbnail, thumbnails
+from goodtake.qa.variety import Variety
 
 _MOST_DRAWN = 100
 _FEWEST_DRAWN = 3
@@ -63,6 +64,7 @@ def write_report(
     progress: Progress = no_progress,
     joints: JointReading | None = None,
     corrections: JointCorrections = NO_CORRECTIONS,
+    variety: Variety | None = None,
 ) -> None:
     """Write the HTML report on a checked dataset to `path`."""
     entries = sorted(episodes, key=lambda entry: (_SEVERITY[entry.verdict], entry.score, entry.index))
@@ -94,6 +96,7 @@ def write_report(
         faults=bar_chart(dict(faults.most_common())) if faults else None,
         not_run=not_run,
         joints=joints,
+        variety=variety,
         versions={name: version for gate in results for name, version in gate.versions.items()},
     )
     write_atomically(path, page.encode(errors="replace"))
