@@ -12,23 +12,25 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.checks.sets import folder_named
-from benchmarks.labels.takes import timed_takes
+from benchmarks.labels.takes import SKILLS, timed_takes
 from goodtake.campaigns.placeholders import fill
 from goodtake.datasets.formats.registry import open_dataset
 from goodtake.episodes.manifest import read_manifest
 from goodtake.qa.checks.signals import Signals, TaskLimits
 from goodtake.qa.proposals.events import DROP, LONG_PAUSE, MISSED_GRASP, motion_events
 from goodtake.qa.proposals.labels import proposed_labels
+from goodtake.qa.proposals.steps import steps_of_instruction
 
 NEAR_S = 0.5
-TUNING, HELD_OUT = (1, 30), (101, 50)
+TUNING, HELD_OUT = (2, 60), (211, 60)
 """The seed, and the number of takes of each task."""
+BEGINNERS = (212, 30)
+"""Further held-out takes, all of the lowest skill, since the others have few mistakes."""
 TRUE_KINDS = {MISSED_GRASP: ["missed_grasp"], DROP: ["dropped"], LONG_PAUSE: ["long_pause", "hesitation"]}
 """The first is what has to be found. A span over any of them is no false alarm."""
-REAL_TUNING = {"g1-bottle-v21": slice(None), "piper": slice(None), "cloth": slice(None), "cr5-81": slice(40)}
+REAL_TUNING = {"g1-bottle-v21": slice(None), "cloth": slice(None), "cr5-81": slice(40)}
 REAL_HELD_OUT = {
     "g1-100": slice(50, None),
-    "piper-105": slice(None),
     "cr5-81": slice(40, None),
     "open50": slice(None),
     "bi-so101-tape-v21": slice(None),
@@ -48,6 +50,10 @@ def score_take(take):
         [each.stop_row / episode.fps for each in episode.subtasks if each.stop_row < episode.rows]
     )
     counts = Counter(takes=1, marks=len(marks))
+    even = np.arange(1, len(steps)) * episode.duration_s / len(steps)
+    counts.update(
+        {"even": len(even), "even near": (np.abs(even[:, None] - marks) <= NEAR_S).any(axis=1).sum()}
+    )
     for how, given in (("steps", steps), ("plain", ())):
         labels = propose(episode, given)
         ends = np.array([span.end_s for span in labels.subtasks[:-1]])
@@ -59,6 +65,7 @@ def score_take(take):
         spans = [span for span in labels.mistakes if span.text == kind]
         events = [event for event in take.events if event[0] in true_kinds]
         wanted = [event for event in events if event[0] == true_kinds[0]]
+        counts[f"{kind} proposed"] += len(spans)
         counts[f"{kind} true"] += len(wanted)
         counts[f"{kind} found"] += sum(any(_overlap(span, event) for span in spans) for event in wanted)
         counts[f"{kind} false"] += sum(not any(_overlap(span, event) for event in events) for span in spans)
@@ -73,10 +80,10 @@ def _share(part, whole):
     return f"{part} of {whole} ({part / max(whole, 1):.0%})"
 
 
-def report_simulated(cache, seed, count):
+def report_simulated(cache, seed, count, skills=SKILLS):
     groups = {}
     for task in ("l1", "l2", "l3"):
-        for take in timed_takes(cache, task, seed, count):
+        for take in timed_takes(cache, task, seed, count, skills):
             counts = score_take(take)
             for group in ("all", task, f"skill {take.skill}"):
                 groups.setdefault(group, Counter()).update(counts)
@@ -88,10 +95,12 @@ def report_simulated(cache, seed, count):
             for part, whole in (("near", f"{how} proposed"), ("found", "marks"))
         ]
         print("|", " | ".join([name, *cells[:2], _share(own["named"], own["takes"]), *cells[2:]]), "|")
+    own = groups["all"]
+    print(f"Equal parts, for comparison: {_share(own['even near'], own['even'])} near a mark")
     for kind in TRUE_KINDS:
-        own = groups["all"]
         print(
-            f"{kind}: found {_share(own[f'{kind} found'], own[f'{kind} true'])}, false {own[f'{kind} false']}"
+            f"{kind}: found {_share(own[f'{kind} found'], own[f'{kind} true'])}, false "
+            f"{_share(own[f'{kind} false'], own[f'{kind} proposed'])}"
         )
 
 
@@ -102,10 +111,13 @@ def report_real(sets):
             print(f"{name}: not here")
             continue
         dataset = open_dataset(folder)
-        labels = [propose(dataset.episode(index)) for index in list(dataset.indices)[chosen]]
+        indices = list(dataset.indices)[chosen]
+        labels = [propose(each, steps_of_instruction(each.task)) for each in map(dataset.episode, indices)]
         orders = Counter(", ".join(span.text for span in each.subtasks) for each in labels)
-        mistakes = Counter(span.text for each in labels for span in each.mistakes)
-        print(f"{name}: {len(labels)} episodes, {orders.most_common(3)}, mistakes {dict(mistakes)}")
+        mistakes = [
+            (at, span.text) for at, each in zip(indices, labels, strict=True) for span in each.mistakes
+        ]
+        print(f"{name}: {len(labels)} episodes, {orders.most_common(3)}, mistakes {mistakes}")
 
 
 def main():
@@ -117,6 +129,8 @@ def main():
     seed, count = TUNING if options.tuning else HELD_OUT
     with tempfile.TemporaryDirectory() as scratch:
         report_simulated(options.cache or Path(scratch), options.seed or seed, count)
+        if not options.tuning:
+            report_simulated(options.cache or Path(scratch), *BEGINNERS, skills=(0.0,))
     report_real(REAL_TUNING if options.tuning else REAL_HELD_OUT)
 
 

@@ -29,9 +29,9 @@ class TimedTake:
         return replace(open_episode(Path(self.folder)), capture=None)
 
 
-def timed_takes(cache, task, seed, count, cameras=False):
-    """Record takes of every skill in turn, or return those that the cache holds."""
-    folder = cache / f"{task}-{seed}-{count}{'-cameras' * cameras}"
+def timed_takes(cache, task, seed, count, skills=SKILLS):
+    """Record takes of these skills in turn, or return those that the cache holds."""
+    folder = cache / f"{task}-{seed}-{count}"
     if not (listing := folder / "takes.json").exists():
         folder.mkdir(parents=True, exist_ok=True)
         observers = []
@@ -48,8 +48,7 @@ def timed_takes(cache, task, seed, count, cameras=False):
                 self.events += [[kind, now_s, now_s] for kind in self._events - before]
 
         with patch("goodtake.sim.rig.GroundTruthObserver", TimingObserver):
-            skills = np.resize(SKILLS, count).tolist()
-            takes = sim_takes(folder, skills, task=task, seed=seed, cameras=cameras)
+            takes = sim_takes(folder, np.resize(skills, count).tolist(), task=task, seed=seed)
         rows = [
             [str(take.folder), take.skill, take.truth.succeeded, [*seen.events, *_pauses(seen)]]
             for take, seen in zip(takes, observers, strict=True)
