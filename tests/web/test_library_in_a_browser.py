@@ -13,10 +13,12 @@ from goodtake.admin.moving import move_catalogue
 from goodtake.catalog.workspace import Workspace
 from goodtake.delivery.delivering import deliver
 from goodtake.delivery.order import DeliveryOrder
-from goodtake.episodes.episode import Subtask
+from goodtake.episodes.episode import Subtask, TaskOutcome
+from goodtake.episodes.labels import EpisodeLabels, LabelledSpan
 from goodtake.qa.findings import Finding, Verdict
 from goodtake.review import reviewing
 from goodtake.review.decisions import Decision
+from goodtake.review.labelling import propose_labels
 from testbed.catalogue import add_campaign
 from testbed.deliveries import accept, manifest_in, seal
 from testbed.episodes import Pictures, frame_number, make_episode
@@ -309,3 +311,22 @@ def test_depth_plays_in_step_and_can_be_enlarged(workspace, takes, visit):
     page.get_by_role("button", name="Enlarge head_depth").click()
     colour, depth = (video.bounding_box()["width"] for video in page.locator("video").all())
     assert depth > 3 * colour
+
+
+def test_proposals_say_so_until_a_lead_confirms_or_corrects_them(workspace, takes, visit):
+    key = take(workspace, 5, subtasks=())
+    judge(workspace, [key], gate1="flag")
+    spans = (LabelledSpan(0, 1, "Reach"), LabelledSpan(1, 2, "Place")), (LabelledSpan(0.5, 0.8, "drop"),)
+    with workspace.writing() as tx:
+        propose_labels(tx, {key: EpisodeLabels(None, None, TaskOutcome.SUCCESS, *spans)}, "test-model")
+    page = visit(f"/library/{key}")
+    marks = page.locator("#labels").get_by_text("model-labelled")
+    expect(marks).to_have_count(3)
+    page.get_by_role("button", name="Confirm the subtasks").click()
+    expect(marks).to_have_count(2)
+    ready(page).locator("[data-kind=mistakes] .text").fill("slip")
+    page.get_by_role("button", name="Save").click()
+    expect(marks).to_have_count(1)
+    shown = details(workspace, key)
+    assert [each["text"] for each in shown["subtasks"] + shown["mistakes"]] == ["Reach", "Place", "slip"]
+    assert shown["proposed_by"] == {"outcome": "test-model"}
