@@ -327,6 +327,7 @@ def test_proposals_say_so_until_a_lead_confirms_or_corrects_them(workspace, take
     ready(page).locator("[data-kind=mistakes] .text").fill("slip")
     page.get_by_role("button", name="Save").click()
     expect(marks).to_have_count(1)
+    expect(page.locator(".progress-lane")).to_have_text("model-labelled, reaches 100%")
     shown = details(workspace, key)
     assert [each["text"] for each in shown["subtasks"] + shown["mistakes"]] == ["Reach", "Place", "slip"]
     assert shown["proposed_by"] == {"outcome": "test-model"}

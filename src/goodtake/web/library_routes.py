@@ -15,6 +15,7 @@ from goodtake.catalog.settings import SETTINGS
 from goodtake.catalog.workspace import Workspace
 from goodtake.episodes.sealed import open_episode
 from goodtake.qa.joint_settings import read_corrections
+from goodtake.qa.proposals.progress import progress_of
 from goodtake.review import browsing, labelling, library
 from goodtake.review.decisions import REASONS
 from goodtake.review.library import EpisodeSummary, SearchResult
@@ -98,7 +99,7 @@ class _LibraryHandlers:
 
     def episode(self, request: Request) -> Response:
         shown = browsing.open_for_lead(self._workspace, request.path_params["id"], lead_of(request))
-        summary, playback, damage = shown.details.summary, None, None
+        summary, playback, damage, progress = shown.details.summary, None, None, []
         try:
             if summary.status == PURGED:
                 raise RefusedError("This episode was purged: its files are deleted for good.")
@@ -110,6 +111,7 @@ class _LibraryHandlers:
                 shown.view.suggested_trim,
                 corrections=read_corrections(self._workspace.root / SETTINGS, summary.campaign),
             )
+            progress = progress_of(episode, shown.labels).tolist()
         except GoodtakeError as error:
             damage = str(error)
         return page(
@@ -120,6 +122,7 @@ class _LibraryHandlers:
             playback=playback,
             damage=damage,
             labels=shown.labels,
+            progress=progress,
             reasons=REASONS,
         )
 

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from goodtake.episodes.episode import Subtask
+from goodtake.episodes.episode import Episode, Subtask, TaskOutcome
+from goodtake.episodes.labels import EpisodeLabels, in_rows
 from goodtake.episodes.row_filters import Mask
-from goodtake.qa.checks.signals import NotRunError, Signals
+from goodtake.qa.checks.signals import NotRunError, Signals, TaskLimits
 
 
 def still_rows(signals: Signals) -> Mask:
@@ -43,3 +44,12 @@ def row_progress(
     for own in moving[:-1] if has_failed else moving:
         gains += own / (own.sum() * len(moving))
     return gains.cumsum().clip(0, 1).astype(np.float32)
+
+
+def progress_of(episode: Episode, labels: EpisodeLabels) -> NDArray[np.float32]:
+    """Return the progress of each row of an untrimmed episode, given all of its labels."""
+    subtasks, mistakes = (
+        in_rows(spans or (), episode.fps, episode.rows) for spans in (labels.subtasks, labels.mistakes)
+    )
+    is_still = still_rows(Signals(episode, TaskLimits()))
+    return row_progress(subtasks, mistakes, is_still, has_failed=labels.outcome is TaskOutcome.FAILURE)
