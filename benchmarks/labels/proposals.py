@@ -22,9 +22,9 @@ from goodtake.qa.proposals.labels import proposed_labels
 from goodtake.qa.proposals.steps import steps_of_instruction
 
 NEAR_S = 0.5
-TUNING, HELD_OUT = (2, 60), (211, 60)
+TUNING, HELD_OUT = (2, 60), (223, 60)
 """The seed, and the number of takes of each task."""
-BEGINNERS = (212, 30)
+BEGINNERS = (224, 30)
 """Further held-out takes, all of the lowest skill, since the others have few mistakes."""
 TRUE_KINDS = {MISSED_GRASP: ["missed_grasp"], DROP: ["dropped"], LONG_PAUSE: ["long_pause", "hesitation"]}
 """The first is what has to be found. A span over any of them is no false alarm."""

@@ -21,7 +21,7 @@ _LONG_PAUSE_S = 3.0
 """Operators stop for a second or two to aim or to let fingers settle, which is no mistake."""
 _LIFTED_SHARE, _LONGEST_LIFT_S = 0.12, 0.55
 """A grasp is done once its arm has moved by this share of a busy joint's range, or after this time."""
-_CLEAR_SHARE, _LONGEST_CLEARING_S = 0.4, 1.0
+_CLEAR_SHARE, _LONGEST_CLEARING_S = 0.4, 1.4
 """The same for a release, after which the hand has to get clear of the object."""
 _SAME_PLACE_SHARE = 0.25
 """Two grasps less than this share of a busy joint's range apart are tries at one thing."""
