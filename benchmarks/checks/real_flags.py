@@ -15,7 +15,7 @@ _GAPS = {"timestamp_gap", "frame_rate"}
 
 # Model-labelled: a language model looked at the frames and plots of each flag. No person has checked them.
 BORNE_OUT = {
-    "g1-bottle-v21": [],
+    "g1-bottle-v21": [({"scene_not_reset"}, {5})],
     "bi-so101-tape-v21": [],
     "cr5-banana-v21": [(_GAPS, {2, 3, 7}), ({"stray_row"}, {11})],
     "gr1-sim-v20": [],

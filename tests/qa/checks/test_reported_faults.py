@@ -17,6 +17,8 @@ from testbed.reported_faults import REPORTED_FAULTS, Edited
 
 FAULTY, CAMERA = 5, "cam_high"
 ARMS, HAND, WRIST = np.arange(14), list(G1.hand), 11
+CHECKS = [check for check in BUILT_IN if check.name != "scene_not_reset"]
+"""Episode 5 really starts with the bottle where episode 4 left it, which has its own test."""
 
 
 @pytest.fixture(scope="module")
@@ -44,12 +46,12 @@ def victim(takes):
 def flags_of(subjects):
     """Each flagged episode's findings, by its place."""
     population = Population(subjects)
-    found = (faults_in(heuristics.judge(subject, population, BUILT_IN)) for subject in subjects)
+    found = (faults_in(heuristics.judge(subject, population, CHECKS)) for subject in subjects)
     return {at: faults for at, faults in enumerate(found) if faults}
 
 
 def shared_of(subjects):
-    return {each.check: each for each in heuristics.shared_findings(Population(subjects), BUILT_IN)}
+    return {each.check: each for each in heuristics.shared_findings(Population(subjects), CHECKS)}
 
 
 @pytest.fixture
@@ -195,7 +197,7 @@ def test_a_parked_ending_with_a_last_twitch_is_a_trim_and_no_pause(victim, sound
     rows = [*range(last), *[last] * 181, *range(last, last - 12, -1)]
     frames = np.array(list(victim.episode.cameras[CAMERA].images()))
     parked = subject_of(replace(victim.picked(rows), cameras={CAMERA: Edited(frames[rows])}))
-    result = heuristics.judge(parked, Population([*sound[:FAULTY], parked, *sound[FAULTY + 1 :]]), BUILT_IN)
+    result = heuristics.judge(parked, Population([*sound[:FAULTY], parked, *sound[FAULTY + 1 :]]), CHECKS)
     assert result.verdict == "pass" and "idle_ends" in [finding.check for finding in result.findings]
 
 
@@ -217,3 +219,9 @@ def test_close_ups_and_velocity_actions_pass_while_real_gaps_and_a_stale_row_do_
 
 def test_a_mostly_covered_view_without_the_arm_is_not_frozen(real_data):
     assert not flags_of(real_subjects(real_data / "bi-so101-tape-v21"))
+
+
+def test_a_bottle_that_was_left_where_no_other_take_starts_is_flagged(sound):
+    population = Population(sound)
+    flags = {each.label: list(faults_in(heuristics.judge(each, population, BUILT_IN))) for each in sound}
+    assert {label: names for label, names in flags.items() if names} == {"5": ["scene_not_reset"]}

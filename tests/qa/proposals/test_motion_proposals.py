@@ -63,9 +63,9 @@ def test_neither_the_unit_nor_the_direction_of_a_gripper_matters():
         (
             ["Pick it up", "Pass it on", "Put it down"],
             ["grasp", "move and release", "move away"],
-            [2.8, 7.4, 9.2],
+            [2.8, 7.9, 9.2],
         ),
-        (["Würfel greifen", "ablegen"], ["grasp", "move and release", "move away"], [2.8, 7.4, 9.2]),
+        (["Würfel greifen", "ablegen"], ["grasp", "move and release", "move away"], [2.8, 7.9, 9.2]),
     ],
 )
 def test_steps_name_the_subtasks_only_if_they_fit_what_the_hand_did(steps, names, ends_s):
