@@ -82,3 +82,14 @@ def spoilt(rgb, seed, distortion=True, blur=True, noise=True, shadows=True):
     if noise:
         picture = cv2.imdecode(cv2.imencode(".jpg", picture, [cv2.IMWRITE_JPEG_QUALITY, 80])[1], 1)
     return picture
+
+
+def panned(picture, turn_deg):
+    """Return what a camera would show after a knock that turns it by this angle."""
+    height, width = picture.shape[:2]
+    focal_px = width / 2 / np.tan(np.radians(69) / 2)
+    lens = np.array([[focal_px, 0, width / 2], [0, focal_px, height / 2], [0, 0, 1]])
+    turn = cv2.Rodrigues(np.radians(turn_deg) * np.array([0.6, 0.8, 0]))[0]
+    return cv2.warpPerspective(
+        picture, lens @ turn @ np.linalg.inv(lens), (width, height), borderMode=cv2.BORDER_REPLICATE
+    )

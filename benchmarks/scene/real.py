@@ -20,6 +20,7 @@ from goodtake.tabletop.comparison import compare
 from goodtake.tabletop.peer_scenes import PeerScene, PeerScenes, SceneGrid
 from goodtake.tabletop.plane import TablePlane
 from goodtake.tabletop.reading import read_table
+from testbed.start_pictures import panned
 
 _CELL = {"object": "item", "position": "here", "lighting": "usual"}
 _CUP_RADIUS_M = 0.03
@@ -155,16 +156,8 @@ def camera_figures():
                 picture = next(episode.cameras[camera].images(row, row + 1))
                 reference = reference or CameraReference(picture)
                 for turn_deg in (0, 1, 3):
-                    answers[turn_deg].append(reference.has_moved(_panned(picture, turn_deg)))
+                    answers[turn_deg].append(reference.has_moved(panned(picture, turn_deg)))
     return {
         f"{turn_deg}°": f"{each.count(True)} moved, {each.count(False)} still, {each.count(None)} untold"
         for turn_deg, each in answers.items()
     }
-
-
-def _panned(picture, turn_deg):
-    height, width = picture.shape[:2]
-    focal_px = width / 2 / tan(radians(69) / 2)
-    lens = np.array([[focal_px, 0, width / 2], [0, focal_px, height / 2], [0, 0, 1]])
-    turn = cv2.Rodrigues(radians(turn_deg) * np.array([0.6, 0.8, 0]))[0]
-    return cv2.warpPerspective(picture, lens @ turn @ np.linalg.inv(lens), (width, height))

@@ -12,11 +12,12 @@ from goodtake.tabletop.peer_scenes import PeerScene, PeerScenes
 from goodtake.tabletop.plane import fit_plane
 from goodtake.tabletop.table_camera import TableCamera
 from testbed.printed_mat import filmed_mat, printed_sheets
-from testbed.start_pictures import GRID, OBLIQUE, USUAL, spoilt
+from testbed.start_pictures import GRID, OBLIQUE, USUAL, panned, spoilt
 
 CONDITIONS = {"clean": (USUAL, False), "spoilt": (USUAL, True), "oblique": (OBLIQUE, False)}
 _WRONG_PEER_EVERY = 10
 """Every tenth take is recorded with its mistake, and so is a wrong peer. The first take is one of them."""
+_KNOCK_EVERY, _KNOCK_DEG = 5, 2
 
 
 def calibrated(condition, cache):
@@ -26,20 +27,33 @@ def calibrated(condition, cache):
     return TableCamera(fit_plane("head", mat), mat)
 
 
-def replay(name, condition, cache):
-    """Yield each start with its comparison and the seconds that took. Its peers are the earlier takes."""
+def all_figures(name, condition, cache):
+    """Return the figures of the check before a take, of gate 1 afterwards, and of a knocked camera."""
     (settings, is_spoilt), camera = CONDITIONS[condition], calibrated(condition, cache)
+    before, afterwards, knocks = [], [], []
     for takes in campaigns(name, cache, settings):
-        earlier = []
+        recorded, tried = [], []
         for number, pair in enumerate(takes):
-            readings = []
+            peers = PeerScenes(recorded)
             for start in pair:
                 picture = spoilt(start.picture, start.seed) if is_spoilt else start.picture
                 began_s = time.perf_counter()
-                readings.append(PeerScene(str(number), start.cell, camera.read(picture), GRID))
-                result = compare(readings[-1], PeerScenes(earlier))
-                yield start, result, time.perf_counter() - began_s
-            earlier.append(readings[number % _WRONG_PEER_EVERY == 0])
+                take = PeerScene(str(number), start.cell, camera.read(picture), GRID)
+                before.append((start, compare(take, peers), time.perf_counter() - began_s))
+                tried.append((start, take))
+            recorded.append(tried[-1 if number % _WRONG_PEER_EVERY == 0 else -2][1])
+            if number % _KNOCK_EVERY == 0:
+                knocks.append(camera.has_moved(panned(picture, _KNOCK_DEG)))
+        peers = PeerScenes(recorded)
+        afterwards += [(start, compare(take, peers), 0.0) for start, take in tried]
+    return {
+        "calibration": f"{camera.plane.markers} markers, {camera.plane.error_mm:.1f} mm",
+        **figures(before),
+        **{f"gate 1, {key}": value for key, value in figures(afterwards).items() if "questioned" in key},
+        f"knocked {_KNOCK_DEG}°: moved, untold, still": ", ".join(
+            str(knocks.count(each)) for each in (True, None, False)
+        ),
+    }
 
 
 def figures(replayed):

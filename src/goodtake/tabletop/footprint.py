@@ -6,7 +6,10 @@ import numpy as np
 from goodtake.robots.kinematics import Floats
 
 _TALLEST_M = 0.13
-"""An outline that only a taller object could explain is taken for a long object that lies flat."""
+"""An outline that only a taller object could explain is taken for a long object that lies flat,
+unless it widens away from the camera."""
+_LEAST_WIDENING = 1.35
+"""How much wider than its foot the top of a tall object looks, being nearer to the camera."""
 _LEAST_HEIGHT_SHARE = 0.6
 """An object is taken to be at least this high for its width."""
 _HEIGHTS = 14
@@ -36,6 +39,8 @@ def footprint(outline_m: Floats, eye_m: Floats) -> tuple[Floats, float]:
                 break
             if np.ptp(base @ away) <= np.ptp(base @ (away[1], -away[0])):
                 return base, height_m
+        if along > _POINTS_AT_CAMERA and (tall := _foot_of_a_tall_object(hull, eye_m, away)):
+            return tall
     for height_m in (min(width_m, tallest_m), least_m / 2):
         if (base := _base(hull, eye_m, height_m)) is not None and rectangle(base)[1] > height_m / 2:
             return base, height_m
@@ -47,6 +52,27 @@ def rectangle(points_m: Floats) -> tuple[float, float, float]:
     _, (first, second), angle_deg = cv2.minAreaRect(points_m.astype(np.float32) * 1000)
     yaw_rad = float(np.radians(angle_deg + 90 * (second > first)) % np.pi)
     return max(first, second) / 1000, min(first, second) / 1000, yaw_rad
+
+
+def _foot_of_a_tall_object(hull: Floats, eye_m: Floats, away: Floats) -> tuple[Floats, float] | None:
+    """Return a round base at the near end of an outline, and a height, if the outline widens enough.
+
+    The far end plays no part in the base, so the object's top may be out of view.
+    """
+    across = np.array([away[1], -away[0]])
+    edge = (
+        hull[:, None] + np.linspace(0, 1, 30)[:, None] * (np.roll(hull, -1, axis=0) - hull)[:, None]
+    ).reshape(-1, 2)
+    along_m, aside_m = (edge - eye_m[:2]) @ away, (edge - eye_m[:2]) @ across
+    near_m, widest_m = along_m.min(), np.ptp(aside_m)
+    foot_m = aside_m[along_m < near_m + widest_m / 3]
+    top_m = aside_m[along_m > along_m.max() - widest_m / 3]
+    if near_m <= 0 or np.ptp(top_m) < _LEAST_WIDENING * (width_m := np.ptp(foot_m)):
+        return None
+    centre_m = eye_m[:2] + away * (near_m + width_m / 2) + across * (foot_m.min() + width_m / 2)
+    turns_rad = np.linspace(0, 2 * np.pi, 16, endpoint=False)
+    base = centre_m + width_m / 2 * np.column_stack([np.cos(turns_rad), np.sin(turns_rad)])
+    return base, float(eye_m[2] * max(1 - (near_m + width_m) / along_m.max(), 0))
 
 
 def _base(hull: Floats, eye_m: Floats, height_m: float) -> Floats | None:

@@ -34,7 +34,11 @@ _WIDEST_SINGLE_M = 0.075
 """Anything wider may be several things that touch, and is also split by colour."""
 _SAME_HUE = 0.3
 """The distance in hue within which the pixels of one part lie."""
-_MOST_PARTS = 4
+_VIVID_HUE = 0.6
+"""A colour this far from the table's hue is no reflection or shadow on it."""
+_SAME_VIVID_COSINE = 0.85
+"""Vivid colours are one if they differ from the table's in about one direction. Shade changes only how far."""
+_MOST_PARTS = 5
 
 
 def foreground(view: TopView) -> Mask:
@@ -72,25 +76,39 @@ def _surroundings(view: TopView) -> NDArray[np.float32]:
 
 def outlines(view: TopView, mask: Mask) -> Iterator[Mask]:
     """Yield a mask of each thing in the foreground, and of each part of one colour of those that are wide."""
+    table = view.colour[view.is_seen & (mask == 0)][::7, 1:]
+    hues = view.colour[..., 1:] - (np.median(table, axis=0) if len(table) else 0)
     for whole in _components(mask):
         yield whole
         if min(cv2.minAreaRect(cv2.findNonZero(whole))[1]) * PIXEL_M < _WIDEST_SINGLE_M:
             continue
-        left, hues = whole.astype(bool), view.colour[..., 1:]
+        left = whole.astype(bool)
         for _ in range(_MOST_PARTS):
             if left.sum() < _LEAST_AREA_PX:
                 break
-            coarse = np.round(hues[left] / (_SAME_HUE / 2)).astype(int) @ (1000, 1)
-            values, counts = np.unique(coarse, return_counts=True)
-            usual = hues[left][coarse == values[counts.argmax()]].mean(axis=0)
             alike = left.copy()
-            alike[left] = np.linalg.norm(hues[left] - usual, axis=1) < _SAME_HUE * (
-                1 + np.linalg.norm(usual) / 2
-            )
+            alike[left] = _of_one_colour(hues[left])
             left &= ~alike
             for part in _components(_cleaned(alike.astype(np.uint8))):
-                if 4 * int(part.sum()) < 3 * int(whole.sum()):
+                if 10 * int(part.sum()) < 9 * int(whole.sum()):
                     yield part
+
+
+def _of_one_colour(hues: NDArray[np.float32]) -> NDArray[np.bool_]:
+    """Return which of these hues [n, 2], less the table's, are the commonest. Vivid ones go first."""
+    strengths = np.linalg.norm(hues, axis=1)
+    is_vivid = strengths > _VIVID_HUE
+    if is_vivid.sum() < _LEAST_AREA_PX:
+        return np.asarray(np.linalg.norm(hues - _commonest(hues), axis=1) < _SAME_HUE)
+    directions = hues / np.maximum(strengths, 1e-6)[:, None]
+    is_alike = is_vivid & (directions @ _commonest(directions[is_vivid]) > _SAME_VIVID_COSINE)
+    return np.asarray(is_alike & (strengths > np.median(strengths[is_alike]) / 2))
+
+
+def _commonest(hues: NDArray[np.float32]) -> NDArray[np.float32]:
+    coarse = np.round(hues / (_SAME_HUE / 2)).astype(int) @ (1000, 1)
+    values, counts = np.unique(coarse, return_counts=True)
+    return np.asarray(hues[coarse == values[counts.argmax()]].mean(axis=0))
 
 
 def _components(mask: Mask) -> Iterator[Mask]:

@@ -69,8 +69,10 @@ class PeerScene:
 
 
 def thing_at(reading: TableReading, mark_m: tuple[float, float], within_cm: float) -> SeenThing | None:
-    """Return the thing that is nearest to a mark, if it is within this distance."""
+    """Return the thing that is nearest to a mark, of those within this distance that stand out most."""
     near = [each for each in reading.things if 100 * dist((each.x_m, each.y_m), mark_m) <= within_cm]
+    least = max((each.prominence(reading.colour) for each in near), default=0) / 2
+    near = [each for each in near if each.prominence(reading.colour) >= least]
     return min(near, key=lambda each: dist((each.x_m, each.y_m), mark_m), default=None)
 
 

@@ -3,7 +3,9 @@
 A reading knows neither the cell nor other takes, so it can be kept, and compared again later.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from math import dist, sqrt
 
 import cv2
 import numpy as np
@@ -46,6 +48,11 @@ class SeenThing:
     is_cut: bool
     """True if it reaches the edge of what can be seen, as an arm does."""
 
+    def prominence(self, table_colour: Sequence[float]) -> float:
+        """Return how much it stands out, by size and colour. Reflections and bits of shadow hardly do."""
+        contrast = dist(self.colour[1:], table_colour[1:]) + abs(self.colour[0] - table_colour[0]) / 3
+        return contrast * sqrt(self.length_m * self.width_m)
+
 
 @dataclass(frozen=True)
 class TableReading:
@@ -68,7 +75,6 @@ def read_table(rgb: Image, plane: TablePlane, camera_moved: bool | None = False)
     mask = foreground(view)
     inside = cv2.erode(view.is_seen.astype(np.uint8), np.ones((5, 5), np.uint8), borderValue=0)
     things = [_thing(view, outline, inside.astype(np.uint8)) for outline in outlines(view, mask)]
-    things = sorted((each for each in things if each.length_m < _LONGEST_M), key=lambda each: each.is_cut)
     bare = (inside > 0) & (cv2.dilate(mask, np.ones((9, 9), np.uint8)) == 0)
     bare = bare if bare.any() else view.is_seen
     texture = []
@@ -80,6 +86,8 @@ def read_table(rgb: Image, plane: TablePlane, camera_moved: bool | None = False)
     colours = view.colour[bare][::3]
     lit = colours[colours[:, 0] >= np.quantile(colours[:, 0], 2 * _LIT_QUANTILE - 1)]
     colour = np.median(lit, axis=0).astype(float).round(3).tolist()
+    things = [each for each in things if each.length_m < _LONGEST_M]
+    things.sort(key=lambda each: -each.prominence(colour))
     return TableReading(things[:_MOST_THINGS], colour, texture, list(plane.area_m), camera_moved)
 
 
