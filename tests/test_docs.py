@@ -26,7 +26,7 @@ from goodtake.cli.main import cli
 from goodtake.qa.checks.registry import BUILT_IN
 from goodtake.review import reviewing
 from goodtake.review.decisions import Decision
-from testbed.catalogue import add_campaign, staffed_workspace
+from testbed.catalogue import GRID, add_campaign, add_take, staffed_workspace
 from testbed.deliveries import accepted_takes
 from testbed.episodes import make_dataset
 from testbed.servers import postgres  # noqa: F401
@@ -173,6 +173,9 @@ def test_the_commands_of_a_page(page, prepared, tmp_path, monkeypatch, goodtake,
         elif words[1] == "push":
             pushes(words)
         else:
+            if words[1:3] == ["episodes", "move"]:
+                with Workspace(Path()) as workspace, workspace.writing() as tx:
+                    words[3] = add_take(tx, cell={axis: values[0] for axis, values in GRID.items()}).id
             if words[1] == "move":
                 words[2] = request.getfixturevalue("postgres").new_database()
                 (tmp_path / "store").mkdir()

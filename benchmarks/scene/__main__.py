@@ -20,7 +20,7 @@ def show(columns):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=["simulated", "real", "live"])
-    parser.add_argument("--set", default="held-out", help="Or tuning. The simulated part also has tuning-2.")
+    parser.add_argument("--set", default="held-out", help="Or tuning. Simulated: also tuning-2, tuning-3.")
     parser.add_argument("--cache", type=Path, default=Path(tempfile.gettempdir()) / "goodtake-scenes")
     options = parser.parse_args()
     options.cache.mkdir(parents=True, exist_ok=True)

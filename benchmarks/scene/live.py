@@ -1,4 +1,4 @@
-"""Times the check before a take on a real-time rig with three cameras, and counts the frames that it costs."""
+"""Times the check before a take on a real-time rig with three cameras, and counts lost frames."""
 
 import tempfile
 import time

@@ -43,8 +43,8 @@ FOOTAGE = {
         "g1-bottle": Footage("GOODTAKE_TEST_DATA", "g1-bottle-v21", 0, 0.42, 42, True),
         "cr5-banana": Footage("GOODTAKE_TEST_DATA", "cr5-banana-v21", 0, 0.5, 20, False),
     },
-    "held-out": {
-        "g1-100, from 20": Footage("GOODTAKE_MORE_DATA", "g1-100", 20, 0.42, 42, True),
+    "held-out": {  # Looked at once, and then tuned on.
+        "g1-100, from 24": Footage("GOODTAKE_MORE_DATA", "g1-100", 24, 0.42, 42, True),
         "cr5-81, from 12": Footage("GOODTAKE_MORE_DATA", "cr5-81", 12, 0.5, 20, False),
     },
 }

@@ -34,7 +34,7 @@ SETS = {
             ("l3", ["teal peg", "pink peg", "steel peg"], ["walnut", "tiles", "blue mat"]),
         ],
     ),
-    "held-out": (
+    "tuning-3": (
         7000,
         [
             ("l1", ["green box", "red jar", "gizmo"], ["oak", "aluminium", "green felt"]),
@@ -45,9 +45,25 @@ SETS = {
             ("l3", ["green peg", "orange peg", "dowel"], ["metal", "brown grid", "pink linen"]),
         ],
     ),
+    "held-out": (
+        9000,
+        [
+            ("l1", ["teal die", "yellow cup", "trinket"], ["wooden", "red tiles", "grey fabric"]),
+            ("l1", ["purple sponge", "green sphere", "green spool"], ["aluminum", "teal linen", "veneer"]),
+            ("l1", ["brown brick", "white ball", "pink jar"], ["blue felt", "black stone", "cork"]),
+            ("l1", ["gadget", "blue eraser", "red bottle"], ["green grid", "brown marble", "slate"]),
+            ("l2", ["pink baton", "brown baton", "rod"], ["tiled", "orange cloth", "melamine"]),
+            ("l3", ["purple peg", "yellow peg", "pin"], ["grey wood", "red mat", "canvas"]),
+        ],
+    ),
 }
 """By name, the first seed and each campaign's task, objects and backgrounds. No value is in two sets."""
-_LIGHTS = {"tuning": ["normal", "dim"], "tuning-2": ["daylight", "warm"], "held-out": ["cool", "window"]}
+_LIGHTS = {
+    "tuning": ["normal", "dim"],
+    "tuning-2": ["daylight", "warm"],
+    "tuning-3": ["cool", "window"],
+    "held-out": ["bright", "evening"],
+}
 
 
 @dataclass(frozen=True)

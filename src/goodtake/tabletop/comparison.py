@@ -10,6 +10,7 @@ from goodtake.tabletop.likeness import (
     features_of,
     fine_distances,
     has_named_colour,
+    is_faint,
     object_distances,
     table_distances,
     table_features,
@@ -44,7 +45,7 @@ _TALL_RATIO = 1.8
 """The base of an object this much taller than wide is hidden by its top."""
 _LEAST_CONSISTENCY = 0.7
 """The length of the mean of the peers' turns, as unit vectors, above which they agree on one."""
-_NEAR_SPREADS, _RIVAL_RATIO = 2.5, 1.8
+_NEAR_SPREADS, _RIVAL_RATIO = 2.5, 1.5
 """A thing is another object if it is this near to that one's takes, and this much further from its own."""
 _FEWEST_FOR_A_HABIT = 4
 _LEAST_NAMED_CM = 1.5
@@ -184,14 +185,15 @@ class _SceneComparer:
         distances = fine_distances(
             np.array(features_of(thing, self._reading)), group.features, self._same_light(group)
         )
-        return group.nearness(self._label, distances)
+        return group.nearness(self._label, distances, self._same_light(group))
 
     def _same_light(self, group: Lookalikes) -> Floats:
         return np.asarray((group.lights == self._cell.get(LIGHTING, "")) & (not self._is_table_wrong))
 
     def _elsewhere(self, mark_m: tuple[float, float]) -> SeenThing | None:
         """Return the thing that is most like the object, or else the largest of its name's colour."""
-        votes = [(each, self._is(self._object, each)) for each in self._reading.things]
+        things = [each for each in self._reading.things if not is_faint(each, self._reading)]
+        votes = [(each, self._is(self._object, each)) for each in things]
         if alike := [each for each, vote in votes if vote and not each.is_cut]:
             alike.sort(key=lambda each: dist((each.x_m, each.y_m), mark_m))
             return min(alike, key=lambda each: max(self._nearness(self._object, each) or 0, _NEAR_SPREADS))

@@ -37,7 +37,7 @@ _SAME_HUE = 0.3
 _VIVID_HUE = 0.6
 """A colour this far from the table's hue is no reflection or shadow on it."""
 _SAME_VIVID_COSINE = 0.85
-"""Vivid colours are one if they differ from the table's in about one direction. Shade changes only how far."""
+"""Vivid colours are one if they differ from the table's in one direction. Shade changes how far."""
 _MOST_PARTS = 5
 
 

@@ -42,9 +42,14 @@ _VIVID_SATURATION, _VIVID_LEVEL = 0.55, 60
 """No lamp tints a colourless object this much, and no camera's noise does if it is this bright."""
 
 
+def is_faint(thing: SeenThing, reading: TableReading) -> bool:
+    """True if a thing has the table's hue, so that it may as well be a shadow or a part of an arm."""
+    return dist(thing.colour[1:], reading.colour[1:]) < _FAINT_HUE
+
+
 def features_of(thing: SeenThing, reading: TableReading) -> list[float]:
     """Return the numbers by which objects are compared. Those of a faint one's shape are NaN."""
-    if dist(thing.colour[1:], reading.colour[1:]) < _FAINT_HUE:
+    if is_faint(thing, reading):
         return [nan, nan, nan, *thing.colour, nan, nan]
     length, width, height = np.log([thing.length_m, thing.width_m, max(thing.height_m, _LOWEST_M)]).tolist()
     return [length, width, thing.pattern, *thing.colour, thing.squareness, height]

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
-from math import dist
+from math import dist, inf
 
 import numpy as np
 
@@ -25,6 +25,10 @@ FEWEST_PEER_SCENES = 2
 """One other take proves nothing, since it may be the wrong one."""
 _LEAST_AGREEING_SHARE = 0.25
 """A scene is usual if more than this share of its peers look like it."""
+_ENOUGH_LOOKALIKES = 3
+"""So is an object if this many do, since a real one looks different from each side."""
+_FEWEST_FOR_A_SPREAD, _SPREADS_ALLOWED, _MOST_WIDENING = 5, 3.0, 2.0
+"""Where peers differ much from each other, the limits widen to this many times their median distance."""
 
 _ON_THE_TABLE = (OBJECT, POSITION, ORIENTATION, "distractors")
 
@@ -84,15 +88,24 @@ class Lookalikes:
         peers: list[PeerScene],
         features: list[list[float]],
         distances: Callable[[Floats, Floats], Floats],
+        enough: float = inf,
     ) -> None:
         self.peers, self.features = peers, np.array(features)
         self._labels = np.array([peer.label for peer in peers])
         self.lights = np.array([peer.cell.get(LIGHTING, "") for peer in peers])
-        self._alike = distances(self.features[:, None], self.features[None]) <= 1
+        apart, self._enough, self._limit = distances(self.features[:, None], self.features[None]), enough, 1.0
+        if len(peers) >= _FEWEST_FOR_A_SPREAD:
+            self._limit = float(np.clip(_SPREADS_ALLOWED * np.median(apart), 1, _MOST_WIDENING))
+        self._alike = apart <= self._limit
 
-    def nearness(self, label: str, distances: Floats) -> float | None:
-        """Return the distance within which a quarter of the other peers lie, or None if there is none."""
-        others = np.sort(distances[self._labels != label])
+    def nearness(self, label: str, distances: Floats, preferred: Floats) -> float | None:
+        """Return the distance within which a quarter of the other peers lie, or None if there is none.
+
+        Only the peers that are true in `preferred` count, if they are enough.
+        """
+        counts = self._labels != label
+        best = counts & preferred.astype(bool)
+        others = np.sort(distances[best if best.sum() >= FEWEST_PEER_SCENES else counts])
         return float(others[int(_LEAST_AGREEING_SHARE * len(others))]) if len(others) else None
 
     def vote(self, label: str, distances: Floats) -> bool | None:
@@ -103,7 +116,8 @@ class Lookalikes:
         others = self._labels != label
         if (count := int(others.sum())) < FEWEST_PEER_SCENES:
             return None
-        if (distances[others] <= 1).mean() > _LEAST_AGREEING_SHARE:
+        agreeing = int((distances[others] <= self._limit).sum())
+        if agreeing > _LEAST_AGREEING_SHARE * count or agreeing >= self._enough:
             return True
         return False if 2 * self._alike[others][:, others].sum(axis=1).max() > count else None
 
@@ -128,7 +142,10 @@ class PeerScenes:
         }
         self.objects = {
             name: Lookalikes(
-                own, [features_of(self.on_mark[peer.label], peer.reading) for peer in own], _in_any_light
+                own,
+                [features_of(self.on_mark[peer.label], peer.reading) for peer in own],
+                _in_any_light,
+                _ENOUGH_LOOKALIKES,
             )
             for name, own in by_object.items()
         }
