@@ -10,7 +10,6 @@ from statistics import median
 from unittest.mock import patch
 
 from benchmarks.recorder.rig import FootageCamera, FootageRig, lost_frames
-from benchmarks.scene import real
 from goodtake.campaigns.registration import register
 from goodtake.catalog.settings import SETTINGS
 from goodtake.collect.status import ArmState
@@ -25,6 +24,7 @@ from goodtake.tabletop.peer_scenes import SceneGrid
 from goodtake.tabletop.reading import read_table
 from goodtake.tabletop.start_scene import StartScene
 from testbed.catalogue import add_campaign, manifest_of, staffed_workspace
+from testbed.real_tables import G1_BOTTLE, first_pictures, guessed_plane, mark_of, yellow_object
 
 TAKES, TAKE_S = 8, 3
 _CELL = {"object": "can", "position": "here"}
@@ -42,9 +42,8 @@ class _TableCamera(FootageCamera):
 
 
 def figures(is_checked):
-    footage = real.FOOTAGE["tuning"]["g1-bottle"]
-    picture = list(real.first_pictures(footage))[8]
-    plane = real.guessed_plane(footage, picture).model_copy(update={"camera": "camera_0"})
+    picture = list(first_pictures(G1_BOTTLE))[8]
+    plane = guessed_plane(G1_BOTTLE, picture).model_copy(update={"camera": "camera_0"})
     rig = FootageRig(cameras=3)
     rig.cameras()[0] = _TableCamera(picture)
     with tempfile.TemporaryDirectory() as root, staffed_workspace(Path(root)) as workspace:
@@ -93,7 +92,7 @@ def _prepare(workspace, rig, plane, picture, is_checked):
     folder = calibration_folder(workspace.root, rig.info.name)
     write_calibration(folder, Calibration(table=TableCalibration(measured_at=datetime.now(UTC), plane=plane)))
     save_view(folder / "table.mat.png", picture)
-    x_m, y_m = map(float, real.mark_of(real.yellow_object(picture), plane, is_standing=True))
+    x_m, y_m = map(float, mark_of(yellow_object(picture), plane, is_standing=True))
     grid = {axis: [value] for axis, value in _CELL.items()}
     add_campaign(workspace, target=1000, grid=grid, positions_cm={"here": (100 * x_m, 100 * y_m)})
     scene = StartScene(plane.camera, read_table(picture, plane), SceneGrid({"here": (x_m, y_m)}), None, [])

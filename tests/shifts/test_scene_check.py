@@ -258,6 +258,15 @@ def test_the_gates_limits_and_switch_hold_at_the_rig_too(workspace, bench):
         assert not found and bool(take.start_cm) is is_measured
 
 
+def test_a_check_that_fails_says_so_and_lets_the_take_begin(workspace, bench, monkeypatch):
+    monkeypatch.setattr("goodtake.shifts.scene_check.compare", Mock(side_effect=ValueError("odd")))
+    with open_shift(workspace, assign(workspace, "cubes", "junior-1"), bench) as shift:
+        shift.notify = Mock()
+        ready(shift)
+        shift.start()
+        assert shift.state.mid_take and "ValueError: odd" in shift.notify.call_args[0][0]
+
+
 @pytest.mark.parametrize("mended_share", [0, 1])
 def test_a_scripted_operator_sets_a_wrong_scene_and_mends_it_or_not(tmp_path, mended_share):
     with staffed_workspace(tmp_path) as workspace:

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import cache
+from itertools import islice
 from math import dist, radians
 
 import cv2
@@ -12,10 +13,12 @@ from goodtake.datasets.formats.registry import open_dataset
 from goodtake.sim.table_mat import calibrated_head
 from goodtake.tabletop.camera_shift import CameraReference
 from goodtake.tabletop.comparison import compare
-from goodtake.tabletop.peer_scenes import PeerScene, PeerScenes
+from goodtake.tabletop.peer_scenes import PeerScene, PeerScenes, thing_at
 from goodtake.tabletop.plane import fit_plane
+from goodtake.tabletop.reading import read_table
 from goodtake.tabletop.table_camera import TableCamera
 from testbed.printed_mat import filmed_mat, printed_sheets
+from testbed.real_tables import G1_BOTTLE, first_pictures, guessed_plane, mark_of, yellow_object
 from testbed.start_pictures import GRID, SIZE, USUAL, cell_of, spoilt, start_picture
 
 CELL = {
@@ -112,3 +115,13 @@ def test_a_shift_of_real_footage_is_told_from_its_noise(real_data):
     reference = CameraReference(first)
     assert reference.has_moved(later) is False
     assert reference.has_moved(cv2.warpAffine(later, np.array([[1.0, 0, 14], [0, 1, 6]]), (640, 480))) is True
+
+
+def test_the_foot_of_a_real_tall_can_is_found_beside_hands_and_over_its_reflection(real_data):
+    cans = []
+    for picture in islice(first_pictures(G1_BOTTLE), 5):
+        plane = guessed_plane(G1_BOTTLE, picture)
+        mark_m = mark_of(yellow_object(picture), plane, is_standing=True)
+        cans.append(thing_at(read_table(picture, plane), mark_m, within_cm=3))
+    assert all(can.height_m > 0.12 for can in cans)
+    assert 0.04 < np.median([can.width_m for can in cans]) < 0.1  # In one, a hand is taken for a part of it.

@@ -61,7 +61,7 @@ def table_map(
     def place(x_cm: float, y_cm: float) -> tuple[float, float]:
         return _MAP_GUTTER[0] + (left - y_cm) * scale, (far - x_cm) * scale
 
-    step_cm = _ticks(left - right)[1]
+    step_cm = _ticks((left - right) / 2)[1]
 
     def lines_cm(low: float, high: float) -> list[float]:
         return [
