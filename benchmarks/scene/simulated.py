@@ -17,6 +17,7 @@ from testbed.start_pictures import GRID, OBLIQUE, USUAL, panned, spoilt
 CONDITIONS = {"clean": (USUAL, False), "spoilt": (USUAL, True), "oblique": (OBLIQUE, False)}
 _WRONG_PEER_EVERY = 10
 """Every tenth take is recorded with its mistake, and so is a wrong peer. The first take is one of them."""
+_UNTOLD_AS = {"lighting": "background"}
 _KNOCK_EVERY, _KNOCK_DEG = 5, 2
 
 
@@ -62,8 +63,8 @@ def figures(replayed):
     for start, result, seconds in replayed:
         times_s.append(seconds)
         questioned[start.mistake or "right"].append(bool(result.doubts))
-        if start.mistake == "orientation" and "orientation" not in result.untold:
-            questioned["orientation, where told"].append(bool(result.doubts))
+        if start.mistake not in (None, "position") and _UNTOLD_AS.get(start.mistake, start.mistake) not in result.untold:
+            questioned[f"{start.mistake}, where told"].append(bool(result.doubts))
         if start.mistake in (None, "position"):
             found = result.found
             errors_cm.append(100 * dist((found.x_m, found.y_m), start.true_m) if found else np.inf)
