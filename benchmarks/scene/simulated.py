@@ -63,7 +63,10 @@ def figures(replayed):
     for start, result, seconds in replayed:
         times_s.append(seconds)
         questioned[start.mistake or "right"].append(bool(result.doubts))
-        if start.mistake not in (None, "position") and _UNTOLD_AS.get(start.mistake, start.mistake) not in result.untold:
+        if (
+            start.mistake not in (None, "position")
+            and _UNTOLD_AS.get(start.mistake, start.mistake) not in result.untold
+        ):
             questioned[f"{start.mistake}, where told"].append(bool(result.doubts))
         if start.mistake in (None, "position"):
             found = result.found
