@@ -1,5 +1,6 @@
 """Moves an episode to the cell that it really shows. The move is logged, and the recording stays as it is."""
 
+import re
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -148,7 +149,7 @@ def _consequences(
     """Return a sentence for the move, and one for each thing about it that a lead may not expect."""
     left = [value for axis, value in before.cell.items() if after.cell[axis] != value]
     texts = [after.instruction, *(labels.paraphrases or ()), *(span.text for span in labels.subtasks or ())]
-    stale = [value for value in left if any(f" {value.lower()} " in f" {text.lower()} " for text in texts)]
+    stale = [value for value in left if re.search(rf"(?i)(?<!\w){re.escape(value)}(?!\w)", "\n".join(texts))]
     sentences = {
         f"Moved {after.id[:8]} to cell {cell.number}: {move_in_words(before.cell, after.cell)}.": True,
         f'Its instruction is now "{after.instruction}".': after.instruction != before.instruction,
