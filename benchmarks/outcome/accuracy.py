@@ -99,7 +99,9 @@ def tally_with_labels(groups, count, *, suggested):
         inputs = [take.input for take in takes]
         first = estimate_outcomes(inputs)
         if suggested:
-            chosen = most_instructive([each.scene for each in inputs], [each.doubt for each in first], count)
+            chosen = most_instructive(
+                [each.scene.packed() for each in inputs], [each.doubt for each in first], count
+            )
         else:
             chosen = np.random.default_rng(seed).permutation(len(takes))[:count].tolist()
         for at in chosen:

@@ -7,7 +7,9 @@ import numpy as np
 import pytest
 
 from goodtake.episodes.episode import ACTION, STATE, Column, TaskOutcome
+from goodtake.qa.classifier.comparison import TakeFeatures
 from goodtake.qa.classifier.features import motion_features
+from goodtake.qa.outcome import judging
 from goodtake.qa.outcome.estimate import OutcomeInput, estimate_outcomes
 from goodtake.qa.outcome.evidence import SceneEvidence, end_pictures, scene_evidence
 from goodtake.qa.outcome.suggestions import most_instructive
@@ -59,6 +61,7 @@ def test_a_missing_grasp_alone_is_no_failure_until_labels_show_that_it_is():
     empty_handed = [measured(without_a_grasp(table_take(index))) for index in range(3)]
     others = list(map(take, range(3, 16)))
     assert outcomes([*empty_handed, *others])[:4] == ["unknown"] * 3 + ["success"]
+    assert estimate_outcomes([*empty_handed, *others])[0].is_doubtful
     for known in (TaskOutcome.FAILURE, TaskOutcome.SUCCESS):
         labelled = [replace(each, known=known) for each in empty_handed[1:]]
         assert outcomes([empty_handed[0], *labelled, *others])[0] == known
@@ -96,9 +99,23 @@ def test_a_noisy_copy_and_a_strange_scene_are_found():
     assert [each.is_outlier for each in estimates] == [False] * 11 + [True]
 
 
+def test_a_large_task_is_judged_in_batches_that_share_the_labels(monkeypatch):
+    monkeypatch.setattr(judging, "_MOST_AT_ONCE", 12)
+    inputs = [*map(take, range(10)), *(take(index, "beside") for index in range(10, 24))]
+    known = dict.fromkeys((0, 1, 2), TaskOutcome.SUCCESS) | dict.fromkeys((10, 11), TaskOutcome.FAILURE)
+    subjects = [
+        judging.OutcomeSubject(
+            str(at), TakeFeatures(each.motion, "task"), each.scene.packed(), known.get(at, each.known)
+        )
+        for at, each in enumerate(inputs)
+    ]
+    found = judging.judge_outcomes(subjects)
+    assert [found[str(at)].estimate.outcome == "success" for at in range(24)] == [True] * 10 + [False] * 14
+
+
 def test_suggestions_are_doubtful_and_not_all_of_one_kind():
     inputs = [take(0, "beside"), take(0, "beside"), take(1), take(2)]
-    assert most_instructive([each.scene for each in inputs], [1, 0.9, 0.6, 0], 9) == [0, 2, 1]
+    assert most_instructive([each.scene.packed() for each in inputs], [1, 0.9, 0.6, 0], 9) == [0, 2, 1]
 
 
 def test_simulated_operators_fail_smoothly_and_are_found_at_equal_length(tmp_path):

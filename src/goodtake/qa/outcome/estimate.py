@@ -47,6 +47,7 @@ _NO_CHANGE = "the task changes nothing that the cameras see"
 _TOO_VARIED = "the episodes change the scene in too many different ways"
 _NEW_START = "its starting scene, or the arm that it begins with, is new among its peers"
 _UNCHANGED = "it ends as it began, and the other episodes change the scene"
+_NO_GRASP = "the grippers hardly move, unlike those of the other episodes"
 _UNLIKE = "the scene does not change as in the other episodes"
 _FEWER_GRASPS, _ENDS_ELSEWHERE = "the grippers take hold less often", "the arm ends somewhere else"
 _IN_BETWEEN = "the scene shows only part of the usual change"
@@ -168,6 +169,8 @@ def _estimates(vectors: _Vectors, signs: JointSigns, known: Sequence[TaskOutcome
     for at, share in enumerate(agreed.shares.tolist()):
         shown = [sign for sign in against if sign.episodes[at]]
         estimate = _decide(share, limits, shown, bool(is_new[at]))
+        if estimate.outcome is TaskOutcome.UNKNOWN and signs.never_grasps[at] and shown:
+            estimate = OutcomeEstimate(TaskOutcome.UNKNOWN, _NO_GRASP, is_doubtful=True)
         # It is highest between the limits, and falls off over the same width on either side.
         beyond = max(share - limits.success, limits.failure - share, 0) / (1 - limits.failure)
         doubt = 1.0 if estimate.outcome is TaskOutcome.UNKNOWN else 0.8 / (1 + 3 * beyond)

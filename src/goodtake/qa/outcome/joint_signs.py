@@ -17,7 +17,9 @@ _ODD_ENDING_TIMES_USUAL, _LEAST_ODD_ENDING = 4.0, 0.25
 in ranges of a busy joint."""
 _USUAL_ENDING_QUANTILE = 0.33
 """The usual gap is this quantile, which many failures do not stretch as they do the median."""
-_OPENING_WAYPOINTS, _LEAST_ALIKE_COSINE = 4, 0.25
+_LEAST_TRAVEL_SHARE, _STEADY_TRAVEL_SHARE = 0.4, 0.3
+"""Grippers with under the first share of the usual travel made no grasp, if most are within the second."""
+_OPENING_WAYPOINTS, _LEAST_ALIKE_COSINE = 4, 0.12
 """Over this many waypoints, the joints' travel in two episodes has a cosine near 0 if different arms lead."""
 
 
@@ -27,6 +29,8 @@ class JointSigns:
 
     lacks_a_grasp: Mask
     """True if the grippers closed, or held something, less often than in most episodes."""
+    never_grasps: Mask
+    """True if they hardly moved, although they make full strokes in most episodes."""
     ends_elsewhere: Mask
     variants: NDArray[np.int64]
     """The same number for episodes that begin by moving the same joints, as those of one arm."""
@@ -38,7 +42,7 @@ def joint_signs(features: Sequence[Features]) -> JointSigns:
     """Compare the motion features of one robot's episodes. Without any, there are no signs."""
     if not features[0]:
         none = np.zeros(len(features), bool)
-        return JointSigns(none, none, none.astype(np.int64), np.zeros((len(features), WAYPOINTS, 0)))
+        return JointSigns(none, none, none, none.astype(np.int64), np.zeros((len(features), WAYPOINTS, 0)))
     tables, grippers = grasp_tables(features)
     counts = np.stack(
         [
@@ -49,6 +53,8 @@ def joint_signs(features: Sequence[Features]) -> JointSigns:
     usual = np.quantile(counts, 0.5, axis=1, method="lower", keepdims=True)
     # Half a cycle less is a gripper that began open, or was left closed.
     lacks_a_grasp = ((usual > 0) & (counts <= np.maximum(usual - 1, 0))).any(axis=0)
+    never_grasps = _hardly_moved(tables[:, :, grippers])
+    lacks_a_grasp |= never_grasps
     paths = np.stack([decode_array(one["waypoints"]).reshape(WAYPOINTS, -1) for one in features])
     paths /= task_scales(tables, grippers)
     endings = np.delete(paths[:, -1], grippers, axis=1)
@@ -56,7 +62,21 @@ def joint_signs(features: Sequence[Features]) -> JointSigns:
     ends_elsewhere = gaps > max(
         _ODD_ENDING_TIMES_USUAL * float(np.quantile(gaps, _USUAL_ENDING_QUANTILE)), _LEAST_ODD_ENDING
     )
-    return JointSigns(lacks_a_grasp, ends_elsewhere, _variants(np.delete(paths, grippers, axis=2)), paths)
+    return JointSigns(
+        lacks_a_grasp, never_grasps, ends_elsewhere, _variants(np.delete(paths, grippers, axis=2)), paths
+    )
+
+
+def _hardly_moved(tables: Floats) -> Mask:
+    """Mark the episodes whose grippers [episodes, statistics, grippers] travel far less than is usual.
+
+    Unlike a count of cycles, this also suits a hand that people close a varying number of times.
+    """
+    travel = tables[:, GraspStatistic.RANGE].sum(axis=1)
+    usual = float(np.median(travel))
+    is_steady = np.mean(np.abs(travel - usual) < _STEADY_TRAVEL_SHARE * usual) > 0.5
+    is_used = np.median(tables[:, GraspStatistic.CYCLES].sum(axis=1)) > 0
+    return np.asarray((travel < _LEAST_TRAVEL_SHARE * usual) & is_steady & is_used)
 
 
 def _variants(paths: Floats) -> NDArray[np.int64]:

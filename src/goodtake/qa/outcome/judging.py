@@ -3,6 +3,8 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import batched
+from math import ceil
 
 from goodtake.episodes.episode import TaskOutcome
 from goodtake.qa.classifier.comparison import ENDING_S, TakeFeatures, task_groups
@@ -24,6 +26,8 @@ from goodtake.qa.outcome.evidence import SceneEvidence
 
 _ENOUGH_OF_A_WORDING = 40
 """Episodes of a rarer wording are compared with those of like wordings too, since more peers tell better."""
+_MOST_AT_ONCE, _LABELS_IN_EACH_BATCH = 4000, 100
+"""A larger task is judged in batches, since an episode with three cameras takes 75 kB meanwhile."""
 
 
 @dataclass(frozen=True)
@@ -43,7 +47,8 @@ class JudgedOutcome:
     """One episode's estimate, and the findings that follow from it."""
 
     estimate: OutcomeEstimate
-    scene: SceneEvidence
+    scene: bytes
+    """Its packed `SceneEvidence`."""
     known: TaskOutcome = TaskOutcome.UNKNOWN
     """What a lead or the episode's dataset says. It always outranks the estimate."""
     findings: tuple[Finding, ...] = ()
@@ -71,8 +76,13 @@ def judge_outcomes(subjects: Sequence[OutcomeSubject]) -> dict[str, JudgedOutcom
     """Return each episode's outcome by its label. If the code crashes, those concerned are flagged."""
     judged: dict[str, JudgedOutcome] = {}
     for task in task_groups([each.take for each in subjects], _ENOUGH_OF_A_WORDING):
-        found = _judge_task([subjects[member] for member in task.members])
-        judged |= {subjects[member].label: found[subjects[member].label] for member in task.judged}
+        labelled = [at for at in task.members if subjects[at].known is not TaskOutcome.UNKNOWN]
+        batch_count = ceil(len(task.members) / _MOST_AT_ONCE)
+        for batch in batched(task.members, ceil(len(task.members) / batch_count)):
+            found = _judge_task([subjects[at] for at in sorted({*batch, *labelled[-_LABELS_IN_EACH_BATCH:]})])
+            judged |= {
+                subjects[at].label: found[subjects[at].label] for at in task.judged.intersection(batch)
+            }
     return judged
 
 
@@ -83,10 +93,11 @@ def _judge_task(subjects: Sequence[OutcomeSubject]) -> dict[str, JudgedOutcome]:
         scene, features = SceneEvidence.unpacked(subject.scene), subject.take.features
         known = scene.marked if subject.known is TaskOutcome.UNKNOWN else subject.known
         if scene.error:
-            judged[subject.label] = _crashed(scene.error, known)
+            judged[subject.label] = _crashed(scene.error, subject.scene, known)
         else:
             robot = tuple(scene.cameras), features.get("joint_count")
             by_robot[robot][subject.label] = OutcomeInput(scene, features, known)
+    packed = {subject.label: subject.scene for subject in subjects}
     for peers in by_robot.values():
         labels = list(peers)
         try:
@@ -94,18 +105,19 @@ def _judge_task(subjects: Sequence[OutcomeSubject]) -> dict[str, JudgedOutcome]:
                 peers.items(), estimate_outcomes([*peers.values()]), strict=True
             ):
                 judged[label] = JudgedOutcome(
-                    estimate, own.scene, own.known, tuple(_findings(estimate, own, labels))
+                    estimate, packed[label], own.known, tuple(_findings(estimate, own, labels))
                 )
         except Exception as error:
-            judged |= {label: _crashed(describe_error(error), own.known) for label, own in peers.items()}
+            judged |= {
+                label: _crashed(describe_error(error), packed[label], own.known)
+                for label, own in peers.items()
+            }
     return judged
 
 
-def _crashed(error: str, known: TaskOutcome) -> JudgedOutcome:
+def _crashed(error: str, scene: bytes, known: TaskOutcome) -> JudgedOutcome:
     estimate = OutcomeEstimate(TaskOutcome.UNKNOWN, "estimating it failed")
-    return JudgedOutcome(
-        estimate, SceneEvidence({}), known, (crash_finding(OUTCOME_CHECK, error),), has_crashed=True
-    )
+    return JudgedOutcome(estimate, scene, known, (crash_finding(OUTCOME_CHECK, error),), has_crashed=True)
 
 
 def _findings(estimate: OutcomeEstimate, episode: OutcomeInput, labels: Sequence[str]) -> Iterator[Finding]:

@@ -15,12 +15,15 @@ _MOST_DISCOUNT = 0.8
 """An episode just like one that is chosen already loses this share of its worth, and so keeps its order."""
 
 
-def most_instructive(scenes: Sequence[SceneEvidence], doubts: Sequence[float], count: int) -> list[int]:
-    """Return the places of up to `count` episodes, the most instructive first. None has a doubt of 0."""
+def most_instructive(scenes: Sequence[bytes], doubts: Sequence[float], count: int) -> list[int]:
+    """Return the places of up to `count` episodes, the most instructive first. None has a doubt of 0.
+
+    Each of `scenes` is a packed `SceneEvidence`.
+    """
     doubtful = [at for at in np.argsort(np.negative(doubts), kind="stable").tolist() if doubts[at] > 0]
     considered = doubtful[: max(_MOST_CONSIDERED, count)]
     worth, chosen = np.array([doubts[at] for at in considered]), list[int]()
-    changes = [_unit_changes(scenes[at]) for at in considered]
+    changes = [_unit_changes(SceneEvidence.unpacked(scenes[at])) for at in considered]
     likeness: Floats = np.zeros(len(considered))
     while len(chosen) < min(count, len(considered)):
         left = worth * (1 - _MOST_DISCOUNT * likeness**_LIKENESS_POWER)
