@@ -12,15 +12,20 @@ from itertools import cycle
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from goodtake import open_dataset
 from goodtake.campaigns.importing import import_dataset
 from goodtake.catalog.episodes import list_episodes
 from goodtake.catalog.settings import SETTINGS
+from goodtake.datasets.marking import mark_episodes, undo_marks
+from goodtake.datasets.marks import usual_marks_path
 from goodtake.delivery.delivering import deliver
 from goodtake.delivery.order import DeliveryOrder
 from goodtake.episodes.episode import Ending, TaskOutcome
+from goodtake.episodes.labels import EpisodeLabels
 from goodtake.evaluate.evaluations import plan_evaluation
 from goodtake.evaluate.plan import TrialDesign
 from goodtake.evaluate.trial_run import run_unattended
+from goodtake.operators.keys import issue_key, revoke_keys
 from goodtake.review import reviewing
 from goodtake.review.decisions import Decision, Trim
 from goodtake.rigs.rig_file import template
@@ -76,6 +81,38 @@ def review(workspace) -> None:
         reviewing.submit(workspace, row.id, "lead-1", decision, simulated=True)
 
 
+def correct(workspace) -> dict:
+    """Label, amend and close campaigns, change the roster, and mark the source. Return two leads' keys."""
+
+    def run(*words):
+        return run_command(*words, "--workspace", workspace.root)
+
+    with workspace.reading() as tx:
+        rows = [row for row in list_episodes(tx, candidates=True) if row.campaign == "imported"]
+    first, second = [row.id for row in rows if row.status == "accepted"][:2]
+    run(
+        *("episodes", "label", first, "--by", "lead-1", "--source", "script", "--outcome", "success"),
+        *("--instruction", "Wave {twice}", "--paraphrase", "Wave two times"),
+        *("--subtask", "0:0.5:Raise", "--subtask", "0.5:1:Wave", "--mistake", "0.2:0.4:Hesitated"),
+    )
+    run("episodes", "label", second, "--by", "lead-1", "--source", "script", "--instruction", "A mistake")
+    run("episodes", "undo", "--by", "lead-1")
+    run("campaign", "file", "recorded", "amended.toml")
+    Path("amended.toml").write_text(Path("amended.toml").read_text().replace("target = 24", "target = 30"))
+    run("campaign", "amend", "recorded", "amended.toml", "--by", "lead-1")
+    add_campaign(workspace, "braces", task={"instruction": "Type {object}", "placeholders": False})
+    run("campaign", "pause", "braces", "--by", "lead-1", "--reason", "Waiting for a gripper")
+    run("operator", "deactivate", "senior-1", "--by", "lead-1")
+    with workspace.writing() as tx:
+        keys = {lead: issue_key(tx, lead, "Tablet")[1] for lead in ("lead-1", "lead-2")}
+        revoke_keys(tx, "lead-2")
+    source, marks = open_dataset("source"), usual_marks_path(Path("source"))
+    mark_episodes(source, marks, [0], EpisodeLabels("Wave once"), kept_rows=(5, 35))
+    mark_episodes(source, marks, range(2, 16), EpisodeLabels(), left_out=True)
+    undo_marks(marks, mark_episodes(source, marks, [1], EpisodeLabels(), left_out=True)[0])
+    return keys
+
+
 def main(name: str) -> None:
     if (archive := FIXTURES / f"{name}.tar.xz").exists():
         sys.exit(f"{archive} is a promise, and is never made again.")
@@ -83,6 +120,7 @@ def main(name: str) -> None:
         with staffed_workspace(Path("workspace")) as workspace:
             record(workspace)
             review(workspace)
+            Path("keys.json").write_text(json.dumps(correct(workspace)))
             deliver(workspace, DeliveryOrder(campaigns=("recorded",)), Path("delivery"))
             deliver(workspace, DeliveryOrder(campaigns=("imported",)), Path("imported-delivery"))
         for command in (
@@ -104,6 +142,8 @@ def main(name: str) -> None:
                 "delivery",
                 "imported-delivery",
                 "source",
+                "source.marks.json",
+                "keys.json",
                 "converted",
                 "contents.json",
             ):

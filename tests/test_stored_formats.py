@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from goodtake import Finding, Verdict, open_dataset, open_workspace
+from goodtake.base.errors import RefusedError
 from goodtake.campaigns.campaign import get_campaign
 from goodtake.campaigns.judging import motion_takes
 from goodtake.campaigns.shared_findings import log_shared_findings, shared_findings
@@ -16,6 +17,7 @@ from goodtake.catalog.episodes import list_episodes
 from goodtake.catalog.events import EventKind, list_events
 from goodtake.catalog.workspace import Workspace
 from goodtake.episodes.video_summary import VideoSummary
+from goodtake.operators.keys import key_hash, key_holder
 from goodtake.qa.classifier import gate as gate2
 from goodtake.qa.classifier.store import ModelStore
 from goodtake.qa.findings import CRASHED
@@ -26,6 +28,7 @@ from tests.support.stored import FIXTURES, contents_of, run_command
 OLDER = pytest.mark.parametrize("stored", ["format-1", "format-2", "format-3"], indirect=True)
 FIRST = pytest.mark.parametrize("stored", ["format-1"], indirect=True)
 WITH_OUTCOMES = pytest.mark.parametrize("stored", ["format-4"], indirect=True)
+WITH_LABELS = pytest.mark.parametrize("stored", ["format-5"], indirect=True)
 RELEASED_SCORES = (
     *(0.6906, 0.6187, 0.8404, 0.699, 0.5039, 0.4519, 0.6788, 0.5892),
     *(0.4993, 0.7033, 0.6401, 0.2408, 0.7608, 0.5728, 0.7627, 0.3716),
@@ -42,7 +45,7 @@ def within(then, now):
     return then == (pytest.approx(now) if isinstance(now, float) else now)
 
 
-@pytest.fixture(params=["format-1", "format-2", "format-3", "format-4"])
+@pytest.fixture(params=["format-1", "format-2", "format-3", "format-4", "format-5"])
 def stored(request, tmp_path, monkeypatch):
     with tarfile.open(FIXTURES / f"{request.param}.tar.xz") as archive:
         archive.extractall(tmp_path, filter="data")
@@ -79,7 +82,7 @@ def test_its_delivery_is_known_as_a_copy_of_its_episodes(stored, goodtake):
     assert (again["episodes"], again["already_there"]) == (0, 1)
 
 
-@pytest.mark.parametrize("stored", ["format-3", "format-4"], indirect=True)
+@pytest.mark.parametrize("stored", ["format-3", "format-4", "format-5"], indirect=True)
 def test_a_source_still_hashes_to_the_stored_identities(stored, goodtake):
     again = goodtake("import", "source", "--campaign", "imported", "--workspace", "workspace", "--json").json
     assert (again["episodes"], again["already_there"]) == (0, 16)
@@ -186,3 +189,49 @@ def test_its_corrections_summaries_and_model_are_used_as_stored(stored):
         len(summary.block_change) == len(summary.lasting_seam) == summary.frames == 45
         and summary.colour_glimpses.size
     )
+
+
+def said(*words):
+    return run_command(*words, "--workspace", "workspace")
+
+
+@WITH_LABELS
+def test_its_corrections_are_found_delivered_and_can_be_undone(stored):
+    [found] = said("episodes", "list", "--text", "two times")["episodes"]
+    shown = said("episodes", "show", found["id"])
+    assert (shown["instruction"], shown["outcome"]) == ("Wave {twice}", "success")
+    assert [span["text"] for span in shown["subtasks"] + shown["mistakes"]] == ["Raise", "Wave", "Hesitated"]
+    assert said("episodes", "list", "--text", "mistake")["episodes"] == [], "that edit was undone"
+    assert said("export", "imported", "again")["episodes"]
+    for delivery in ("imported-delivery", "again"):
+        records = json.loads(Path(delivery, "delivery.json").read_text())["episodes"]
+        [record] = [each for each in records if each["task"] == "Wave {twice}"]
+        assert (record["paraphrases"], record["label_sources"]["subtasks"]) == (["Wave two times"], "script")
+    said("episodes", "undo", "--by", "lead-1")
+    assert said("episodes", "list", "--text", "twice")["episodes"] == []
+
+
+@WITH_LABELS
+def test_its_amendments_states_and_keys_still_hold(stored):
+    assert said("campaign", "list")["states"] == {"recorded": "open", "imported": "open", "braces": "paused"}
+    assert "target = 24" in said("campaign", "history", "recorded")["history"][1]["old_file"]
+    assert said("campaign", "status", "recorded")["target"] == 30
+    said("campaign", "file", "braces", "braces.toml")
+    assert "placeholders = false" in Path("braces.toml").read_text()
+    assert [each["name"] for each in said("operator", "list")["operators"] if not each["active"]] == [
+        "senior-1"
+    ]
+    keys = json.loads(Path("keys.json").read_text())
+    with Workspace(Path("workspace")) as workspace, workspace.reading() as tx:
+        assert key_holder(tx, key_hash(keys["lead-1"])).name == "lead-1"
+        with pytest.raises(RefusedError, match="revoked"):
+            key_holder(tx, key_hash(keys["lead-2"]))
+
+
+@WITH_LABELS
+def test_its_marks_are_applied_by_convert(stored):
+    run_command("convert", "source", "marked", "--to", "lerobot-v3")
+    dataset = open_dataset("marked")
+    episodes = [dataset.episode(index) for index in dataset.indices]
+    assert [each.rows for each in episodes] == [30, 45]
+    assert episodes[0].task == "Wave once"
