@@ -7,10 +7,11 @@ import json
 import shutil
 import sys
 import tarfile
-from contextlib import chdir
+from contextlib import chdir, suppress
 from itertools import cycle
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from unittest.mock import Mock
 
 from goodtake import open_dataset
 from goodtake.campaigns.importing import import_dataset
@@ -28,14 +29,19 @@ from goodtake.evaluate.trial_run import run_unattended
 from goodtake.operators.keys import issue_key, revoke_keys
 from goodtake.review import reviewing
 from goodtake.review.decisions import Decision, Trim
+from goodtake.review.moving import move_episode
 from goodtake.rigs.rig_file import template
+from goodtake.rigs.setup.calibrating import calibrate
 from goodtake.shifts.sealed_takes import change_ending
-from goodtake.shifts.shift import assign, open_shift
-from goodtake.shifts.workspace_rigs import write_rig_file
+from goodtake.shifts.shift import SceneDoubtedError, assign, open_shift
+from goodtake.shifts.workspace_rigs import calibration_folder, write_rig_file
 from goodtake.sim.rig import SimRig
 from testbed.catalogue import add_campaign, staffed_workspace
 from testbed.episodes import make_episode, write_dataset
-from testbed.toy_rig import ClockSensor
+from testbed.grasping import pick_and_place
+from testbed.printed_mat import filmed_mat, printed_sheets
+from testbed.start_pictures import MARKS_CM, ShowingCamera
+from testbed.toy_rig import ClockSensor, ToyRig
 from tests.support.stored import FIXTURES, contents_of, run_command
 
 
@@ -81,6 +87,44 @@ def review(workspace) -> None:
         reviewing.submit(workspace, row.id, "lead-1", decision, simulated=True)
 
 
+def check_scenes(workspace) -> None:
+    """Calibrate a camera to the table, and record a wrong scene that is overridden, moved and delivered."""
+    toy = ToyRig(ShowingCamera(picture=filmed_mat(printed_sheets(Path("mat.pdf")))), simulated=False)
+    calibrate(toy, calibration_folder(workspace.root, "toy"), Mock(), ["table"])
+    with (workspace.root / SETTINGS).open("a") as settings:
+        settings.write(
+            "\n[simulated_scenes]\nwrong_share = 1\nmended_share = 0\n\n[outcome]\nvision = false\n"
+        )
+    task = {"instruction": "Reach", "simulation": "l1", "length_s": (0, 2)}
+    grid = {"object": ["red cube"], "position": ["far-left", "far-right"]}
+    plan = {"exclude": [{"object": "red cube", "position": "far-right"}]}
+    add_campaign(workspace, "scenes", task=task, grid=grid, plan=plan, positions_cm=MARKS_CM)
+    rig = SimRig(cameras={"head": (320, 240)})
+    with open_shift(workspace, assign(workspace, "scenes", "junior-1"), rig) as shift:
+        shift.next_scene()
+        shift.engage()
+        with suppress(SceneDoubtedError):
+            shift.start()
+        shift.start_anyway()
+        shift.advance(1.2)
+        take = shift.stop().take
+        shift.station.hold()
+    move_episode(workspace, take.id, "lead-1", {"position": "far-right"}, "Made by a script.")
+    reviewing.submit(workspace, take.id, "lead-1", Decision(True, None, "Made by a script."), simulated=True)
+    deliver(workspace, DeliveryOrder(campaigns=("scenes",)), Path("scenes-delivery"))
+
+
+def propose(workspace) -> None:
+    """Have subtasks and a mistake proposed, and deliver them in columns."""
+    import_dataset(workspace, write_dataset(Path("grasps"), [pick_and_place(0, "missed grasp")]), "grasps")
+    reviewing.run_qa(workspace, "grasps")
+    with workspace.reading() as tx:
+        [row] = [row for row in list_episodes(tx) if row.campaign == "grasps"]
+    reviewing.submit(workspace, row.id, "lead-1", Decision(True, None, "Made by a script."), simulated=True)
+    order = DeliveryOrder(campaigns=("grasps",), extras=("subtasks", "outcome", "quality"))
+    deliver(workspace, order, Path("grasps-delivery"))
+
+
 def correct(workspace) -> dict:
     """Label, amend and close campaigns, change the roster, and mark the source. Return two leads' keys."""
 
@@ -120,6 +164,8 @@ def main(name: str) -> None:
         with staffed_workspace(Path("workspace")) as workspace:
             record(workspace)
             review(workspace)
+            check_scenes(workspace)
+            propose(workspace)
             Path("keys.json").write_text(json.dumps(correct(workspace)))
             deliver(workspace, DeliveryOrder(campaigns=("recorded",)), Path("delivery"))
             deliver(workspace, DeliveryOrder(campaigns=("imported",)), Path("imported-delivery"))
@@ -141,6 +187,8 @@ def main(name: str) -> None:
                 "backup",
                 "delivery",
                 "imported-delivery",
+                "scenes-delivery",
+                "grasps-delivery",
                 "source",
                 "source.marks.json",
                 "keys.json",

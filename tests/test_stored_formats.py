@@ -3,6 +3,7 @@
 import json
 import shutil
 import tarfile
+from math import dist
 from pathlib import Path
 
 import pytest
@@ -22,7 +23,11 @@ from goodtake.qa.classifier import gate as gate2
 from goodtake.qa.classifier.store import ModelStore
 from goodtake.qa.findings import CRASHED
 from goodtake.qa.joint_settings import read_corrections
+from goodtake.rigs.calibration import read_calibration
 from goodtake.rigs.rig_file import load_rig
+from goodtake.rigs.setup.table import load_table_camera
+from testbed.start_pictures import ShowingCamera, cell_of, start_picture
+from testbed.toy_rig import ToyRig
 from tests.support.stored import FIXTURES, contents_of, run_command
 
 OLDER = pytest.mark.parametrize("stored", ["format-1", "format-2", "format-3"], indirect=True)
@@ -213,7 +218,7 @@ def test_its_corrections_are_found_delivered_and_can_be_undone(stored):
 
 @WITH_LABELS
 def test_its_amendments_states_and_keys_still_hold(stored):
-    assert said("campaign", "list")["states"] == {"recorded": "open", "imported": "open", "braces": "paused"}
+    assert said("campaign", "list")["states"]["braces"] == "paused"
     assert "target = 24" in said("campaign", "history", "recorded")["history"][1]["old_file"]
     assert said("campaign", "status", "recorded")["target"] == 30
     said("campaign", "file", "braces", "braces.toml")
@@ -235,3 +240,35 @@ def test_its_marks_are_applied_by_convert(stored):
     episodes = [dataset.episode(index) for index in dataset.indices]
     assert [each.rows for each in episodes] == [30, 45]
     assert episodes[0].task == "Wave once"
+
+
+@WITH_LABELS
+def test_its_table_calibration_still_finds_an_object(stored):
+    picture, true_m = start_picture(
+        "l1", cell_of({"object": "red cube", "position": "far-left", "orientation": "0"}), 0
+    )
+    folder = Path("workspace/rigs/toy")
+    camera = load_table_camera(ToyRig(ShowingCamera(picture=picture)), folder, read_calibration(folder))
+    assert min(dist((each.x_m, each.y_m), true_m) for each in camera.read(picture).things) < 0.01
+
+
+@WITH_LABELS
+def test_its_measured_scene_is_judged_again_in_whichever_cell_it_is_moved_to(stored):
+    [take] = said("episodes", "list", "scenes", "--cell", "position=far-right")["episodes"]
+    [record] = json.loads(Path("scenes-delivery/delivery.json").read_text())["episodes"]
+    assert take["start_cm"] and take["start_cm"] == record["start_cm"]
+    assert record["recorded_as_cell"]["position"] == "far-left"
+    said("episodes", "move", take["id"], "--by", "lead-1", "--cell", "position=far-left")
+    said("qa", "run", "scenes")
+    shown = said("episodes", "show", take["id"])
+    assert "scene_mismatch" in [each["check"] for each in shown["findings"]]
+    assert any(each["text"].startswith("Started although the scene check") for each in shown["history"])
+
+
+@WITH_LABELS
+def test_its_proposals_stay_a_models_and_their_delivery_verifies(stored, goodtake):
+    [take] = said("episodes", "list", "grasps")["episodes"]
+    shown = said("episodes", "show", take["id"])
+    assert shown["subtasks"] and len(shown["mistakes"]) == 1
+    assert {(each["source"], each["proposed"]) for each in shown["labels"]} == {("model", True)}
+    assert goodtake("verify", "grasps-delivery", "--skip-lerobot").status == 0
