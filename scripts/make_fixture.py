@@ -39,6 +39,7 @@ from goodtake.sim.rig import SimRig
 from testbed.catalogue import add_campaign, staffed_workspace
 from testbed.episodes import make_episode, write_dataset
 from testbed.grasping import pick_and_place
+from testbed.outcomes import table_take
 from testbed.printed_mat import filmed_mat, printed_sheets
 from testbed.start_pictures import MARKS_CM, ShowingCamera
 from testbed.toy_rig import ClockSensor, ToyRig
@@ -115,7 +116,10 @@ def check_scenes(workspace) -> None:
 
 
 def propose(workspace) -> None:
-    """Have subtasks and a mistake proposed, and deliver them in columns."""
+    """Have outcomes estimated. Have subtasks and a mistake proposed, and deliver them in columns."""
+    takes = [table_take(index, "bowl" if index else "untouched") for index in range(10)]
+    import_dataset(workspace, write_dataset(Path("bowls"), takes), "bowls")
+    reviewing.run_qa(workspace, "bowls")
     import_dataset(workspace, write_dataset(Path("grasps"), [pick_and_place(0, "missed grasp")]), "grasps")
     reviewing.run_qa(workspace, "grasps")
     with workspace.reading() as tx:
@@ -181,7 +185,7 @@ def main(name: str) -> None:
         Path("contents.json").write_text(json.dumps(contents_of(Path("workspace")), indent=1))
         shutil.rmtree("workspace/logs")
         FIXTURES.mkdir(exist_ok=True)
-        with tarfile.open(archive, "w:xz") as tar:
+        with tarfile.open(archive, "w:xz", preset=9) as tar:
             for part in (
                 "workspace",
                 "backup",

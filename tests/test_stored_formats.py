@@ -272,3 +272,15 @@ def test_its_proposals_stay_a_models_and_their_delivery_verifies(stored, goodtak
     assert shown["subtasks"] and len(shown["mistakes"]) == 1
     assert {(each["source"], each["proposed"]) for each in shown["labels"]} == {("model", True)}
     assert goodtake("verify", "grasps-delivery", "--skip-lerobot").status == 0
+
+
+@WITH_LABELS
+def test_its_estimated_outcomes_are_the_same_when_it_is_judged_again(stored):
+    def outcomes():
+        takes = sorted(said("episodes", "list", "bowls")["episodes"], key=lambda each: each["source_index"])
+        return [said("episodes", "show", each["id"])["outcome"] for each in takes]
+
+    before = outcomes()
+    assert before[0] == "failure" and before.count("success") >= 7
+    said("qa", "run", "bowls")
+    assert outcomes() == before
