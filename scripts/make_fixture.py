@@ -185,7 +185,7 @@ def main(name: str) -> None:
         Path("contents.json").write_text(json.dumps(contents_of(Path("workspace")), indent=1))
         shutil.rmtree("workspace/logs")
         FIXTURES.mkdir(exist_ok=True)
-        with tarfile.open(archive, "w:xz", preset=9) as tar:
+        with tarfile.open(archive, "w:xz") as tar:
             for part in (
                 "workspace",
                 "backup",
