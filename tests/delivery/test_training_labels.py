@@ -104,8 +104,9 @@ def test_lerobot_trains_on_the_labels_after_a_trim_and_at_a_lower_rate(workspace
         np.array([row[f"quality.{key}"] for row in rows]) for key in ("progress", "mistake")
     )
     assert np.flatnonzero(mistaken)[[0, -1]] == pytest.approx([11, 20], abs=1)
-    assert (progress[0], progress[-1], np.ptp(progress[mistaken])) == (0, 1, 0)
-    assert progress[active.index(STEPS[1]) - 1] == pytest.approx(0.5)
+    assert 0.1 < progress[0] < 0.2, "the trim cut off a second of the reach"
+    assert progress[-1] > 0.95 and np.ptp(progress[mistaken]) == 0
+    assert progress[active.index(STEPS[1]) - 1] == pytest.approx(0.5, abs=0.01)
     assert [float(batch_to_transition(row)["reward"]) for row in rows[-2:]] == [0, 1]
     assert (rows[0]["episode_outcome"], other["episode_outcome"]) == (1, -1)  # A lead accepted the other.
     weighter = RABCWeights(path / "sarm_progress.parquet", chunk_size=5)
@@ -159,6 +160,7 @@ def test_every_format_keeps_the_added_labels(source, tmp_path, to):
     assert [each.text for each in episode.subtasks] == ["Pick up the cube", "Put the cube in the bowl"]
     assert episode.columns["quality.progress"].values[-1] == 1
     assert episode.columns["quality.mistake"].values[75]
+    assert episode.outcome is TaskOutcome.UNKNOWN, "though its column next.success is never true"
 
 
 def test_a_reward_that_the_source_has_is_kept(tmp_path):
@@ -178,3 +180,29 @@ def test_a_reward_that_the_source_has_is_kept(tmp_path):
 def test_a_wrong_option_is_explained(source, tmp_path, options, advice):
     done = run("convert", source, tmp_path / "out", *options)
     assert done.exit_code == 2 and advice in done.output and not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize(("end_s", "outcome"), [(7.0, -1), (11.1, 1)])
+def test_a_trim_that_cuts_off_work_neither_finishes_the_progress_nor_earns_the_reward(
+    workspace, takes, end_s, outcome
+):
+    with workspace.writing() as tx:
+        propose_labels(tx, {takes[0]: EpisodeLabels(outcome=TaskOutcome.SUCCESS)}, "test-model")
+    whole = open_dataset(export(workspace, "whole", extras=ALL)).episode(0).columns["quality.progress"].values
+    reviewing.overrule(workspace, takes[0], "lead-1", Decision(True, note="Shorter", trim=Trim(1, end_s)))
+    episode = open_dataset(path := export(workspace, "cut", extras=ALL)).episode(0)
+    columns = {key: column.values for key, column in episode.columns.items()}
+    assert np.array_equal(columns["quality.progress"], whole[30 : round(30 * end_s)])
+    assert (columns["episode_outcome"][0], columns["next.reward"].sum()) == (outcome, max(outcome, 0))
+    assert manifest_in(path)["episodes"][0]["outcome"] == ("success" if outcome == 1 else "unknown")
+    assert episode.outcome is TaskOutcome.UNKNOWN, "an estimate is not the dataset's own mark"
+
+
+def test_a_simulated_accept_does_not_erase_an_estimated_failure(workspace):
+    key = seal(workspace, pick_and_place())
+    judge_campaign(workspace, "cubes")
+    reviewing.submit(workspace, key, "lead-1", Decision(True, note="A script"), simulated=True)
+    with workspace.writing() as tx:
+        propose_labels(tx, {key: EpisodeLabels(outcome=TaskOutcome.FAILURE)}, "test-model")
+    columns = open_dataset(export(workspace, "out", extras=ALL)).episode(0).columns
+    assert (columns["episode_outcome"].values[0], columns["quality.progress"].values[-1]) == (0, 0.5)

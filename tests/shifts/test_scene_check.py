@@ -22,6 +22,7 @@ from goodtake.delivery.order import DeliveryOrder
 from goodtake.episodes.manifest import damaged_files
 from goodtake.review import reviewing
 from goodtake.review.decisions import Decision
+from goodtake.review.sightings import has_seen_unblinded
 from goodtake.rigs import python_rigs
 from goodtake.rigs.setup import calibrating, camera_checks
 from goodtake.shifts.shift import SceneDoubtedError, Shift, assign, open_shift
@@ -216,6 +217,10 @@ def test_an_overridden_scene_is_logged_flagged_moved_and_delivered_as_it_really_
         assert (episode.task, episode.subtasks[0].text) == ("Lift the green can", "Grasp the green can")
         assert lab.episode(wrong.id, as_recorded=True).task == "Lift the red cube"
         assert [each["id"] for each in lab.find_episodes(text="green")] == [wrong.id]
+        assert "move to another cell, which stands" in lab.undo_labels(by="lead-1")["message"]
+        lab.label([wrong.id], by="lead-1", instruction="Lift the green can")
+    with workspace.reading() as tx:
+        assert has_seen_unblinded(tx, wrong.id, "lead-1") and not has_seen_unblinded(tx, right.id, "lead-1")
     assert not damaged_files(workspace.episode_folder(wrong.id))
     folder = deliver(
         workspace, DeliveryOrder(campaigns=("cubes",), validation_share=0), tmp_path / "out"

@@ -125,3 +125,9 @@ def test_the_foot_of_a_real_tall_can_is_found_beside_hands_and_over_its_reflecti
         cans.append(thing_at(read_table(picture, plane), mark_m, within_cm=3))
     assert all(can.height_m > 0.12 for can in cans)
     assert 0.04 < np.median([can.width_m for can in cans]) < 0.1  # In one, a hand is taken for a part of it.
+
+
+def test_a_few_turned_takes_do_not_switch_off_the_check_of_orientation():
+    takes = [take(seed=seed, yaw_rad=radians(45 * (seed < 3)))[0] for seed in range(13)]
+    found = [[doubt.axis for doubt in compare(each, PeerScenes(takes)).doubts] for each in takes]
+    assert found == [["orientation"]] * 3 + [[]] * 10

@@ -67,6 +67,8 @@ def test_nothing_of_a_blind_episode_is_in_its_card_or_page(client, workspace, ad
     close_lot(workspace)
     for part in (soup(client, "/library").select_one(".episodes"), soup(client, f"/library/{key}").article):
         assert "spot check" in part.text
+        for curve in part.select(".progress-lane polygon"):  # It passes through every number.
+            curve.decompose()
         assert not any(
             word in str(part) for word in ("junior-1", "0.37", "planted", "Something is wrong", "rejected")
         )

@@ -30,7 +30,7 @@ def label_sources(
     is_present = {
         LabelKind.INSTRUCTION: True,
         LabelKind.PARAPHRASES: bool(labels_of_entries(in_force.values()).paraphrases),
-        LabelKind.OUTCOME: prepared.episode.outcome is not TaskOutcome.UNKNOWN,
+        LabelKind.OUTCOME: prepared.outcome is not TaskOutcome.UNKNOWN,
         LabelKind.SUBTASKS: bool(prepared.episode.subtasks),
         LabelKind.MISTAKES: bool(prepared.mistakes),
     }

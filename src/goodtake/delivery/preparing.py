@@ -16,7 +16,7 @@ from goodtake.delivery.earlier_imports import with_source_timing
 from goodtake.delivery.manifest import CameraRecord, DatasetSchema
 from goodtake.delivery.order import DeliveryOrder
 from goodtake.episodes.capture import Nanoseconds
-from goodtake.episodes.episode import ACTION, STATE, Column, Episode, Subtask
+from goodtake.episodes.episode import ACTION, STATE, Column, Episode, Subtask, TaskOutcome
 from goodtake.episodes.joint_signals import JointSignals
 from goodtake.episodes.labels import EpisodeLabels, LabelledSpan, in_rows, with_labels
 from goodtake.episodes.manifest import EpisodeManifest, damaged_files, read_manifest
@@ -45,8 +45,16 @@ class PreparedEpisode:
     """Which row of the recording each delivered row is."""
     stop_row: int
     """The first row of the recording after those that the trim keeps."""
+    recording: Episode | None = None
+    """The whole recording with its corrected labels and no cameras. It is kept only for `--with`."""
+    estimated_outcome: TaskOutcome | None = None
+    """The outcome that `--with outcome` wrote in columns, if it is a model's."""
     proposed_by: dict[str, str] = field(default_factory=dict)
     """The model's name, for each kind of label that is delivered as goodtake proposed it."""
+
+    @property
+    def outcome(self) -> TaskOutcome:
+        return self.estimated_outcome or self.episode.outcome
 
     def in_delivered_rows(self, spans: Iterable[LabelledSpan]) -> tuple[Subtask, ...]:
         """Turn spans of the recording into delivered rows. One that falls between two goes to the earlier."""
@@ -117,7 +125,11 @@ def apply_edits(
     prepared = PreparedEpisode(
         replace(episode, columns=columns), sealed, trim_s, row_unix_ns, logs, note, (), rows, stop_row
     )
-    return replace(prepared, mistakes=prepared.in_delivered_rows(labels.mistakes or ()))
+    return replace(
+        prepared,
+        mistakes=prepared.in_delivered_rows(labels.mistakes or ()),
+        recording=replace(source, cameras={}) if order.extras else None,
+    )
 
 
 def schema_of(episode: Episode) -> DatasetSchema:

@@ -78,11 +78,11 @@ class DeliveryProvenance:
     ) -> PreparedEpisode:
         """Add these values of `--with`. A proposed failure does not count against a lead's accept."""
         proposals = proposals_in_force(self.proposals[row.id], sealed_labels(row, prepared.sealed))
-        outcome = proposals.get(LabelKind.OUTCOME)
-        if outcome and outcome.labels.outcome is TaskOutcome.FAILURE and row.id in self.reviews:
+        outcome, review = proposals.get(LabelKind.OUTCOME), self.reviews.get(row.id)
+        if outcome and outcome.labels.outcome is TaskOutcome.FAILURE and review and not review.simulated:
             del proposals[LabelKind.OUTCOME]
         score = None if any(SCORING_CHECK in gate["not_run"] for gate in self.gates[row.id]) else row.score
-        return with_training_labels(prepared, extras, proposals, self.labels_of(row).paraphrases or (), score)
+        return with_training_labels(prepared, extras, proposals, self.labels_of(row), score)
 
     def record(self, row: EpisodeRow, split: Split, index: int, prepared: PreparedEpisode) -> EpisodeRecord:
         """Build one delivered episode's entry in the manifest."""
@@ -113,7 +113,7 @@ class DeliveryProvenance:
             calibration=_intern(calibration, self.calibrations) if calibration else None,
             source=row.source and PurePath(row.source).name,
             source_index=row.source_index,
-            outcome=prepared.episode.outcome,
+            outcome=prepared.outcome,
             paraphrases=self.labels_of(row).paraphrases or (),
             subtasks=prepared.episode.subtasks,
             mistakes=prepared.mistakes,

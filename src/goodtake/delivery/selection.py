@@ -127,9 +127,9 @@ def _set_apart_held_out(
     seen_before = {key for key in held_out if fixed.get(key, Split.HELD_OUT) is not Split.HELD_OUT}
     if seen_before:
         notes.append(
-            f"Earlier deliveries gave {len(seen_before)} episodes for training or validation whose cells are "
-            "now held out. They are not delivered again, and a policy that was trained on them has seen "
-            "those cells."
+            f"Earlier deliveries gave for training or validation {len(seen_before)} of the episodes whose "
+            "cells are now held out. They are not delivered again, and a policy that was trained on them "
+            "has seen those cells."
         )
     rows = [row for row in rows if row.identity not in seen_before]
     held = [row for row in rows if row.identity in held_out or fixed.get(row.identity) is Split.HELD_OUT]

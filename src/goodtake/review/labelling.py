@@ -9,6 +9,7 @@ from goodtake.campaigns.placeholders import axes_named, fill, likely_typo
 from goodtake.catalog.database import Transaction
 from goodtake.catalog.episode_search import awaiting_blind_review
 from goodtake.catalog.episodes import EpisodeRow, episodes_by_id, get_episode
+from goodtake.catalog.events import EventKind, list_events
 from goodtake.catalog.labels import LabelEntry as LabelEntry
 from goodtake.catalog.labels import (
     append_edit,
@@ -177,10 +178,13 @@ def undo_labels(
         undo_id = append_edit(
             tx, lead.id, LabelSource.PERSON, taken_back, undoes=undone, model_name=entries[0].model_name
         )
+        moves = list_events(tx, EventKind.EPISODE_MOVED, subject=f"episode:{entries[0].episode_id}")
     verb = "proposed" if entries[0].is_proposal else "changed"
     message = f"Undid edit {undone}, which {verb} the {_what(taken_back)}."
     if replaced:
         message += f" Later edits had replaced {len(replaced):,} of its labels, and those edits still hold."
+    if any(move.detail["edit"] == undone for move in moves):
+        message += " That wording came with a move to another cell, which stands. To undo that, move it back."
     return LabelEdit(undo_id, changed, message)
 
 

@@ -12,6 +12,7 @@ from goodtake.campaigns.grid import fits_any
 from goodtake.campaigns.history import all_files
 from goodtake.catalog.campaigns import CellRow, insert_cells, list_cells
 from goodtake.catalog.database import Transaction
+from goodtake.catalog.episode_search import awaiting_blind_review
 from goodtake.catalog.episodes import EpisodeRow, get_episode, set_cell
 from goodtake.catalog.events import EventKind, log_event
 from goodtake.catalog.labels import append_edit, corrections_of
@@ -25,6 +26,7 @@ from goodtake.review.decisions import checked_note
 from goodtake.review.history import deliveries_holding, move_in_words
 from goodtake.review.labelling import sealed_labels
 from goodtake.review.library import was_purged
+from goodtake.review.sightings import log_seen_unblinded
 
 
 @dataclass(frozen=True)
@@ -63,10 +65,14 @@ def move_episode(
         cell = _cell_with(tx, campaign, wanted)
         set_cell(tx, row.id, cell.id)
         subject, note = f"episode:{row.id}", checked_note(why)
-        log_event(tx, lead.name, EventKind.EPISODE_MOVED, subject, was=row.cell, cell=wanted, why=note)
         labels = merged(sealed_labels(row, manifest), corrections_of(tx, [row.id])[row.id])
-        if (change := _reworded(tx, campaign, labels, row.cell, wanted)).kinds:
-            append_edit(tx, lead.id, LabelSource.SCRIPT, {row.id: change})
+        change = _reworded(tx, campaign, labels, row.cell, wanted)
+        edit = append_edit(tx, lead.id, LabelSource.SCRIPT, {row.id: change}) if change.kinds else None
+        log_event(
+            tx, lead.name, EventKind.EPISODE_MOVED, subject, was=row.cell, cell=wanted, why=note, edit=edit
+        )
+        if not awaiting_blind_review(tx, [row.id]):  # The move may clear its flag, and it may then be drawn.
+            log_seen_unblinded(tx, row.id, lead.name)
         moved = get_episode(tx, row.id)
         message = " ".join(_consequences(tx, row, moved, cell, merged(labels, change), manifest))
     return EpisodeMove(row.id, row.cell, moved.cell, moved.instruction, moved.held_out, message)

@@ -45,6 +45,7 @@ _TALL_RATIO = 1.8
 """The base of an object this much taller than wide is hidden by its top."""
 _LEAST_CONSISTENCY = 0.7
 """The length of the mean of the peers' turns, as unit vectors, above which they agree on one."""
+_FEWEST_TO_DROP_SOME, _LEAST_CONSISTENCY_OF_MOST = 8, 0.9
 _NEAR_SPREADS, _RIVAL_RATIO = 2.5, 1.5
 """A thing is another object if it is this near to that one's takes, and this much further from its own."""
 _FEWEST_FOR_A_HABIT = 4
@@ -262,8 +263,8 @@ class _SceneComparer:
         folds, usual_rad = _symmetry(thing), 0.0
         if folds and len(seen) >= _FEWEST_FOR_A_HABIT:
             # Which side of an object points along the arrow is the lab's own habit.
-            mean = np.mean([np.exp(1j * folds * (each.yaw_rad - yaw_rad)) for each, yaw_rad in seen])
-            folds, usual_rad = folds * bool(abs(mean) > _LEAST_CONSISTENCY), float(np.angle(mean)) / folds
+            habit_rad = _usual_angle(np.array([folds * (each.yaw_rad - yaw_rad) for each, yaw_rad in seen]))
+            folds, usual_rad = (0, 0.0) if habit_rad is None else (folds, habit_rad / folds)
         else:
             folds = 4 * (folds == 2)
         if not folds:
@@ -286,6 +287,16 @@ class _SceneComparer:
 
     def _doubt(self, axis: str, message: str, seems: str | None = None) -> None:
         self.result.doubts.append(SceneDoubt(axis, message, seems))
+
+
+def _usual_angle(angles_rad: Floats) -> float | None:
+    """Return the angle on which the peers agree, or None. Of many, a quarter may have been set wrong."""
+    turns = np.exp(1j * angles_rad)
+    if abs(mean := turns.mean()) > _LEAST_CONSISTENCY:
+        return float(np.angle(mean))
+    mean = turns[np.argsort(-np.abs(turns - mean))[len(turns) // 4 :]].mean()
+    is_agreed = len(turns) >= _FEWEST_TO_DROP_SOME and abs(mean) > _LEAST_CONSISTENCY_OF_MOST
+    return float(np.angle(mean)) if is_agreed else None
 
 
 def _symmetry(thing: SeenThing) -> int:

@@ -10,8 +10,7 @@ from numpy.typing import NDArray
 
 from goodtake.datasets.extras.table import EXTRAS
 from goodtake.episodes.episode import PROGRESS, Column, Episode, Subtask, TaskOutcome
-from goodtake.episodes.row_filters import Mask
-from goodtake.qa.proposals.progress import row_progress, rows_within
+from goodtake.qa.proposals.progress import rows_within
 
 _NOT_KNOWN = -1
 """Stands for an outcome or a score that is not known. A NaN would spoil the dataset's statistics."""
@@ -25,8 +24,7 @@ class TrainingLabels:
     subtasks: tuple[Subtask, ...]
     mistakes: tuple[Subtask, ...]
     outcome: TaskOutcome
-    is_still: Mask
-    """True for the rows in a pause."""
+    progress: NDArray[np.float32]
     score: float | None = None
     paraphrases: tuple[str, ...] = ()
 
@@ -43,20 +41,22 @@ def with_subtasks(episode: Episode, labels: TrainingLabels) -> Episode:
 
 
 def with_outcome(episode: Episode, labels: TrainingLabels) -> Episode:
-    """Add the outcome, also under LeRobot's keys. A column of those that the source has stays as it is."""
+    """Add the outcome as columns, also under LeRobot's keys. One of those that the source has stays as it is.
+
+    The episode's own mark is left alone, so that no reader takes an estimate for it.
+    """
     is_last = np.arange(episode.rows) == episode.rows - 1
     succeeds = is_last & (labels.outcome is TaskOutcome.SUCCESS)
     usual = {"next.done": is_last, "next.success": succeeds, "next.reward": succeeds.astype(np.float32)}
     added: dict[str, NDArray[Any]] = {key: each for key, each in usual.items() if key not in episode.columns}
     added["episode_outcome"] = np.full(episode.rows, _NUMBER_OF_OUTCOME[labels.outcome], np.int64)
-    return replace(_with_columns(episode, added), outcome=labels.outcome)
+    return _with_columns(episode, added)
 
 
 def with_quality(episode: Episode, labels: TrainingLabels) -> Episode:
-    has_failed = labels.outcome is TaskOutcome.FAILURE
     score = _NOT_KNOWN if labels.score is None else labels.score
     columns: dict[str, NDArray[Any]] = {
-        PROGRESS: row_progress(labels.subtasks, labels.mistakes, labels.is_still, has_failed=has_failed),
+        PROGRESS: labels.progress,
         "quality.mistake": rows_within(labels.mistakes, episode.rows),
         "quality.score": np.full(episode.rows, score, np.float32),
     }

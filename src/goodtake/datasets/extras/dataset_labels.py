@@ -15,7 +15,7 @@ from goodtake.episodes.labels import EpisodeLabels, LabelKind, in_rows
 from goodtake.qa.checks.signals import NotRunError, Signals, TaskLimits
 from goodtake.qa.proposals.events import motion_events
 from goodtake.qa.proposals.labels import MODEL_NAME, PROGRESS_KIND, proposed_labels
-from goodtake.qa.proposals.progress import still_rows
+from goodtake.qa.proposals.progress import row_progress, still_rows
 from goodtake.qa.proposals.steps import steps_of_instruction
 
 if TYPE_CHECKING:
@@ -47,11 +47,15 @@ class DatasetLabeller:
         if report and outcome is TaskOutcome.UNKNOWN and report.outcome is not outcome:
             outcome = report.outcome
             by_model.add(LabelKind.OUTCOME.value)
+        subtasks = episode.subtasks or in_rows(proposed.subtasks or (), episode.fps, episode.rows)
+        mistakes = in_rows(proposed.mistakes or (), episode.fps, episode.rows)
         labels = TrainingLabels(
-            subtasks=episode.subtasks or in_rows(proposed.subtasks or (), episode.fps, episode.rows),
-            mistakes=in_rows(proposed.mistakes or (), episode.fps, episode.rows),
+            subtasks=subtasks,
+            mistakes=mistakes,
             outcome=outcome,
-            is_still=still_rows(signals),
+            progress=row_progress(
+                subtasks, mistakes, still_rows(signals), has_failed=outcome is TaskOutcome.FAILURE
+            ),
             score=report.gates[-1].score if report and report.shown_score is not None else None,
         )
         values = {

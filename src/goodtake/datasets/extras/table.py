@@ -43,8 +43,9 @@ _TABLE = (
     Extra(
         "quality",
         "adding:with_quality",
-        "quality.progress rises from 0 to 1, and stands still in pauses and mistakes. quality.mistake marks "
-        "the rows of a mistake. quality.score is gate 2's score of the episode, or -1 if it has none.",
+        "quality.progress rises from 0 to 1 over the untrimmed recording, and stands still in pauses and "
+        "mistakes. quality.mistake marks the rows of a mistake. "
+        "quality.score is gate 2's score of the episode, or -1 if it has none.",
         ("mistakes", "progress"),
         needs_gates=True,
     ),

@@ -22,7 +22,8 @@ class MeasuredTable:
 
 
 def _measure(signals: Signals) -> dict[str, MeasuredTable]:
-    if (scene := parse_start_scene(signals.capture.start_scene)) is None:
+    capture = signals.episode.capture
+    if (scene := parse_start_scene(capture.start_scene) if capture else None) is None:
         raise NotRunError("no camera that is calibrated to the table measured its start")
     return {scene.camera: MeasuredTable(scene.reading, scene.grid, signals.span_s(0, signals.start_rows))}
 
@@ -48,7 +49,7 @@ def _judge(context: CheckContext[MeasuredTable]) -> Findings:
 
 SCENE_MISMATCH = Check(
     "scene_mismatch",
-    "The table was not set as the cell asks: mend the scene before you start.",
+    "The table did not look like its cell: check the scene before you start.",
     MeasuredTable,
     _measure,
     _judge,
