@@ -40,7 +40,9 @@ class StartMap(Widget):
                 (max(lefts) + min(lefts)) / 2 - spot[1],
             )
             row = (height - 1) / 2 + down_cm * columns_a_cm / _ROW_IN_COLUMNS
-            return round(row), round((width - 1) / 2 + right_cm * columns_a_cm)
+            column = (width - 1) / 2 + right_cm * columns_a_cm
+            # Only even columns are used, so that two counts never read as one number.
+            return round(row), 2 * min(round(column / 2), (width - 1) // 2)
 
         drawn = {place(mark): ("○", MUTED) for mark in coverage.marks_cm.values()}
         for at, count in Counter(place(spot) for spot, is_off in coverage.spots if not is_off).items():
