@@ -16,11 +16,11 @@ from goodtake.rigs.bounds_section import BoundsSection
 from goodtake.rigs.cell import Cell
 from goodtake.robots.kinematics import Box
 from goodtake.sim.randomise_section import RandomiseSection
+from goodtake.tabletop.peer_scenes import ORIENTATION as ORIENTATION
+from goodtake.tabletop.peer_scenes import POSITION as POSITION
 from goodtake.tabletop.peer_scenes import SceneGrid
 
 FORMAT_VERSION = 1
-POSITION = "position"
-ORIENTATION = "orientation"
 _MOST_AXES = 16
 _MOST_VALUES = 1_000
 _MOST_EPISODES = 1_000_000

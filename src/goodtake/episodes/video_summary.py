@@ -42,7 +42,7 @@ _FRAMES_PER_SHARPNESS = 3
 _MAX_GLIMPSES = 16
 _COLOUR_GLIMPSE = (32, 24)
 _FRAMES_INSIDE = 2
-"""The start and the end are shown this many frames inside, since the outermost are often another take's."""
+"""The start and end pictures are taken this many frames in, since the outermost are often another take's."""
 _BLOWN_LEVEL = 245
 """The grey level from which a pixel counts as overexposed."""
 _MIN_YUV_STRIDE = 4

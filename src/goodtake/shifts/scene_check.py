@@ -1,9 +1,9 @@
 """Checks before each take that the table is set as its cell asks, with the rig's calibrated fixed camera."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 
-from goodtake.base.errors import DamagedError
+from goodtake.base.errors import DamagedError, GoodtakeError
 from goodtake.campaigns.campaign import Campaign
 from goodtake.catalog.episodes import EpisodeStatus, list_episodes
 from goodtake.catalog.settings import SETTINGS
@@ -13,10 +13,29 @@ from goodtake.episodes.video import Image
 from goodtake.qa.checks.peers import MOST_PEERS
 from goodtake.qa.checks.scene_mismatch import SCENE_MISMATCH
 from goodtake.qa.checks.settings import read_one_check
+from goodtake.rigs.calibration import read_calibration
+from goodtake.rigs.interface import Rig
+from goodtake.rigs.setup.table import load_table_camera, table_command
+from goodtake.shifts.workspace_rigs import calibration_folder
 from goodtake.tabletop.comparison import compare
 from goodtake.tabletop.peer_scenes import PeerScene, PeerScenes
 from goodtake.tabletop.start_scene import StartScene, parse_start_scene
 from goodtake.tabletop.table_camera import TableCamera
+
+
+def find_table_camera(
+    workspace: Workspace, rig: Rig, campaign: Campaign, notify: Callable[[str], None]
+) -> TableCamera | None:
+    """Return a rig's camera that checks scenes. Without one, tell an operator whose campaign has marks."""
+    folder, why = calibration_folder(workspace.root, rig.info.name), "The table is not calibrated."
+    try:
+        if camera := load_table_camera(rig, folder, read_calibration(folder)):
+            return camera
+    except GoodtakeError as error:
+        why = str(error)
+    if campaign.recordable().positions_cm and not rig.info.simulated:
+        notify(f"{why} Scenes are not checked until `{table_command(rig.info.name)}` is run.")
+    return None
 
 
 class SceneChecker:

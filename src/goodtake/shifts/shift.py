@@ -21,15 +21,13 @@ from goodtake.episodes.episode import Ending, EpisodeKind
 from goodtake.episodes.manifest import Provenance
 from goodtake.episodes.video import Image
 from goodtake.qa.findings import describe_error
-from goodtake.rigs.calibration import read_calibration
 from goodtake.rigs.cell import Cell
 from goodtake.rigs.interface import Rig
-from goodtake.rigs.setup.table import load_table_camera, table_command
-from goodtake.shifts.scene_check import SceneChecker
+from goodtake.shifts.scene_check import SceneChecker, find_table_camera
 from goodtake.shifts.sealed_takes import TakeOutcome, catch_up, change_ending, enter_strays, enter_take
 from goodtake.shifts.take_cycle import STEP_S, CycleState, Phase, SceneSetup, TakeCycle, WrongPhaseError
 from goodtake.shifts.workspace_rigs import SIM as SIM
-from goodtake.shifts.workspace_rigs import calibration_folder, check_rig, find_rig
+from goodtake.shifts.workspace_rigs import check_rig, find_rig
 from goodtake.sim.randomising import Drawn, changes_pictures, draw
 from goodtake.sim.settings import SimSettings, SimulatorSection
 from goodtake.sim.wrong_scenes import SceneSetterSection
@@ -281,25 +279,12 @@ class Shift(TakeCycle[ShiftState, TakeOutcome]):
         for take in self.recovered:
             self.notify(f"Recovered take {take.id[:8]} ({take.ending}, {take.duration_s:.1f} s).")
         after_station_closes.callback(self._give_lease_back)
-        if self._checker.is_enabled:
-            self._table_camera = self._find_table_camera()
-
-    def _find_table_camera(self) -> TableCamera | None:
-        """Return the camera that checks scenes. Without one, tell an operator whose campaign has marks."""
-        if self.simulator:
-            return self.simulator.table_camera()
-        folder, why = (
-            calibration_folder(self.workspace.root, self.rig.info.name),
-            "The table is not calibrated.",
-        )
-        try:
-            if camera := load_table_camera(self.rig, folder, read_calibration(folder)):
-                return camera
-        except GoodtakeError as error:
-            why = str(error)
-        if self.assignment.campaign.recordable().positions_cm and not self.rig.info.simulated:
-            self.notify(f"{why} Scenes are not checked until `{table_command(self.rig.info.name)}` is run.")
-        return None
+        if self._checker.is_enabled and self.simulator:
+            self._table_camera = self.simulator.table_camera()
+        elif self._checker.is_enabled:
+            self._table_camera = find_table_camera(
+                self.workspace, self.rig, self.assignment.campaign, self.notify
+            )
 
     def _check_scene(self, cell: Cell) -> StartScene | None:
         """Measure the table, if a camera can. Raises SceneDoubtedError unless doubts are being overridden."""
@@ -308,9 +293,8 @@ class Shift(TakeCycle[ShiftState, TakeOutcome]):
         if (status := self.station.status()).arms.state is not ArmState.FOLLOW:  # The station will refuse.
             return None
         if self.simulator:
-            if (
-                self.state.scene_doubts and not self._overrides_doubts
-            ):  # Asked again, the script has mended it.
+            # Checking again, and not overriding, means that the scripted operator has mended the scene.
+            if self.state.scene_doubts and not self._overrides_doubts:
                 self.simulator.set_scene(cell, self._seed, self._randomised)
             rgb: Image | None = self.simulator.head_picture(camera.plane.width, camera.plane.height)
         else:

@@ -14,7 +14,7 @@ from goodtake.tabletop.start_scene import parse_start_scene
 
 @dataclass(frozen=True)
 class MeasuredTable:
-    """The reading that a take was sealed with. It names no cell, so it holds for one that it is moved to."""
+    """What a camera measured on the table before a take. It names no cell, so it holds after a move too."""
 
     reading: TableReading
     grid: SceneGrid

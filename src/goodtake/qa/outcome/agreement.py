@@ -1,8 +1,8 @@
-"""Measures how much of its task's usual change each episode shows, given views of that change.
+"""Scores how closely each episode's scene changes, from start to end, as in the task's other episodes.
 
-For each view, a kernel ridge regression is fitted that gives 1 for the peers' changes and 0 for no change, or
-for one unlike any other. An episode is scored by the fit that leaves it out. A task may have several usual
-changes, such as one for each side of the table.
+A view is one feature vector of that change. For each view, a kernel ridge regression is fitted that gives 1
+for the peers' changes and 0 for no change, or for one unlike any other. An episode is scored by the fit that
+leaves it out. A task may have several usual changes, such as one for each side of the table.
 """
 
 from collections.abc import Sequence
@@ -38,7 +38,7 @@ _LEAST_USUAL = 0.25
 
 @dataclass(frozen=True)
 class ChangeAgreement:
-    """How far each episode's change agrees with the usual ones."""
+    """For each episode, how closely its scene changed from start to end as in its peers."""
 
     shares: Floats
     """About 1 for a usual episode, and 0 for one in which nothing changed, or something else did."""

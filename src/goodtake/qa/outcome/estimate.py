@@ -11,7 +11,7 @@ from goodtake.episodes.row_filters import Mask
 from goodtake.qa.classifier.comparison import FEWEST_TAKES
 from goodtake.qa.classifier.features import Features
 from goodtake.qa.outcome.agreement import FEWEST_OF_A_VARIANT, ChangeAgreement, PriorKnowledge, agreement
-from goodtake.qa.outcome.evidence import END, LOOK, START, SceneEvidence
+from goodtake.qa.outcome.evidence import END, LOOK, START, WHOLE_PICTURES, SceneEvidence
 from goodtake.qa.outcome.joint_signs import JointSigns, joint_signs
 from goodtake.qa.outcome.resemblance import near_duplicates, strangeness
 from goodtake.qa.outcome.scene_change import BACKBONE_PREFIX, CHANGED, Vector
@@ -55,7 +55,7 @@ _IN_BETWEEN = "the scene shows only part of the usual change"
 
 @dataclass(frozen=True)
 class OutcomeInput:
-    """What the estimate is given of one episode."""
+    """One episode's picture features and motion features, from which its outcome is estimated."""
 
     scene: SceneEvidence
     motion: Features
@@ -69,9 +69,12 @@ class OutcomeEstimate:
 
     outcome: TaskOutcome
     reason: str
-    """Why, as a clause."""
+    """The reason for the estimate, worded as a clause to follow a colon."""
     agreement: float | None = None
-    """How much of the usual change the pictures show: about 1 if all, 0 if none, None if unclear."""
+    """How closely the scene changed from start to end as in the peers: about 1 if alike, 0 if not at all.
+
+    None if the pictures cannot tell.
+    """
     limit: float | None = None
     """The agreement under which the pictures alone make it a failure."""
     doubt: float = 0.0
@@ -151,7 +154,7 @@ def _estimates(vectors: _Vectors, signs: JointSigns, known: Sequence[TaskOutcome
     is_suspect = np.any([is_unchanged, *(sign.episodes for sign in against)], axis=0)
     prior = PriorKnowledge(succeeded, failed, is_suspect, signs.variants)
     views = [
-        view for camera in seeing for name, view in vectors[camera].items() if name not in (START, END, LOOK)
+        view for camera in seeing for name, view in vectors[camera].items() if name not in WHOLE_PICTURES
     ]
     if (agreed := agreement(views, prior)) is None or agreed.spread > _MOST_SPREAD:
         return [

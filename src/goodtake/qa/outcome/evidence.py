@@ -1,4 +1,4 @@
-"""Measures what the estimate of the outcome needs of one episode's pictures, in a form that can be kept."""
+"""Extracts and packs the features of an episode's first and last pictures, for estimating its outcome."""
 
 import base64
 from collections.abc import Mapping
@@ -26,7 +26,9 @@ EVIDENCE_VERSION = "1"
 START, END = "start", "end"
 """The names of the two thumbnails, beside the views of the change between them."""
 LOOK = f"{BACKBONE_PREFIX}look"
-"""The name of the backbone's features of both pictures as wholes."""
+"""The key of a backbone's embeddings of the start and end pictures, each averaged over the whole picture."""
+WHOLE_PICTURES = (START, END, LOOK)
+"""The keys of the vectors that describe a picture. All others describe the change from start to end."""
 _SIZE = (160, 120)
 """Pictures are shrunk to this at once. A backbone takes twice as long at 224 pixels square."""
 

@@ -1,4 +1,4 @@
-"""Finds what the joints say against a finished task: too few grasps, or an arm that stopped on its way."""
+"""Finds signs of an unfinished task in the joint data: too few grasps, or an unusual final pose."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

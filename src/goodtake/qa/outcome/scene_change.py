@@ -1,6 +1,6 @@
-"""Describes how a camera's picture differs between an episode's start and its end, in several views.
+"""Computes feature vectors of how a camera's picture differs between an episode's start and its end.
 
-Every view is a vector that is zero if nothing changed. Some keep where the change is, which suits a fixed
+Each is called a view, and is zero if nothing changed. Some keep where the change is, which suits a fixed
 camera. Others keep only what changed into what, which suits a camera on a wrist or a goal that moves about.
 """
 

@@ -9,7 +9,7 @@ TABLE = "outcome"
 
 
 class OutcomeSettings(Section):
-    """How the outcome is estimated."""
+    """The settings that switch the success-or-failure estimate on, and choose its pretrained model."""
 
     enabled: bool = True
     vision: bool | str = False

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from goodtake.qa.outcome.evidence import END, LOOK, START, SceneEvidence
+from goodtake.qa.outcome.evidence import WHOLE_PICTURES, SceneEvidence
 from goodtake.qa.outcome.scene_change import Vector
 from goodtake.robots.kinematics import Floats
 
@@ -39,7 +39,7 @@ def _unit_changes(scene: SceneEvidence) -> Vector:
         view.astype(np.float32)
         for own in scene.cameras.values()
         for name, view in own.items()
-        if name not in (START, END, LOOK)
+        if name not in WHOLE_PICTURES
     ]
     joined = np.concatenate([np.zeros(0), *(view / max(float(np.linalg.norm(view)), 1e-9) for view in views)])
     return np.asarray(joined / max(float(np.linalg.norm(joined)), 1e-9))

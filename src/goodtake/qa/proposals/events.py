@@ -33,7 +33,7 @@ _MOVING_SHARES_PER_S, _TRAVELLING_SHARES_PER_S, _OPENING_S = 0.25, 1.0, 0.4
 """An arm may be putting something down if it is slower than the first as its hand opens, over this time. It
 surely is not if it is faster than the second."""
 _SLIPPED_S = 0.4
-"""Fingers that meet this long before they are told to open have lost what they held."""
+"""An object has slipped out if the gripper closes fully at least this long before its command to open."""
 _DROP_S = 0.7
 """How long a drop is marked for. What follows is the recovery, which is worth learning."""
 _SHUT_SHARE = 0.1
@@ -72,7 +72,7 @@ class GraspPoint:
 
 @dataclass(frozen=True)
 class MotionEvents:
-    """All that the proposals need of one episode."""
+    """One episode's grasps, releases and mistakes, from which its labels are proposed."""
 
     duration_s: float
     has_subtasks: bool

@@ -1,4 +1,4 @@
-"""Turns the events that gate 1 measured into the subtasks and mistakes that goodtake proposes."""
+"""Proposes an episode's subtask and mistake labels from its measured grasps, releases and pauses."""
 
 from collections.abc import Sequence
 
