@@ -7,7 +7,7 @@ import numpy as np
 from goodtake.base.errors import GoodtakeError
 from goodtake.collect.recorder.camera_feed import CameraFeed, TimedFrame
 from goodtake.collect.recorder.recorder import Recorder
-from goodtake.episodes.recorded import interpolate_positions_rad
+from goodtake.episodes.recorded import interpolate_to_rows
 from goodtake.episodes.take_files import Records
 from goodtake.episodes.video import Image
 from goodtake.robots.kinematics import Floats
@@ -58,7 +58,7 @@ def observe(recorder: Recorder, now_mono_ns: int) -> Observation:
     if captured_mono_ns := [timed_frame.captured_mono_ns for timed_frame in frames.values()]:
         at_mono_ns = min(at_mono_ns, (min(captured_mono_ns) + max(captured_mono_ns)) // 2)
     return Observation(
-        interpolate_positions_rad(measured_mono_ns, position_rad, np.array([at_mono_ns]))[0],
+        interpolate_to_rows(measured_mono_ns, position_rad, np.array([at_mono_ns]))[0],
         {name: timed_frame.frame.rgb for name, timed_frame in frames.items()},
         at_mono_ns,
         position_rad[-1].astype(float),

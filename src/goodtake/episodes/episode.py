@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from goodtake.episodes.capture import Capture
+from goodtake.episodes.value_meaning import ValueMeaning
 from goodtake.episodes.video import Video
 from goodtake.robots.embodiment import Embodiment
 
@@ -60,6 +61,8 @@ class Column:
     values: NDArray[Any]
     """An array [rows] or [rows, ...] in the source's own type. A null among floats reads as NaN."""
     names: tuple[str, ...] | None = None
+    meanings: tuple[ValueMeaning, ...] | None = None
+    """Each value's unit, sign, zero and frame. Only an episode that is being written has them."""
 
 
 @dataclass(frozen=True)

@@ -129,6 +129,14 @@ def _unit_of(arm_type: ArmType, arms: Sequence[ArmColumns], joints: Floats, spre
     return "rad" if size > _LARGEST_SCALED else None
 
 
+def angle_unit_by_size(joints: Floats) -> str | None:
+    """Return `rad` or `deg` for an unknown robot's joints [rows, joints], unless they may be scaled."""
+    size = abs(np.quantile(np.nan_to_num(joints), QUANTILES, axis=0)).max(initial=0)
+    if _LARGEST_SCALED < size <= tau:
+        return "rad"
+    return "deg" if _LARGEST_PERCENT < size <= _LARGEST_DEGREES else None
+
+
 def _version(arms: Sequence[ArmColumns], low: Floats, high: Floats, stated: str | None) -> Embodiment:
     """Return the OpenArm's version as a person states it, or as its left gripper shows it."""
     if stated in OPENARM_VERSIONS:

@@ -41,8 +41,8 @@ def read_recorded(folder: Path, manifest: EpisodeManifest) -> Episode:
     streams = video_streams_of(layout.cameras, folder)
     row_mono_ns = grid_mono_ns(layout.start_mono_ns, manifest.fps, manifest.rows)
     joints = _joint_log(folder / JOINTS, len(embodiment.joints), row_mono_ns)
-    in_force = np.maximum(np.searchsorted(joints.tick_mono_ns, row_mono_ns, side="right") - 1, 0)
-    state_rad = interpolate_positions_rad(joints.measured_mono_ns, joints.position_rad, row_mono_ns)
+    in_force = ticks_in_force(joints, row_mono_ns)
+    state_rad = interpolate_to_rows(joints.measured_mono_ns, joints.position_rad, row_mono_ns)
     columns = {
         key: Column(embodiment.to_lerobot(values_rad).astype(np.float32), embodiment.lerobot_names)
         for key, values_rad in ((STATE, state_rad), (ACTION, joints.commanded_rad[in_force]))
@@ -74,17 +74,22 @@ def read_recorded(folder: Path, manifest: EpisodeManifest) -> Episode:
     )
 
 
-def interpolate_positions_rad(
-    measured_mono_ns: Nanoseconds, position_rad: NDArray[np.floating], at_mono_ns: Nanoseconds
+def ticks_in_force(joints: JointLog, at_mono_ns: Nanoseconds) -> NDArray[np.intp]:
+    """Return the control tick whose command was in force at each of the given times."""
+    return np.maximum(np.searchsorted(joints.tick_mono_ns, at_mono_ns, side="right") - 1, 0)
+
+
+def interpolate_to_rows(
+    measured_mono_ns: Nanoseconds, signal: NDArray[np.floating], at_mono_ns: Nanoseconds
 ) -> NDArray[np.float64]:
-    """Interpolates joint positions [ticks, joints] to the given times, holding the first and last beyond.
+    """Interpolate a measured signal [ticks, joints] to the given times, holding the first and last beyond.
 
     Each joint goes by its own motor's times, since buses answer apart and a lost reply repeats the last.
     """
-    state = np.zeros((len(at_mono_ns), position_rad.shape[1]))
+    state = np.zeros((len(at_mono_ns), signal.shape[1]))
     for joint in range(state.shape[1] if len(at_mono_ns) else 0):
         times_ns, firsts = np.unique(measured_mono_ns[:, joint] - at_mono_ns[0], return_index=True)
-        state[:, joint] = np.interp(at_mono_ns - at_mono_ns[0], times_ns, position_rad[firsts, joint])
+        state[:, joint] = np.interp(at_mono_ns - at_mono_ns[0], times_ns, signal[firsts, joint])
     return state
 
 

@@ -7,7 +7,8 @@ from dataclasses import replace
 from math import inf, pi, radians
 
 from goodtake.robots.embodiment import Arm, Embodiment, Joint
-from goodtake.robots.kinematics import Box, KinematicChain
+from goodtake.robots.gravity import GravityModel
+from goodtake.robots.kinematics import Box, KinematicChain, Vector
 
 GRIPPER_TRAVEL_RAD = 4.7
 """How far the gripper's motor turns from open to closed.
@@ -28,6 +29,15 @@ DRIVER_UPPER_RAD = (pi, pi, pi, radians(100), pi / 2, pi, inf)
 """The joint ranges that the maker's own driver allows one arm. For joints 3 and 4 the URDF's are wider."""
 _MAX_SPEED_RAD_S = (3.0, 3.0, 3.0, 6.0, 6.0, 6.0)
 _GRIPPER_SPEED_RAD_S = 20.0
+_LINKS: tuple[tuple[float, Vector], ...] = (
+    (0.5965, (0.0054, 0, 0.0171)),
+    (0.9084, (-0.132, 0, 0)),
+    (0.7089, (0.1853, 0.0007, 0.0516)),
+    (0.3995, (0.0402, 0.0045, 0.0353)),
+    (0.4121, (0.0036, 0, 0)),
+    (0.6, (0.0481, 0, 0.0001)),
+)
+"""Each link's mass in kg and centre of mass in metres. The last has both fingers."""
 _REACH_M = 0.8
 """How far a tool can get from its arm's base, which bounds the default workspace."""
 
@@ -72,3 +82,8 @@ def mounted_dk1(spacing_m: float) -> Embodiment:
         arms=(Arm("left", slice(0, 6), 6, _chain(half_m)), Arm("right", slice(7, 13), 13, _chain(-half_m))),
         workspace=Box((-0.2, -half_m - _REACH_M, 0.0), (_REACH_M, half_m + _REACH_M, 0.9)),
     )
+
+
+def weight_of(arm: Arm) -> GravityModel:
+    """Return the gravity model of one DK1 arm, without a camera or anything in its gripper."""
+    return GravityModel(arm.chain, _LINKS)

@@ -31,8 +31,8 @@ class TrainingLabels:
 
 def with_extras(episode: Episode, labels: TrainingLabels, extras: Iterable[str]) -> Episode:
     """Return an episode with what these values of `--with` add."""
-    for name in extras:
-        episode = resolve_name(f"{__package__}.{EXTRAS[name].adder}")(episode, labels)
+    for adder in filter(None, (EXTRAS[name].adder for name in extras)):
+        episode = resolve_name(f"{__package__}.{adder}")(episode, labels)
     return episode
 
 

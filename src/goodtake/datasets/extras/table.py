@@ -14,17 +14,40 @@ class Extra:
     """One value of `--with`."""
 
     name: str
-    adder: str
-    """`module:name` within this package. Given an Episode and TrainingLabels, it returns an Episode."""
+    adder: str | None
+    """For a label: `module:name` within this package, which adds TrainingLabels to an Episode."""
     description: str
     """What it adds, as a sentence for the datasheet."""
     label_kinds: tuple[str, ...] = ()
     """The kinds of label that it writes. goodtake's proposals of them stand in where an episode has none."""
     needs_gates: bool = False
     """True if `convert` has to run gates 1 and 2 for it."""
+    column: str | None = None
+    """For a signal: its column, `signal.NAME`. The function NAME in `reshaping.signals` makes it."""
 
 
 _TABLE = (
+    Extra("velocity", None, "signal.velocity has each joint's velocity.", column="signal.velocity"),
+    Extra("torque", None, "signal.torque has each motor's torque, unfiltered.", column="signal.torque"),
+    Extra(
+        "external-torque",
+        None,
+        "signal.external_torque is each motor's torque less what the arm's own weight needs in that pose, by "
+        "the maker's masses. Contact shows in it, and so do friction, acceleration and a carried object.",
+        column="signal.external_torque",
+    ),
+    Extra(
+        "pose",
+        None,
+        "signal.pose has each arm's end-effector pose, by forward kinematics of the measured joints.",
+        column="signal.pose",
+    ),
+    Extra(
+        "leader",
+        None,
+        "signal.leader has the leaders' positions, before the safety limits made actions of them.",
+        column="signal.leader",
+    ),
     Extra(
         "subtasks",
         "adding:with_subtasks",
@@ -56,7 +79,7 @@ EXTRAS = {extra.name: extra for extra in _TABLE}
 def checked_extras(names: str | Iterable[str]) -> tuple[str, ...]:
     """Return values of `--with` once each, in the table's order. Commas may separate several in one text."""
     texts = [names] if isinstance(names, str) else names
-    wanted = {name.strip().lower() for text in texts for name in text.split(",")} - {""}
+    wanted = {name.strip().lower().replace("_", "-") for text in texts for name in text.split(",")} - {""}
     if unknown := sorted(wanted - EXTRAS.keys()):
         raise RefusedError(f"{unknown[0]!r} cannot be added. Choose from: {', '.join(EXTRAS)}.")
     return tuple(name for name in EXTRAS if name in wanted)

@@ -42,7 +42,12 @@ def _is_left_out(key: str) -> bool:
 
 def holds_actions(key: str) -> bool:
     """True for the key of a column that holds some of the actions, such as `action.base`."""
-    return not _NEITHER.search(key) and bool(first_matches(_STAND_INS[ACTION], [key]))
+    return holds_part_of(ACTION, key)
+
+
+def holds_part_of(main_key: str, key: str) -> bool:
+    """True for the key of a column that may hold some of `observation.state`, or some of `action`."""
+    return not _NEITHER.search(key) and bool(first_matches(_STAND_INS[main_key], [key]))
 
 
 def first_matches(patterns: Iterable[str], keys: Sequence[str]) -> list[str]:

@@ -1,0 +1,1 @@
+"""The edits that `convert` and `export` share, and the one pipeline that applies them."""

@@ -1,0 +1,48 @@
+"""What is known of an arm beyond its kinematic chain: its pose at zero, its frame's origin and its masses."""
+
+from dataclasses import dataclass, replace
+
+from goodtake.robots import dk1, openarm
+from goodtake.robots.embodiment import Arm, Embodiment
+from goodtake.robots.gravity import GravityModel
+
+_AXES = "x forward, y left, z up"
+
+
+@dataclass(frozen=True)
+class ArmConventions:
+    """One arm with its zero and its frame in words, and its gravity model if its masses are known."""
+
+    arm: Arm
+    zero: str
+    frame: str
+    gravity: GravityModel | None = None
+
+
+def conventions_of(embodiment: Embodiment) -> list[ArmConventions]:
+    """Return the conventions of each arm whose kinematics are known.
+
+    A DK1 pair whose spacing is not known has each arm in the frame of its own base.
+    """
+    if embodiment.name == dk1.DK1.name and not embodiment.arms:
+        return [
+            replace(_of_arm(arm), frame=f"the {arm.name} arm's base: {_AXES}")
+            for arm in dk1.mounted_dk1(0).arms
+        ]
+    return [_of_arm(arm) for arm in embodiment.arms]
+
+
+def _of_arm(arm: Arm) -> ArmConventions:
+    """Tell the make by the chain, since a dataset or a rig may call its robot anything."""
+    for version in (openarm.OPENARM_V1, openarm.OPENARM_V2):
+        for own in version.arms:
+            if own.chain == arm.chain:
+                frame = f"between the shoulders: {_AXES}"
+                return ArmConventions(
+                    arm, "arm hanging straight down", frame, openarm.weight_of(version, own)
+                )
+    folded = dk1.mounted_dk1(0).arms[0].chain
+    if (arm.chain.offsets_m[1:], arm.chain.axes) == (folded.offsets_m[1:], folded.axes):
+        frame = f"on the table, between the arms' bases: {_AXES}"
+        return ArmConventions(arm, "arm folded, as in the maker's URDF", frame, dk1.weight_of(arm))
+    return ArmConventions(arm, "as the rig is calibrated", f"the rig's: {_AXES}")
