@@ -226,7 +226,7 @@ def _are_speeds_of(readings: Sequence[JointSignals], key: str, joints: dict[int,
 
 
 def _are_of_a_size(speeds: Sequence[Floats], rates: Sequence[Floats]) -> bool:
-    """Compare each episode's speeds between rows, [rows - 1, joints], with its stored rates [rows, joints]."""
+    """Compare each episode's speeds between rows [rows - 1, joints] with its stored rates [rows, joints]."""
     stored = np.concatenate([each[:-1] for each in rates]).astype(float)
     product, square = np.nansum(np.concatenate(speeds) * stored), np.nansum(stored**2)
     return bool(square / _RATE_TOLERANCE < product < square * _RATE_TOLERANCE)

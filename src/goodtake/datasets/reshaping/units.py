@@ -38,10 +38,11 @@ def in_units(episode: Episode, unit: str, reading: JointReading) -> Episode:
 def units_notes(converted: Episode, unit: str, reading: JointReading) -> list[str]:
     """Say which unit only the size of a source's values showed, and what `in_units` has left as it was."""
     dimensions = [each for column in reading.dimensions.values() for each in column]
-    by_size = {each.unit for each in dimensions if each.unit_read_from is ReadFrom.NUMBERS} & {*_PER_RAD}
+    by_size = {each.unit for each in dimensions if each.unit_read_from is ReadFrom.NUMBERS}
     notes = [
         f"No unit is stored. By their size the joints were in {found}: if not, say so under [joints]."
-        for found in sorted(by_size)
+        for found in _PER_RAD
+        if found in by_size
     ]
     left = [
         each.name
