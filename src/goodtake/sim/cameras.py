@@ -50,14 +50,15 @@ def _aimed(eye_m: Vector, at_m: Vector) -> Pose:
     return Pose(np.array(eye_m), np.column_stack([np.cross(down, forward), down, forward]))
 
 
-def _focal_px(height: int, fov_deg: float) -> float:
-    return height / 2 / tan(radians(fov_deg) / 2)
+def focal_length_px(camera: str, height: int) -> float:
+    """Return a simulated camera's focal length for pictures of this height."""
+    return height / 2 / tan(radians(_HEAD_FOV_DEG if camera == HEAD else _WRIST_FOV_DEG) / 2)
 
 
 def head_lens(settings: SimSettings, width: int, height: int) -> PinholeCamera:
     """Return the fixed head camera."""
     pose = _aimed(settings.head_position_m, settings.head_looks_at_m)
-    return PinholeCamera(pose, _focal_px(height, _HEAD_FOV_DEG), width, height)
+    return PinholeCamera(pose, focal_length_px(HEAD, height), width, height)
 
 
 class SimCamera:
@@ -93,7 +94,7 @@ class SimCamera:
         if self._arm is None:
             return head_lens(world.settings, width, height)
         pose = _aimed(_BRACKET_M, _BRACKET_LOOKS_AT_M).carried(_ORIGIN, world.pinch(self._arm))
-        return PinholeCamera(pose, _focal_px(height, _WRIST_FOV_DEG), width, height)
+        return PinholeCamera(pose, focal_length_px(self.info.name, height), width, height)
 
     def open(self) -> None:
         self._exposures.clear()

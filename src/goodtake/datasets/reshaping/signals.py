@@ -47,6 +47,8 @@ def velocity(episode: Episode, reading: JointReading) -> Column:
     ]
     if episode.embodiment and (values := _recorded(episode, "velocity_rad_s")) is not None:
         values = episode.embodiment.to_lerobot(values)
+    elif (within := _within_state(reading, Quantity.VELOCITY)) and reading.dimensions[STATE][within[0]].unit:
+        values = episode.columns[STATE].values[:, within]
     elif stored:
         values = episode.columns[stored[0]].values
     else:
@@ -148,14 +150,8 @@ def _recorded(episode: Episode, signal: str) -> Floats | None:
 
 def _stored_efforts(episode: Episode, reading: JointReading, joints: list[int]) -> Floats | None:
     """Return each joint's effort from within a dataset's state, or else from its one column of efforts."""
-    state = reading.dimensions[STATE]
-    within = {
-        joint_words(each.name.rpartition(".")[0] or each.name.rpartition("_")[0]): at
-        for at, each in enumerate(state)
-        if each.quantity is Quantity.EFFORT
-    }
-    if all(joint_words(state[at].name) in within for at in joints):
-        return episode.columns[STATE].values[:, [within[joint_words(state[at].name)] for at in joints]]
+    if within := _within_state(reading, Quantity.EFFORT):
+        return episode.columns[STATE].values[:, within]
     keys = [
         key
         for key, column in episode.columns.items()
@@ -164,3 +160,15 @@ def _stored_efforts(episode: Episode, reading: JointReading, joints: list[int]) 
     ]
     keys = [key for key in keys if key == EXTRAS["torque"].column] or keys
     return episode.columns[keys[0]].values if len(keys) == 1 else None
+
+
+def _within_state(reading: JointReading, quantity: Quantity) -> list[int]:
+    """Return each joint's dimension of this quantity in the state, or nothing unless every joint has one."""
+    state = reading.dimensions[STATE]
+    places = {
+        tuple(word for word in joint_words(each.name) if word not in ("torque", "effort")): at
+        for at, each in enumerate(state)
+        if each.quantity is quantity
+    }
+    joints = [joint_words(state[at].name) for at in reading.positions]
+    return [places[joint] for joint in joints] if places.keys() >= set(joints) else []

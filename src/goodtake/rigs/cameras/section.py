@@ -17,6 +17,17 @@ def _digits(value: Any) -> Any:
     return str(value) if isinstance(value, int) else value
 
 
+class IntrinsicsSection(Section):
+    """A camera's lens in pixels, as OpenCV calibrates it on the recorded picture, after any `rotate`."""
+
+    fx: float = Field(gt=0)
+    fy: float = Field(gt=0)
+    cx: float
+    cy: float
+    distortion: tuple[float, float, float, float, float] = (0, 0, 0, 0, 0)
+    """k1, k2, p1, p2 and k3."""
+
+
 class CameraSection(Section):
     """One camera's settings in a rig file: its driver, device, picture size and rate."""
 
@@ -31,6 +42,7 @@ class CameraSection(Section):
     rotate: Literal[0, 90, 180, 270] = 0
     """How far to turn the picture clockwise, in degrees, after capture at `width` by `height`."""
     latency_ms: float = Field(0, ge=-100, le=1000)
+    intrinsics: IntrinsicsSection | None = None
 
     @property
     def plays_a_file(self) -> bool:

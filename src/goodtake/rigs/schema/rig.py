@@ -138,7 +138,8 @@ class RigFile(VersionedSection):
 
     def as_recorded(self) -> dict[str, Any]:
         """Return the settings as JSON, to be kept with each episode. Unused optional tables are left out."""
-        settings = self.model_dump(mode="json")
+        unstated = {name: {"intrinsics"} for name, each in self.cameras.items() if each.intrinsics is None}
+        settings = self.model_dump(mode="json", exclude={"cameras": unstated})
         return {key: value for key, value in settings.items() if value or key not in ("sensors", "leader")}
 
     @field_validator("cameras", "sensors")
