@@ -70,6 +70,7 @@ def prepared(tmp_path_factory):
             reviewing.submit(workspace, episode_id, "lead-1", Decision(True))
     labels = [f"{episode_id},{'bad' if at < 9 else 'good'}" for at, episode_id in enumerate(ids)]
     (root / "labels.csv").write_text("\n".join(["episode,label", *labels]))
+    (root / "returned.csv").write_text("episode_index,reason\n3,The gripper hides the cube\n")
     (root / "checks.toml").write_text("[checks]\n")
     (root / "policy.py").write_text(POLICIES)
     return root, ids[-1]

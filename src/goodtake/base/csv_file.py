@@ -21,6 +21,10 @@ _MOST_TITLE_ROWS = 30
 _BLANKS = {"", "-", "\u2013", "\u2014", "n/a", "na", "#n/a", "null", "none"}
 
 
+class NoHeadingsError(GoodtakeError):
+    """Raised when no row of a CSV file has the headings that are required."""
+
+
 @dataclass(frozen=True)
 class CsvRow:
     """One row of a CSV file, which knows its line so that errors can name it."""
@@ -99,7 +103,9 @@ def read_csv(path: Path, columns: Mapping[str, Collection[str]], required: Seque
                 found.append((record, records, separator))
                 break
     if not found:
-        raise GoodtakeError(f"{path} has no row of headings with: {', '.join(required)}. Add one at the top.")
+        raise NoHeadingsError(
+            f"{path} has no row of headings with: {', '.join(required)}. Add one at the top."
+        )
     top, records, separator = max(found, key=lambda candidate: len(candidate[0].cells))
     headings, body = as_headings(top), list(records)
     if twice := [name for name in columns if headings.count(name) > 1]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import sqlalchemy as sa
 
 from goodtake.catalog.database import Transaction
-from goodtake.catalog.deliveries import delivered, deliveries
+from goodtake.catalog.deliveries import DELIVERY_STANDS, delivered, deliveries
 from goodtake.catalog.tables import episodes
 from goodtake.episodes.episode import EpisodeKind
 
@@ -23,7 +23,7 @@ class Funnel:
     past_gate2: int
     accepted: int
     delivered: int
-    """The accepted takes that are in any delivery."""
+    """The accepted takes that are in any delivery that is not void."""
 
 
 def campaign_funnel(tx: Transaction, campaign_id: int) -> Funnel:
@@ -32,7 +32,7 @@ def campaign_funnel(tx: Transaction, campaign_id: int) -> Funnel:
     is_accepted = take.status == "accepted"
     past_gate1 = take.gate1 != "reject"
     is_delivered = sa.exists().where(
-        delivered.c.episode_id == take.id, delivered.c.delivery_id == deliveries.c.id, deliveries.c.published
+        delivered.c.episode_id == take.id, delivered.c.delivery_id == deliveries.c.id, DELIVERY_STANDS
     )
     stages = (
         is_accepted | past_gate1,
@@ -71,5 +71,6 @@ def count_outside_lengths(tx: Transaction, campaign_id: int, length_s: tuple[flo
 
 def has_deliveries(tx: Transaction, campaign_id: int) -> bool:
     """True if any of a campaign's episodes has been delivered, even one that was withdrawn since."""
-    query = sa.select(delivered.c.episode_id).join(episodes).where(episodes.c.campaign_id == campaign_id)
+    query = sa.select(delivered.c.episode_id).select_from(delivered.join(episodes).join(deliveries))
+    query = query.where(episodes.c.campaign_id == campaign_id, ~deliveries.c.unsent)
     return tx.scalar(query.limit(1)) is not None

@@ -1,13 +1,14 @@
 """Catalogue tables and queries for deliveries: which episodes each customer has been given."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass
 from datetime import datetime
+from typing import Any
 
 import sqlalchemy as sa
 
 from goodtake.catalog.database import Transaction, in_batches
-from goodtake.catalog.tables import UtcTime, campaigns, metadata
+from goodtake.catalog.tables import UtcTime, campaigns, episodes, metadata
 
 deliveries = sa.Table(
     "deliveries",
@@ -20,6 +21,9 @@ deliveries = sa.Table(
     sa.Column("published", sa.Boolean, nullable=False),
     sa.Column("created_at", UtcTime, nullable=False),
     sa.Column("label_version", sa.Integer, nullable=False, server_default="0"),
+    sa.Column("void", sa.Boolean, nullable=False, server_default=sa.false()),
+    sa.Column("unsent", sa.Boolean, nullable=False, server_default=sa.false()),
+    sa.Column("customer", sa.Text, nullable=False, server_default=""),
     sa.UniqueConstraint("customer_key", "version", name="one_delivery_a_version"),
 )
 
@@ -34,6 +38,9 @@ delivered = sa.Table(
     sa.Index("delivered_by_episode", "episode_id"),
     sa.Index("delivered_by_fingerprint", "fingerprint"),
 )
+
+DELIVERY_STANDS = deliveries.c.published & ~deliveries.c.void
+"""The SQL condition that a delivery counts as had by its customer."""
 
 
 @dataclass(frozen=True)
@@ -51,6 +58,12 @@ class DeliveryRow:
     created_at: datetime
     label_version: int = 0
     """The id of the newest edit of any label when the export read them, or 0."""
+    void: bool = False
+    """Whether a lead has cancelled it, so that the customer no longer counts as having its episodes."""
+    unsent: bool = False
+    """Whether it is void and nobody ever got it, so that its splits bind no later delivery."""
+    customer: str = ""
+    """The customer's name as it was typed. Empty if there was none, or before format 6."""
 
 
 @dataclass(frozen=True)
@@ -77,13 +90,17 @@ def recipients(tx: Transaction) -> dict[str, str]:
     return {key: names.get(key, key) for key in tx.scalars(keys)}
 
 
-def insert_delivery(tx: Transaction, row: DeliveryRow, episodes: Sequence[DeliveredEpisode]) -> None:
+def insert_delivery(tx: Transaction, row: DeliveryRow, entries: Sequence[DeliveredEpisode]) -> None:
     tx.execute(deliveries.insert().values(**asdict(row)))
-    tx.execute(delivered.insert(), [asdict(episode) for episode in episodes])
+    tx.execute(delivered.insert(), [asdict(entry) for entry in entries])
 
 
 def mark_published(tx: Transaction, delivery_id: str) -> None:
     tx.execute(deliveries.update().where(deliveries.c.id == delivery_id).values(published=True))
+
+
+def mark_void(tx: Transaction, delivery_id: str, *, unsent: bool) -> None:
+    tx.execute(deliveries.update().where(deliveries.c.id == delivery_id).values(void=True, unsent=unsent))
 
 
 def forget_delivery(tx: Transaction, delivery_id: str) -> None:
@@ -93,7 +110,7 @@ def forget_delivery(tx: Transaction, delivery_id: str) -> None:
 
 
 def list_deliveries(tx: Transaction, *, holding: str | None = None) -> list[DeliveryRow]:
-    """Return the deliveries, oldest first. With `holding`, return only those that hold that episode."""
+    """Return the deliveries, void ones too, oldest first. `holding` keeps those that hold that episode."""
     query = deliveries.select().order_by(deliveries.c.created_at)
     if holding is not None:
         query = query.join(delivered).where(delivered.c.episode_id == holding)
@@ -101,7 +118,7 @@ def list_deliveries(tx: Transaction, *, holding: str | None = None) -> list[Deli
 
 
 def delivered_to(tx: Transaction, customer_key: str) -> list[DeliveredEpisode]:
-    """Return the episodes of all a customer's deliveries, from the oldest delivery to the newest."""
+    """Return the episodes of all a customer's deliveries, void ones too, from the oldest to the newest."""
     query = (
         delivered.select()
         .join(deliveries)
@@ -109,6 +126,21 @@ def delivered_to(tx: Transaction, customer_key: str) -> list[DeliveredEpisode]:
         .order_by(deliveries.c.version, delivered.c.split, delivered.c.episode_index)
     )
     return [DeliveredEpisode(*row) for row in tx.execute(query)]
+
+
+def delivered_in(tx: Transaction, delivery_id: str) -> list[DeliveredEpisode]:
+    """Return one delivery's episodes, by split and index."""
+    query = delivered.select().where(delivered.c.delivery_id == delivery_id)
+    query = query.order_by(delivered.c.split, delivered.c.episode_index, delivered.c.episode_id)
+    return [DeliveredEpisode(*row) for row in tx.execute(query)]
+
+
+def delivery_contents(tx: Transaction) -> Iterator[tuple[str, str, str, int]]:
+    """Yield a delivery's id, a campaign's name, a split, and how many such episodes the delivery holds."""
+    keys = (delivered.c.delivery_id, campaigns.c.name, delivered.c.split)
+    query = sa.select(*keys, sa.func.count()).select_from(delivered.join(episodes).join(campaigns))
+    rows: Iterable[Sequence[Any]] = tx.execute(query.group_by(*keys).order_by(*keys))
+    return ((delivery_id, campaign, split, count) for delivery_id, campaign, split, count in rows)
 
 
 def delivered_as(tx: Transaction, fingerprints: Iterable[str]) -> list[DeliveredEpisode]:

@@ -14,9 +14,9 @@ from typing import Any
 import sqlalchemy as sa
 
 from goodtake.catalog.database import Transaction, in_batches
-from goodtake.catalog.deliveries import delivered, deliveries
+from goodtake.catalog.deliveries import DELIVERY_STANDS, delivered, deliveries
 from goodtake.catalog.episodes import EpisodeStatus
-from goodtake.catalog.review_queue import FLAGGED, QueueFilter, review_queue
+from goodtake.catalog.review_queue import UNBLINDED, QueueFilter, review_queue
 from goodtake.catalog.reviews import ReviewAction, reviews
 from goodtake.catalog.search_index import TermKind, episode_terms, folded, search_terms, term_id
 from goodtake.catalog.tables import episodes
@@ -27,7 +27,7 @@ _FAIRLY_RARE = 10_000
 """How far conditions are counted to find the rarest, if the first episodes read did not fill the page."""
 
 _tested = episodes.alias("tested")
-_awaits_blind_review = review_queue.c.why != FLAGGED
+_awaits_blind_review = review_queue.c.why.not_in(UNBLINDED)
 
 
 class EpisodeOrder(StrEnum):
@@ -248,7 +248,7 @@ def _sort_keys(order: EpisodeOrder) -> list[sa.ColumnElement[Any]]:
     delivered_at = (
         sa.select(sa.func.max(deliveries.c.created_at))
         .select_from(delivered.join(deliveries))
-        .where(delivered.c.episode_id == own.id)
+        .where(delivered.c.episode_id == own.id, DELIVERY_STANDS)
     )
     keys: dict[EpisodeOrder, list[sa.ColumnElement[Any]]] = {
         EpisodeOrder.NEWEST: [own.number.desc()],

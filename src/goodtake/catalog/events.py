@@ -35,6 +35,8 @@ class EventKind(StrEnum):
     SEEN_UNBLINDED = "seen_unblinded"
     SCENE_OVERRIDDEN = "scene_overridden"
     EPISODE_MOVED = "episode_moved"
+    DELIVERY_VOIDED = "delivery_voided"
+    EPISODES_RETURNED = "episodes_returned"
 
 
 _LEGACY_KEYS = {

@@ -79,9 +79,10 @@ def work_groups(tx: Transaction, scope: TakeScope) -> list[WorkGroup]:
 
 def rejected_takes(tx: Transaction, scope: TakeScope) -> Iterator[RejectedTake]:
     """Yield each rejected take with its one cause, reading a batch of rows at a time."""
+    is_decision = (reviews.c.action != ReviewAction.OPINION) & IN_FORCE
     standing = (
         sa.select(sa.case((~reviews.c.accepted, sa.func.coalesce(reviews.c.reason, "other"))))
-        .where(reviews.c.episode_id == episodes.c.id, reviews.c.action != ReviewAction.OPINION, IN_FORCE)
+        .where(reviews.c.episode_id == episodes.c.id, is_decision | (reviews.c.action == ReviewAction.RETURN))
         .order_by(reviews.c.id.desc())
     )
     gate = sa.case((episodes.c.gate1 == "reject", 1), else_=2)

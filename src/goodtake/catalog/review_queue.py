@@ -15,7 +15,9 @@ from goodtake.catalog.reviews import IN_FORCE, ReviewAction, reviews
 from goodtake.catalog.tables import UtcTime, campaigns, episodes, metadata, operators
 
 FLAGGED = "flagged"
-"""The one reason for a review under which the reviewer sees an episode's score."""
+RETURNED = "returned"
+UNBLINDED = (FLAGGED, RETURNED)
+"""The reasons for a review under which the reviewer sees an episode's score."""
 
 review_queue = sa.Table(
     "review_queue",
@@ -148,13 +150,13 @@ def queue_reason_of(tx: Transaction, episode_id: str) -> str | None:
 
 
 def _queue_order() -> list[sa.ColumnElement[Any]]:
-    """Return the queue's sort keys: the flagged episodes, lowest score first, and then the blind ones.
+    """Return the queue's sort keys: the flagged and returned episodes, lowest score first, then blind ones.
 
     Those go by their ids, which are random and so reveal nothing.
     """
-    is_flagged, own = review_queue.c.why == FLAGGED, episodes.alias()
+    is_shown, own = review_queue.c.why.in_(UNBLINDED), episodes.alias()
     score = sa.select(own.c.score).where(own.c.id == review_queue.c.episode_id).scalar_subquery()
-    return [sa.case((is_flagged, score)).nulls_last(), review_queue.c.episode_id]
+    return [sa.case((is_shown, score)).nulls_last(), review_queue.c.episode_id]
 
 
 def _decided_by_others(reviewer_id: int) -> sa.Select[tuple[str]]:

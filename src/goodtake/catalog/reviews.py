@@ -48,6 +48,11 @@ class ReviewAction(StrEnum):
     """A second reviewer's verdict, which measures agreement and does not change the episode's status."""
     UNDO = "undo"
     PURGE = "purge"
+    RETURN = "return"
+    """A customer sent the episode back. It counts as rejected until a lead next decides on it."""
+
+
+_NO_DECISIONS = (ReviewAction.UNDO, ReviewAction.PURGE, ReviewAction.RETURN)
 
 
 @dataclass(frozen=True)
@@ -71,9 +76,7 @@ class Review:
 
 
 _undos = reviews.alias("undos")
-IN_FORCE = reviews.c.action.not_in((ReviewAction.UNDO, ReviewAction.PURGE)) & ~sa.exists().where(
-    _undos.c.undoes == reviews.c.id
-)
+IN_FORCE = reviews.c.action.not_in(_NO_DECISIONS) & ~sa.exists().where(_undos.c.undoes == reviews.c.id)
 _ENTRIES = (
     sa.select(reviews, operators.c.name)
     .join_from(reviews, operators, reviews.c.reviewer_id == operators.c.id)
@@ -133,11 +136,7 @@ def latest_by(
 def in_force(entries: list[Review]) -> list[Review]:
     """Return every decision and second opinion that has not been undone. An episode may have several."""
     undone = {entry.undoes for entry in entries}
-    return [
-        entry
-        for entry in entries
-        if entry.id not in undone and entry.action not in (ReviewAction.UNDO, ReviewAction.PURGE)
-    ]
+    return [entry for entry in entries if entry.id not in undone and entry.action not in _NO_DECISIONS]
 
 
 def standing_decisions(entries: list[Review]) -> dict[str, Review]:
@@ -145,6 +144,13 @@ def standing_decisions(entries: list[Review]) -> dict[str, Review]:
     return {
         entry.episode_id: entry for entry in in_force(entries) if entry.action is not ReviewAction.OPINION
     }
+
+
+def open_returns(entries: list[Review]) -> dict[str, Review]:
+    """Return by episode each customer's return that no lead's decision has answered yet."""
+    returns = {entry.episode_id: entry for entry in entries if entry.action is ReviewAction.RETURN}
+    decided = standing_decisions(entries) if returns else {}
+    return {key: entry for key, entry in returns.items() if key not in decided or decided[key].id < entry.id}
 
 
 def standing_reviews(

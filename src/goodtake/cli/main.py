@@ -33,7 +33,7 @@ _COMMANDS = {
     "episodes": ("episodes", "Find episodes, show their history, and correct their labels."),
     "export": ("export", "Deliver a campaign's accepted episodes."),
     "report": ("report", "Total a period's takes, rejects, hours and cost."),
-    "delivery": ("delivery", "Tell a customer which of their episodes have been withdrawn."),
+    "delivery": ("delivery", "List or void deliveries, take returns, and write notices."),
     "verify": ("verify", "Check that a delivery is complete and unchanged."),
     "push": ("push", "Upload a delivery to the Hugging Face Hub."),
     "eval": ("evaluation", "Try a trained policy, and plan what to record next."),

@@ -86,8 +86,8 @@ def list_queue(campaign: str, reviewer: str | None, workspace_path: Path, as_jso
         waiting = queue(workspace, campaign, reviewer)
     text = "Nothing waits for a review. `goodtake qa run` draws a sample of any new episodes."
     if waiting:
-        rows = [(item.id, item.why, item.claimed_by or "") for item in waiting]
-        text = f"{table(('episode', 'why', 'claimed by'), rows)}\n\n{len(waiting)} to review."
+        rows = [(item.id, item.why, item.claimed_by or "", item.returned or "") for item in waiting]
+        text = f"{table(('episode', 'why', 'claimed by', ''), rows)}\n\n{len(waiting)} to review."
     report(as_json, {"queue": [asdict(item) for item in waiting]}, text)
 
 

@@ -96,7 +96,8 @@ def log(campaign: str, workspace_path: Path, as_json: bool) -> None:
         said = "accept" if entry.accepted else f"reject: {entry.reason}"
         if entry.trim:
             said += f" {entry.trim.start_s:.1f}-{entry.trim.end_s:.1f} s"
-        said = {ReviewAction.UNDO: f"entry {entry.undoes}", ReviewAction.PURGE: ""}.get(entry.action, said)
+        others = {ReviewAction.UNDO: f"entry {entry.undoes}", ReviewAction.PURGE: "", ReviewAction.RETURN: ""}
+        said = others.get(entry.action, said)
         who = f"{entry.reviewer} (simulated)" if entry.simulated else entry.reviewer
         when = f"{entry.at.astimezone():%Y-%m-%d %H:%M}"
         rows.append((entry.id, when, entry.episode_id[:8], who, entry.action, said, entry.note))

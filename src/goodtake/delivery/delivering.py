@@ -79,10 +79,10 @@ def deliver(
         with staged_folder(destination) as folder:
             manifest, row = _write(workspace, order, folder, notes, progress)
             entries = _entries(folder, manifest, progress)
-            _record(workspace, replace(row, path=str(destination)), entries)
+            _record(workspace, replace(row, path=str(destination), customer=manifest.customer), entries)
         with workspace.writing() as tx:
             deliveries.mark_published(tx, manifest.id)
-            record_telling(tx, row.customer_key, manifest.withdrawn)
+            record_telling(tx, row.customer_key, manifest.withdrawn, delivery_id=manifest.id)
     simulated = sum(episode.simulated for episode in manifest.episodes)
     totals = len(manifest.episodes), manifest.frames, simulated
     notes = list(manifest.notes)
@@ -130,8 +130,9 @@ def _write(
             concerned = [*candidates, *ledger.episodes.values()]
             known = SelectionConstraints(
                 held_out=held_out_by(tx, concerned, customer, campaigns),
-                withdrawn=withdrawals_of(tx, concerned),
+                withdrawn=withdrawals_of(tx, concerned, ledger.returned),
                 earlier=ledger.splits_by_identity(),
+                void_splits=ledger.void_splits,
                 has_customer=bool(customer),
                 last_labelled={
                     key: max(entry.edit_id for entry in own.values())

@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from goodtake.base.errors import RefusedError
+from goodtake.base.errors import GoodtakeError, RefusedError
 from goodtake.campaigns.campaign import Campaign
 from goodtake.catalog import deliveries
 from goodtake.catalog.database import Transaction
@@ -21,9 +21,15 @@ class Ledger:
     """One customer's deliveries and the episodes in them, oldest first."""
 
     deliveries: list[DeliveryRow]
+    """All of them. A void one keeps its number, which is never used again."""
     entries: list[DeliveredEpisode]
+    """What the customer has: the episodes of the deliveries that are not void."""
     episodes: dict[str, EpisodeRow]
     """The delivered episodes by id, as they stand now."""
+    void_splits: dict[str, Split]
+    """By identity, the split of each episode in a void delivery that may have reached the customer."""
+    returned: set[str]
+    """The ids of the episodes that the customer has ever sent back."""
 
     def splits_by_identity(self) -> dict[str, Split]:
         """Map each identity that the customer has to the split in which they last got it."""
@@ -33,7 +39,24 @@ class Ledger:
 def read_ledger(tx: Transaction, customer_key: str) -> Ledger:
     entries = deliveries.delivered_to(tx, customer_key)
     theirs = [row for row in deliveries.list_deliveries(tx) if row.customer_key == customer_key]
-    return Ledger(theirs, entries, episodes_by_id(tx, {entry.episode_id for entry in entries}))
+    by_id = {row.id: row for row in theirs}
+    episodes = episodes_by_id(tx, {entry.episode_id for entry in entries})
+    had = [entry for entry in entries if not by_id[entry.delivery_id].void]
+    void_splits = {
+        episodes[entry.episode_id].identity: Split(entry.split)
+        for entry in entries
+        if by_id[entry.delivery_id].void and not by_id[entry.delivery_id].unsent
+    }
+    returned = {key for row in theirs for key in return_reasons(tx, row.id)}
+    return Ledger(
+        theirs, had, {each.episode_id: episodes[each.episode_id] for each in had}, void_splits, returned
+    )
+
+
+def return_reasons(tx: Transaction, delivery_id: str) -> dict[str, str]:
+    """Map the id of each episode that was returned from a delivery to the customer's latest reason."""
+    events = list_events(tx, EventKind.EPISODES_RETURNED, subject=f"delivery:{delivery_id}")
+    return {key: reason for event in events for key, reason in event.detail["reasons"].items()}
 
 
 def customer_of(named: str | None, campaigns: Sequence[Campaign]) -> str:
@@ -56,20 +79,38 @@ def customer_key_of(customer: str, campaigns: Sequence[Campaign]) -> str:
     return name_key(customer) or deliveries.key_without_customer(min(campaign.id for campaign in campaigns))
 
 
+def customer_key_named(tx: Transaction, customer: str) -> str:
+    """Return the key of the ledger of a customer, or of a campaign that was delivered to nobody."""
+    known = deliveries.recipients(tx)
+    keys = [key for key, name in known.items() if name_key(name) == name_key(customer)]
+    if not keys:
+        others = (
+            f"Name one of these: {', '.join(known.values())}." if known else "Nothing has been exported yet."
+        )
+        raise GoodtakeError(f"No delivery went to a customer called '{customer}'. {others}")
+    return name_key(customer) if name_key(customer) in keys else keys[0]
+
+
 def told_withdrawn(tx: Transaction, customer_key: str) -> set[str]:
     """Return the ids that the customer's notices and deliveries have left standing as withdrawn."""
-    told = set[str]()
+    told, void = set[str](), {row.id for row in deliveries.list_deliveries(tx) if row.void}
     for event in list_events(tx, EventKind.WITHDRAWALS_TOLD, subject=f"customer:{customer_key}"):
-        told = told.union(event.detail["withdrawn"]).difference(event.detail["reinstated"])
+        if event.detail.get("delivery") not in void:
+            told = told.union(event.detail["withdrawn"]).difference(event.detail["reinstated"])
     return told
 
 
 def record_telling(
-    tx: Transaction, customer_key: str, withdrawn: Collection[str], reinstated: Collection[str] = ()
+    tx: Transaction,
+    customer_key: str,
+    withdrawn: Collection[str],
+    reinstated: Collection[str] = (),
+    *,
+    delivery_id: str | None = None,
 ) -> None:
     """Log that a notice or a delivery has named these episodes as withdrawn, or as usable again."""
     if withdrawn or reinstated:
-        told = {"withdrawn": sorted(withdrawn), "reinstated": sorted(reinstated)}
+        told = {"withdrawn": sorted(withdrawn), "reinstated": sorted(reinstated), "delivery": delivery_id}
         log_event(tx, None, EventKind.WITHDRAWALS_TOLD, f"customer:{customer_key}", **told)
 
 

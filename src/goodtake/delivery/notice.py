@@ -7,16 +7,15 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from goodtake.base.atomic_writes import require_vacant, staged_folder
-from goodtake.base.errors import GoodtakeError
 from goodtake.base.html.render import render
 from goodtake.base.progress import Progress, no_progress
 from goodtake.catalog.database import Transaction
 from goodtake.catalog.deliveries import recipients
 from goodtake.catalog.episodes import EpisodeStatus
-from goodtake.catalog.names import clean_name, name_key
+from goodtake.catalog.names import clean_name
 from goodtake.catalog.workspace import Workspace
 from goodtake.delivery.delivering import bring_up_to_date, export_lock
-from goodtake.delivery.ledger import Ledger, read_ledger, record_telling, told_withdrawn
+from goodtake.delivery.ledger import Ledger, customer_key_named, read_ledger, record_telling, told_withdrawn
 from goodtake.delivery.relabelled import RelabelledEpisode, relabelled_since_delivery
 from goodtake.review.withdrawals import Withdrawal, withdrawals_of
 
@@ -47,6 +46,9 @@ class WithdrawalNotice(BaseModel):
     customer: str
     created_at: datetime
     deliveries: int
+    """The number of the customer's latest delivery."""
+    void: list[int] = []
+    """The numbers of the void deliveries, of which nothing may be kept. Those never sent are left out."""
     withdrawn: list[str]
     new: list[str]
     """The withdrawn episodes that no earlier notice or delivery has named."""
@@ -68,12 +70,12 @@ def write_notice(
     customer = clean_name(customer, "customer")
     with export_lock(workspace):
         with workspace.reading() as tx:
-            key = _customer_key(tx, customer)
+            key = customer_key_named(tx, customer)
             campaigns = {row.campaign for row in read_ledger(tx, key).episodes.values()}
         bring_up_to_date(workspace, sorted(campaigns), progress)
         with workspace.reading() as tx:
             ledger = read_ledger(tx, key)
-            withdrawals = withdrawals_of(tx, ledger.episodes.values())
+            withdrawals = withdrawals_of(tx, ledger.episodes.values(), ledger.returned)
             notice = _notice(customer, ledger, withdrawals, told_withdrawn(tx, key))
             notice.relabelled = relabelled_since_delivery(workspace, tx, ledger, withdrawals)
         with staged_folder(destination) as folder:
@@ -94,22 +96,13 @@ def untold_withdrawals(tx: Transaction) -> dict[str, int]:
     return {name: count for name, count in counts.items() if count}
 
 
-def _customer_key(tx: Transaction, customer: str) -> str:
-    known = recipients(tx)
-    keys = [key for key, name in known.items() if name_key(name) == name_key(customer)]
-    if not keys:
-        others = (
-            f"Name one of these: {', '.join(known.values())}." if known else "Nothing has been exported yet."
-        )
-        raise GoodtakeError(f"No delivery went to a customer called '{customer}'. {others}")
-    return name_key(customer) if name_key(customer) in keys else keys[0]
-
-
 def _notice(
     customer: str, ledger: Ledger, withdrawals: Mapping[str, Withdrawal], told: set[str]
 ) -> WithdrawalNotice:
     reinstated = {
-        key for key in told - withdrawals.keys() if ledger.episodes[key].status is EpisodeStatus.ACCEPTED
+        key
+        for key in told - withdrawals.keys()
+        if key in ledger.episodes and ledger.episodes[key].status is EpisodeStatus.ACCEPTED
     }
     versions = {delivery.id: delivery.version for delivery in ledger.deliveries}
     entries = [
@@ -128,7 +121,8 @@ def _notice(
     return WithdrawalNotice(
         customer=customer,
         created_at=datetime.now(UTC),
-        deliveries=len(versions),
+        deliveries=max((each.version for each in ledger.deliveries if not each.unsent), default=0),
+        void=[each.version for each in ledger.deliveries if each.void and not each.unsent],
         withdrawn=sorted(withdrawals),
         new=sorted(withdrawals.keys() - told),
         reinstated=sorted(reinstated),

@@ -8,6 +8,7 @@ from pydantic import BaseModel
 
 from goodtake.base.errors import DamagedError
 from goodtake.catalog.database import Transaction
+from goodtake.catalog.events import Event, EventKind, list_events
 from goodtake.catalog.labels import LabelEntry, label_entries, labels_at, newest_edit
 from goodtake.catalog.workspace import Workspace
 from goodtake.delivery.ledger import Ledger
@@ -24,7 +25,7 @@ class RelabelledEpisode(BaseModel):
     split: str
     index: int | None
     labels: dict[str, Any]
-    """The new labels by kind, with times in seconds of the untrimmed recording.
+    """The new labels by kind, with times in seconds of the untrimmed recording, and `cell` after a move.
 
     None stands for a label that is as it was sealed again, if this machine lacks the episode's files.
     """
@@ -38,15 +39,23 @@ def relabelled_since_delivery(
     histories: dict[str, list[LabelEntry]] = defaultdict(list)
     for label in label_entries(tx, ledger.episodes):
         histories[label.episode_id].append(label)
+    moves: dict[str, list[Event]] = defaultdict(list)
+    for event in list_events(tx, EventKind.EPISODE_MOVED):
+        moves[event.subject.removeprefix("episode:")].append(event)
     found = []
     for entry in {ledger.episodes[each.episode_id].identity: each for each in ledger.entries}.values():
         delivery, key = deliveries[entry.delivery_id], entry.episode_id
         old, new = (labels_at(histories[key], version) for version in (delivery.label_version, now))
-        if old == new or key in withdrawn:
+        cell = ledger.episodes[key].cell
+        was = next((move.detail["was"] for move in moves[key] if move.logged_at > delivery.created_at), cell)
+        if (old == new and was == cell) or key in withdrawn:
             continue
         sealed = sealed_labels(ledger.episodes[key], _local_manifest(workspace, key))
         had, has = (merged(sealed, labels).as_json() for labels in (old, new))
-        if changed := {kind.value: has.get(kind) for kind in LabelKind if had.get(kind) != has.get(kind)}:
+        changed = {kind.value: has.get(kind) for kind in LabelKind if had.get(kind) != has.get(kind)}
+        if was != cell:
+            changed["cell"] = cell
+        if changed:
             found.append(
                 RelabelledEpisode(
                     id=key,

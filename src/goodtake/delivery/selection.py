@@ -26,6 +26,8 @@ class SelectionConstraints:
     """Why an episode must not be used, by its id."""
     earlier: Mapping[str, Split] = field(default_factory=dict)
     """The split in which the customer already has an episode, by its identity."""
+    void_splits: Mapping[str, Split] = field(default_factory=dict)
+    """The same for void deliveries. Their episodes are delivered again, but may have been trained on."""
     has_customer: bool = True
     """False for a delivery to nobody in particular, which may divide its episodes anew."""
     last_labelled: Mapping[str, int] = field(default_factory=dict)
@@ -61,7 +63,7 @@ def select(candidates: Sequence[EpisodeRow], order: DeliveryOrder, known: Select
         notes.append(f"Left out {count} simulated episodes: they are mixed in only at a stated ratio.")
         rows = [row for row in rows if not row.simulated]
 
-    fixed = known.earlier if known.has_customer else {}
+    fixed = {**known.void_splits, **known.earlier} if known.has_customer else {}
     held, rows = _set_apart_held_out(rows, known.held_out, fixed, notes)
     main = [row for row in rows if not (mixed and row.simulated)]
     validation = _validation(main, order.validation_share, known.earlier, fixed, notes)

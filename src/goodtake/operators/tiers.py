@@ -7,7 +7,8 @@ import shlex
 from enum import StrEnum
 
 from goodtake.base.errors import RefusedError
-from goodtake.catalog.operators import Operator, Tier
+from goodtake.catalog.database import Transaction
+from goodtake.catalog.operators import Operator, Tier, get_operator, list_operators
 from goodtake.episodes.episode import EpisodeKind
 
 
@@ -58,6 +59,20 @@ def require_lead(operator: Operator, action: str) -> None:
     require_active(operator)
     if operator.tier is not Tier.LEAD:
         raise RefusedError(f"Only a lead may {action}, and {operator.name} is a {operator.tier}.")
+
+
+def acting_lead(tx: Transaction, name: str | None, action: str) -> Operator:
+    """Return the lead of this name or, without a name, the workspace's only active lead."""
+    if name is not None:
+        require_lead(lead := get_operator(tx, name), action)
+        return lead
+    leads = [each for each in list_operators(tx) if each.active and each.tier == Tier.LEAD]
+    if len(leads) != 1:
+        choices = (
+            ", ".join(each.name for each in leads) or "there is none, so add one with `goodtake operator add`"
+        )
+        raise RefusedError(f"Only a lead may {action}, and it is logged. Name one with --by: {choices}.")
+    return leads[0]
 
 
 def require_active(operator: Operator) -> None:

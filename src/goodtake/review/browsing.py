@@ -45,7 +45,7 @@ class BrowsedEpisode:
     @property
     def accept_overrules(self) -> bool:
         """True if accepting it needs an overrule: of another lead, or of a gate's reject."""
-        by_gate = any(gate.verdict is Verdict.REJECT for gate in self.view.gates)
+        by_gate = not self.view.returned and any(gate.verdict is Verdict.REJECT for gate in self.view.gates)
         return self.reject_overrules or (by_gate and self.view.status == EpisodeStatus.REJECTED)
 
 

@@ -8,7 +8,7 @@ from goodtake.campaigns.campaign import Campaign
 from goodtake.catalog.database import Transaction
 from goodtake.catalog.episodes import EpisodeRow
 from goodtake.catalog.operators import Operator
-from goodtake.catalog.review_queue import drop_claim, queue_reason_of
+from goodtake.catalog.review_queue import UNBLINDED, drop_claim, queue_reason_of
 from goodtake.catalog.reviews import (
     Review,
     ReviewAction,
@@ -84,11 +84,19 @@ def require_reviewable(row: EpisodeRow, reviewer: Operator, settings: ReviewSett
 def decide(
     tx: Transaction, row: EpisodeRow, reviewer: Operator, decision: Decision, *, blind: bool, simulated: bool
 ) -> Review:
-    """Log a reviewer's decision. If another lead has already decided, it is kept as a second opinion."""
+    """Log a reviewer's decision. If another lead has already decided, it is kept as a second opinion.
+
+    On an episode that a customer has returned, any lead's decision counts: a reject upholds the return, and
+    an accept overrules it.
+    """
     decision = checked_decision(decision, row)
     current, why = standing_decisions(entries_of(tx, [row.id])).get(row.id), queue_reason_of(tx, row.id)
     action = ReviewAction.DECIDE
-    if current is not None and current.reviewer != reviewer.name:
+    if why == QueueReason.RETURNED:
+        if decision.accepted and current is not None and current.accepted:
+            # It stands as it was delivered: with its trim, and over any gate that was overruled.
+            action, decision = current.action, replace(decision, trim=decision.trim or current.trim)
+    elif current is not None and current.reviewer != reviewer.name:
         action = ReviewAction.OPINION
     elif (
         current is not None
@@ -152,7 +160,9 @@ def _log(
     entries = entries_of(tx, [row.id])
     last, current = latest_by(tx, reviewer.id, row.id), standing_decisions(entries).get(row.id)
     drop_claim(tx, reviewer.id, row.id)
-    same = last and decision == Decision(last.accepted, last.reason, last.note, last.trim)
+    queued = queue_reason_of(tx, row.id)
+    is_returned = queued == QueueReason.RETURNED
+    same = last and not is_returned and decision == Decision(last.accepted, last.reason, last.note, last.trim)
     if last and same and (action is ReviewAction.OPINION or (last == current and last.action is action)):
         return last
     append_review(
@@ -164,7 +174,7 @@ def _log(
         reason=decision.reason,
         note=decision.note,
         trim=decision.trim,
-        why=current.why if current else queue_reason_of(tx, row.id),
+        why=current.why if current and not is_returned else queued,
         # After an undo the screen is blind again, but the reviewer has seen the score.
         blind=blind
         and not any(entry.reviewer == reviewer.name for entry in entries)
@@ -176,11 +186,11 @@ def _log(
 
 
 def is_spot_check(why: str | None) -> bool:
-    """True for an episode that was queued by a random draw, and not for a flag.
+    """True for an episode that was queued by a random draw, and not for a flag or a return.
 
     All such episodes are shown blind and alike, so that a reviewer cannot tell a pass from a reject.
     """
-    return why is not None and why != QueueReason.FLAGGED
+    return why is not None and why not in UNBLINDED
 
 
 def _accepted(review: Review | None) -> bool:

@@ -6,7 +6,7 @@ from goodtake.catalog.database import Transaction
 from goodtake.catalog.episodes import EpisodeRow, EpisodeStatus, episodes_by_id, set_statuses
 from goodtake.catalog.lots import drawn_for_audit, lots_holding
 from goodtake.catalog.review_queue import set_queued
-from goodtake.catalog.reviews import Review, ReviewAction, entries_of, standing_decisions
+from goodtake.catalog.reviews import Review, ReviewAction, entries_of, open_returns, standing_decisions
 from goodtake.episodes.episode import is_candidate
 from goodtake.qa.findings import Verdict, worst
 from goodtake.review.lot_state import lot_state
@@ -67,13 +67,16 @@ def refresh_status(tx: Transaction, episode_ids: Iterable[str]) -> None:
     entries += entries_of(tx, ids - rows.keys())
     rows |= episodes_by_id(tx, ids - rows.keys())
 
-    reviews = standing_decisions(entries)
+    reviews, returned = standing_decisions(entries), open_returns(entries)
     purged = {entry.episode_id for entry in entries if entry.action is ReviewAction.PURGE}
     audited = drawn_for_audit(tx, rows)
     statuses: dict[str, EpisodeStatus | None] = dict.fromkeys(rows)
     waiting: dict[str, str] = {}
     for key, row in rows.items():
         if key in purged or not is_candidate(row.kind, row.ending):
+            continue
+        if key in returned:
+            statuses[key], waiting[key] = EpisodeStatus.REJECTED, QueueReason.RETURNED
             continue
         statuses[key] = status_of(row, reviews.get(key), key in in_done_lots)
         if key not in reviews and (why := wanted.get(key) or _why_outside_a_sample(row, key in audited)):

@@ -9,7 +9,7 @@ from goodtake.catalog.database import Transaction
 from goodtake.catalog.episodes import EpisodeRow
 from goodtake.catalog.operators import Operator
 from goodtake.catalog.review_queue import queue_reason_of
-from goodtake.catalog.reviews import Review, Trim, entries_of, in_force, standing_decisions
+from goodtake.catalog.reviews import Review, Trim, entries_of, in_force, open_returns, standing_decisions
 from goodtake.catalog.workspace import Workspace
 from goodtake.qa.findings import Finding, GateResult
 from goodtake.qa.trims import suggested_trim
@@ -38,6 +38,8 @@ class ReviewView:
     undone: Review | None = None
     """The decision that this reviewer has just taken back, whose note and trim are offered again."""
     purged: bool = False
+    returned: str | None = None
+    """Which customer has sent it back and why, until a lead upholds or overrules that."""
     blind: bool = True
     """True while the operator, verdicts, score, status and review are withheld. Those fields are
     then empty.
@@ -73,10 +75,13 @@ def view_of(workspace: Workspace, tx: Transaction, row: EpisodeRow, reviewer: Op
     """Build a reviewer's view of an episode, which is blind for a spot check or a second opinion."""
     entries = entries_of(tx, [row.id])
     review, queued = standing_decisions(entries).get(row.id), queue_reason_of(tx, row.id)
+    gates = tuple(latest_results(tx, [row.id])[row.id])
+    trim = suggested_trim(gates, row.duration_s)
+    if returned := open_returns(entries).get(row.id):
+        review, trim = None, (review and review.trim) or trim
     own = [entry for entry in entries if entry.reviewer == reviewer.name]
     has_spoken = any(entry.reviewer == reviewer.name for entry in in_force(entries))
     second_opinion = review is not None and not has_spoken and claimants(tx).get(row.id) == reviewer.name
-    gates = tuple(latest_results(tx, [row.id])[row.id])
     task = spec.task_in(row.cell) if (spec := get_campaign(tx, row.campaign).spec) else None
     view = ReviewView(
         id=row.id,
@@ -91,10 +96,11 @@ def view_of(workspace: Workspace, tx: Transaction, row: EpisodeRow, reviewer: Op
         why="second opinion"
         if second_opinion
         else reason_shown_to_reviewer(review.why if review else queued),
-        suggested_trim=suggested_trim(gates, row.duration_s),
+        suggested_trim=trim,
         seen=entries[-1].id if entries else 0,
         undone=next((entry for entry in own if entry.id == own[-1].undoes), None),
         purged=is_purged(entries),
+        returned=returned.note if returned else None,
     )
     if second_opinion or is_spot_check(queued):
         return view

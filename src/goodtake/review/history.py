@@ -41,14 +41,12 @@ def episode_history(tx: Transaction, row: EpisodeRow) -> list[HistoryEntry]:
     entries += _scene_entries(tx, row)
     if lot := lot_of(tx, row.id):
         entries.append(HistoryEntry(lot.closed_at, None, f"Put in lot {lot.number} for the spot check."))
-    for each in deliveries_holding(tx, row.id):
-        text = f"Delivered to {each['customer']}, in delivery {each['version']}."
-        entries.append(HistoryEntry(datetime.fromisoformat(each["at"]), None, text))
+    entries += _deliveries(tx, row)
     return [_origin(row), *sorted(entries, key=lambda entry: entry.at)]
 
 
 def deliveries_holding(tx: Transaction, episode_id: str) -> list[dict[str, Any]]:
-    """Return the deliveries that hold an episode, oldest first, as JSON."""
+    """Return the deliveries that hold an episode and are not void, oldest first, as JSON."""
     customers = recipients(tx)
     return [
         {
@@ -59,13 +57,26 @@ def deliveries_holding(tx: Transaction, episode_id: str) -> list[dict[str, Any]]
             "at": row.created_at.isoformat(),
         }
         for row in list_deliveries(tx, holding=episode_id)
-        if row.published
+        if row.published and not row.void
     ]
 
 
 def move_in_words(was: Mapping[str, str], cell: Mapping[str, str]) -> str:
     """Word the difference between two cells, as in `object from cube to can`."""
     return ", ".join(f"{axis} from {was[axis]} to {new}" for axis, new in cell.items() if new != was[axis])
+
+
+def _deliveries(tx: Transaction, row: EpisodeRow) -> Iterator[HistoryEntry]:
+    customers = recipients(tx)
+    for delivery in list_deliveries(tx, holding=row.id):
+        customer = customers[delivery.customer_key]
+        if delivery.published:
+            text = f"Delivered to {customer}, in delivery {delivery.version}."
+            yield HistoryEntry(delivery.created_at, None, text, undone=delivery.void)
+        for event in list_events(tx, EventKind.DELIVERY_VOIDED, subject=f"delivery:{delivery.id}"):
+            yield HistoryEntry(
+                event.logged_at, event.actor, f"Voided delivery {delivery.version} to {customer}."
+            )
 
 
 def _scene_entries(tx: Transaction, row: EpisodeRow) -> Iterator[HistoryEntry]:
@@ -104,6 +115,9 @@ def _reviews(tx: Transaction, row: EpisodeRow) -> Iterator[HistoryEntry]:
     entries = entries_of(tx, [row.id])
     undone = {entry.undoes for entry in entries}
     for entry in entries:
+        if entry.action is ReviewAction.RETURN:
+            yield HistoryEntry(entry.at, entry.reviewer, entry.note)
+            continue
         note = f" Note: {entry.note}" if entry.note else ""
         yield HistoryEntry(entry.at, entry.reviewer, _review_sentence(entry) + note, entry.id in undone)
 

@@ -18,8 +18,15 @@ from goodtake.catalog.database import Transaction
 from goodtake.catalog.episodes import EpisodeStatus, get_episode, list_episodes
 from goodtake.catalog.lots import list_lots, lot_of
 from goodtake.catalog.operators import Operator, get_operator
-from goodtake.catalog.review_queue import Claimant, QueueFilter, count_queue, drop_claims, list_queue
-from goodtake.catalog.reviews import entries_of
+from goodtake.catalog.review_queue import (
+    RETURNED,
+    Claimant,
+    QueueFilter,
+    count_queue,
+    drop_claims,
+    list_queue,
+)
+from goodtake.catalog.reviews import entries_of, open_returns
 from goodtake.catalog.workspace import Workspace
 from goodtake.episodes.episode import TaskOutcome
 from goodtake.operators.tiers import require_lead
@@ -82,6 +89,8 @@ class QueuedEpisode:
     campaign: str
     why: str
     claimed_by: str | None
+    returned: str | None = None
+    """Which customer has sent it back, and why."""
 
 
 @dataclass(frozen=True)
@@ -147,8 +156,12 @@ def queue(workspace: Workspace, campaign: str | None, reviewer: str | None = Non
     with workspace.reading() as tx:
         rows = list_queue(tx, _queue_filter(workspace, tx, campaign, reviewer))
         held = claims.claimants(tx)
+        returns = open_returns(entries_of(tx, (row.id for row in rows if row.why == RETURNED)))
+    said = {key: entry.note for key, entry in returns.items()}
     return [
-        QueuedEpisode(row.id, row.campaign, reason_shown_to_reviewer(row.why), held.get(row.id))
+        QueuedEpisode(
+            row.id, row.campaign, reason_shown_to_reviewer(row.why), held.get(row.id), said.get(row.id)
+        )
         for row in rows
     ]
 
@@ -315,6 +328,8 @@ def _decide(
             logged = decisions.decide(tx, row, lead, decision, blind=current.blind, simulated=simulated)
         shown = view_of(workspace, tx, get_episode(tx, row.id), lead)
         news = _lot_change_sentence(before, lot_state(tx, before.lot)) if before else ""
+        if current.returned:
+            news = f"The customer's return is {'overruled' if logged.accepted else 'upheld'}. {news}".strip()
         if not logged.accepted:
             news = f"{news} {advice_to_tell_customers(tx, row)}".strip()
     if shown.review and shown.review != logged:

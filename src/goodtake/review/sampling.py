@@ -25,6 +25,7 @@ class QueueReason(StrEnum):
     ESCALATION = "escalation"
     OPERATOR = "operator"
     FLAGGED = review_queue.FLAGGED
+    RETURNED = review_queue.RETURNED
     AUDIT = "audit"
     """Drawn at random from the automatic rejects, to check the gates."""
 

@@ -133,10 +133,12 @@ def left_out_sentence(count: int) -> str:
 
 
 def named_deliveries(tx: Transaction) -> dict[str, DeliveryRow]:
-    """Return the finished deliveries, oldest first, each under its name `CUSTOMER:VERSION`."""
+    """Return the deliveries that stand, oldest first, each under its name `CUSTOMER:VERSION`."""
     customers = recipients(tx)
     return {
-        f"{customers[row.customer_key]}:{row.version}": row for row in list_deliveries(tx) if row.published
+        f"{customers[row.customer_key]}:{row.version}": row
+        for row in list_deliveries(tx)
+        if row.published and not row.void
     }
 
 

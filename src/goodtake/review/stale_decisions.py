@@ -69,7 +69,9 @@ def _sentence(entry: Review, reviewer: str, blind: bool) -> str:
     start = f"On {entry.at.astimezone():%d %b at %H:%M}, {'you' if is_own else entry.reviewer}"
     if entry.action is ReviewAction.UNDO:
         return f"{start} undid {'your' if is_own else 'their'} decision."
-    if entry.action is ReviewAction.PURGE:
+    if entry.action is ReviewAction.RETURN:
+        did = "entered a customer's return"
+    elif entry.action is ReviewAction.PURGE:
         did = "purged it"
     elif blind and not is_own:
         return f"{start} decided it."

@@ -1,7 +1,7 @@
 """Decides which episodes must not be used, taking into account their copies in other campaigns."""
 
 import shlex
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
@@ -9,7 +9,7 @@ from goodtake.catalog.database import Transaction
 from goodtake.catalog.deliveries import list_deliveries, recipients
 from goodtake.catalog.episodes import EpisodeRow, EpisodeStatus, copies_by_identity
 from goodtake.catalog.names import name_key
-from goodtake.catalog.reviews import Review, ReviewAction, entries_of, standing_decisions
+from goodtake.catalog.reviews import Review, ReviewAction, entries_of, open_returns, standing_decisions
 from goodtake.review.decisions import REASONS
 
 _PRIVACY = "privacy"
@@ -21,6 +21,7 @@ class WithdrawalCause(StrEnum):
     PURGED = "purged"
     REJECTED = "rejected"
     DISCARDED = "discarded"
+    RETURNED = "returned"
 
 
 @dataclass(frozen=True)
@@ -33,12 +34,15 @@ class Withdrawal:
     decided_on: EpisodeRow
 
 
-def withdrawals_of(tx: Transaction, rows: Iterable[EpisodeRow]) -> dict[str, Withdrawal]:
+def withdrawals_of(
+    tx: Transaction, rows: Iterable[EpisodeRow], returned: Container[str] = ()
+) -> dict[str, Withdrawal]:
     """Return by id why any of these episodes must not be used. The others are left out.
 
     A purge, a discard or a reject for privacy holds for every copy. A lead's reject for any other reason
     holds for the copies with the same instruction, unless the lead only rejected a duplicate within a
     campaign. A gate's reject holds for its own copy alone, since limits and peers differ between campaigns.
+    A return that no lead has answered yet holds only for the customer whose `returned` ids are given.
     """
     rows = list(rows)
     copies = copies_by_identity(tx, (row.identity for row in rows))
@@ -46,14 +50,25 @@ def withdrawals_of(tx: Transaction, rows: Iterable[EpisodeRow]) -> dict[str, Wit
     entries = entries_of(tx, unusable)
     purged = {entry.episode_id for entry in entries if entry.action is ReviewAction.PURGE}
     rejects = {key: review for key, review in standing_decisions(entries).items() if not review.accepted}
-    found = {row.id: _withdrawal(row, copies[row.identity], purged, rejects) for row in rows}
-    return {key: withdrawal for key, withdrawal in found.items() if withdrawal}
+    unanswered = open_returns(entries)
+    found = {}
+    for row in rows:
+        theirs = [copy for copy in copies[row.identity] if copy.id in unanswered and copy.id in returned]
+        if withdrawal := _withdrawal(row, copies[row.identity], purged, rejects):
+            found[row.id] = withdrawal
+        elif theirs:
+            found[row.id] = Withdrawal(WithdrawalCause.RETURNED, "You returned it", theirs[0])
+        elif row.status is EpisodeStatus.REJECTED and row.id not in unanswered:
+            found[row.id] = Withdrawal(WithdrawalCause.REJECTED, "Failed an automatic check", row)
+    return found
 
 
 def advice_to_tell_customers(tx: Transaction, row: EpisodeRow) -> str:
     """Return a sentence on how to tell whoever was given a copy of this episode that is now withdrawn."""
     copies = copies_by_identity(tx, [row.identity])[row.identity]
-    holders = {copy.id: list_deliveries(tx, holding=copy.id) for copy in copies}
+    holders = {
+        copy.id: [each for each in list_deliveries(tx, holding=copy.id) if not each.void] for copy in copies
+    }
     withdrawn = withdrawals_of(tx, (copy for copy in copies if holders[copy.id]))
     if not (keys := sorted({delivery.customer_key for key in withdrawn for delivery in holders[key]})):
         return ""
@@ -83,8 +98,6 @@ def _withdrawal(
             copy.id == row.id or review.reason == _PRIVACY or _reject_carries_over(copy, row, copies)
         ):
             return Withdrawal(WithdrawalCause.REJECTED, REASONS[review.reason or "other"], copy)
-    if row.status is EpisodeStatus.REJECTED:
-        return Withdrawal(WithdrawalCause.REJECTED, "Failed an automatic check", row)
     return None
 
 

@@ -32,6 +32,8 @@ def episode_text(view: ReviewView, note: str, damage: str | None) -> Text:
                 parts.append(marked(finding.verdict, finding.message))
     if view.status == EpisodeStatus.REJECTED:
         parts.append(Text.assemble(("o ", f"bold {ACCENT}"), "overrules the reject"))
+    if view.returned:
+        parts.append(plain(f"{view.returned} Reject to uphold that, or accept to overrule it.", VIOLET))
     if review := view.review:
         said = "accepted" if review.accepted else f"rejected: {REASONS[review.reason or 'other']}"
         parts.append(plain(f"{review.reviewer} {said}. {review.note}", VIOLET))
