@@ -29,6 +29,7 @@ class EventKind(StrEnum):
     TWIN_PLANNED = "twin_planned"
     GAP_MEASURED = "gap_measured"
     SIMULATOR_FITTED = "simulator_fitted"
+    DELIVERY_CHOICES = "delivery_choices"
     WITHDRAWALS_TOLD = "withdrawals_told"
     CREDENTIAL_ISSUED = "credential_issued"
     CREDENTIAL_REVOKED = "credential_revoked"

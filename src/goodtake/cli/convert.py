@@ -1,17 +1,17 @@
-"""The command `goodtake convert`, which writes a dataset in another format."""
+"""The command `goodtake convert`, which reshapes, merges and converts datasets."""
 
-from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 import click
 
 from goodtake.cli.console import json_option, progress_on_stderr, ray_option, report
-from goodtake.cli.extras_option import extras_option
+from goodtake.cli.reshaping_options import report_dry_run, reshaping_options
 from goodtake.datasets.formats.table import DEFAULT_FORMAT, FORMATS, WRITABLE_FORMATS
 
 
 @click.command()
-@click.argument("source", metavar="SRC", type=click.Path(path_type=Path))
+@click.argument("paths", metavar="SRC...", nargs=-1, required=True, type=click.Path(path_type=Path))
 @click.argument("destination", metavar="DST", type=click.Path(path_type=Path))
 @click.option(
     "--to",
@@ -27,7 +27,14 @@ from goodtake.datasets.formats.table import DEFAULT_FORMAT, FORMATS, WRITABLE_FO
     help="Apply these marks from `goodtake view`. Default: SRC.marks.json, if there is one.",
 )
 @click.option("--ignore-marks", is_flag=True, help="Convert the dataset as it is, without its marks.")
-@extras_option
+@click.option(
+    "--episodes",
+    multiple=True,
+    metavar="0-9,12",
+    help="Only these. The numbers run on through several sources; or give it once for each source.",
+)
+@click.option("--lower-fps", type=float, metavar="HZ", help="A lower rate. The video is then encoded again.")
+@reshaping_options
 @click.option(
     "--step",
     "steps",
@@ -39,74 +46,73 @@ from goodtake.datasets.formats.table import DEFAULT_FORMAT, FORMATS, WRITABLE_FO
 @click.option("--task", help="The task's text, where the source stores none.")
 @click.option("--jpeg", is_flag=True, help="For aloha-hdf5: store pictures as JPEG rather than raw.")
 @click.option("--swap-red-blue", is_flag=True, help="For an HDF5 source whose colours come out swapped.")
+@click.option(
+    "--config",
+    type=click.Path(path_type=Path, dir_okay=False, exists=True),
+    metavar="FILE",
+    help="The settings file of `check`: its limits, and under [joints] what the columns are.",
+)
 @ray_option
 @json_option
 @click.pass_context
 def command(
     ctx: click.Context,
-    source: Path,
+    /,
+    paths: tuple[Path, ...],
     destination: Path,
     to: str,
     only_passed: bool,
     marks: Path | None,
     ignore_marks: bool,
-    extras: tuple[str, ...],
+    episodes: tuple[str, ...],
+    dry_run: bool,
     steps: tuple[str, ...],
     fps: float | None,
     task: str | None,
     jpeg: bool,
     swap_red_blue: bool,
+    config: Path | None,
     ray: str | None,
     as_json: bool,
+    **edits: Any,
 ) -> None:
-    """Write the dataset SRC to the new folder DST in another format. The format of SRC is detected.
+    """Write the datasets SRC to the new folder DST as one, in any format and with any edits.
 
-    Exits with 1 if an episode was too damaged to convert. The others are still written.
+    Each source's format is detected. Exits with 1 if an episode was too damaged to convert. The others are
+    still written.
     """
-    from goodtake.base.atomic_writes import require_vacant
-    from goodtake.datasets.convert import convert, require_outside_source
-    from goodtake.datasets.formats.registry import open_dataset
-    from goodtake.datasets.marking import with_marks
+    from goodtake.datasets.conversion import ConversionOptions
+    from goodtake.datasets.conversion_dry_run import dry_run_conversion
+    from goodtake.datasets.conversion_sources import open_sources
+    from goodtake.datasets.convert import convert_sources
+    from goodtake.datasets.formats.reader import ReadOptions
+    from goodtake.datasets.reshaping.options import checked_reshaping
 
     if marks and ignore_marks:
         raise click.UsageError("Give --marks or --ignore-marks, not both.")
     if jpeg and not FORMATS[to].can_store_jpeg:
         raise click.UsageError("--jpeg goes with --to aloha-hdf5.")
-    if steps and "subtasks" not in extras:
+    if steps and "subtasks" not in edits["extras"]:
         raise click.UsageError("--step goes with --with subtasks.")
     if not all(step.strip() for step in steps):
         raise click.UsageError("A --step is blank. Give it some words.")
-    source = source.absolute() if ray else source
-    dataset = open_dataset(source, fps=fps, task=task, swap_red_blue=swap_red_blue)
-    require_outside_source(dataset.path, destination)
-    require_vacant(destination)
-    dataset, unwanted = (dataset, {}) if ignore_marks else with_marks(dataset, marks)
+    options = ConversionOptions(to, checked_reshaping(**edits), steps, only_passed, jpeg, config, ray)
+    paths = tuple(path.absolute() if ray and path.exists() else path for path in paths)
+    sources = open_sources(paths, ReadOptions(fps, task, swap_red_blue), episodes, marks, ignore_marks)
+    if dry_run:
+        with progress_on_stderr() as progress:
+            forecast = dry_run_conversion(sources, destination, options, progress)
+        ctx.exit(report_dry_run(forecast, destination, as_json))
     with progress_on_stderr() as progress:
-        checked = None
-        if only_passed:
-            from goodtake.datasets.checking import check_dataset
-            from goodtake.datasets.cleaning import reasons_not_passed
-
-            checked = check_dataset(dataset, progress=progress, ray=ray)
-            unwanted = reasons_not_passed(checked) | unwanted
-        result = convert(
-            dataset,
-            destination,
-            to,
-            jpeg=jpeg,
-            leave_out=unwanted,
-            extras=extras,
-            steps=steps,
-            checked=checked,
-            progress=progress,
-            ray=ray,
-        )
-    episodes = f"{result.episodes} of {len(dataset.indices)} episode{'s' * (len(dataset.indices) != 1)}"
+        result = convert_sources(sources, destination, options, progress)
+    total = sum(len(each.dataset.indices) for each in sources)
+    count = f"{result.episodes} of {total} episode{'s' * (total != 1)}"
+    formats = " and ".join(dict.fromkeys(each.dataset.format for each in sources))
     lines = [
         *(f"Note: {note}" for note in result.notes),
         *(f"Skipped episode {skip.index}: {skip.reason}" for skip in result.skipped),
-        f"Wrote {episodes} ({result.frames:,} frames) to {destination} as {to}, from {dataset.format}.",
+        f"Wrote {count} ({result.frames:,} frames) to {destination} as {to}, from {formats}.",
     ]
-    report(as_json, asdict(result), "\n".join(lines))
-    if any(skip.index not in unwanted for skip in result.skipped):
+    report(as_json, result.as_json(), "\n".join(lines))
+    if result.has_damage:
         ctx.exit(1)

@@ -7,9 +7,10 @@ from pathlib import Path
 from typing import Any
 
 import click
+from click.core import ParameterSource
 
 from goodtake.cli.console import json_option, progress_on_stderr, report, workspace_option
-from goodtake.cli.extras_option import extras_option
+from goodtake.cli.reshaping_options import report_dry_run, reshaping_options
 from goodtake.cli.share import share
 from goodtake.datasets.formats.table import DEFAULT_FORMAT, WRITABLE_FORMATS
 
@@ -22,10 +23,6 @@ def _cells(_ctx: click.Context, _param: click.Parameter, given: tuple[str, ...])
             raise click.BadParameter(f"{text!r} is not AXIS=VALUE, such as object=cube.")
         cells[axis.lower()].append(value)
     return cells
-
-
-def _cameras(_ctx: click.Context, _param: click.Parameter, text: str | None) -> list[str] | None:
-    return None if text is None else [name.strip() for name in text.split(",") if name.strip()]
 
 
 def _ratio(_ctx: click.Context, _param: click.Parameter, text: str | None) -> float | None:
@@ -57,11 +54,21 @@ def _ratio(_ctx: click.Context, _param: click.Parameter, text: str | None) -> fl
     help="Only scenes with this value. Repeatable.",
 )
 @click.option(
+    "--episodes",
+    multiple=True,
+    metavar="0-9,12",
+    help="Only these: an import's own numbers, takes counted from 0 in the order recorded, or ids.",
+)
+@click.option(
     "--min-score", type=click.FloatRange(0, 1), help="Only episodes with at least this gate 2 score."
 )
-@click.option("--trim-idle", is_flag=True, help="Cut the still starts and ends that gate 1 found.")
-@click.option("--fps", type=click.IntRange(min=1), help="A lower rate. The video is then encoded again.")
-@click.option("--cameras", callback=_cameras, metavar="A,B", help="Only these cameras.")
+@click.option(
+    "--trim-idle/--no-trim-idle", is_flag=True, help="Cut the still starts and ends that gate 1 found."
+)
+@click.option(
+    "--fps", "--lower-fps", type=click.IntRange(min=1), help="A lower rate. The video is then encoded again."
+)
+@reshaping_options
 @click.option(
     "--validation",
     "validation_share",
@@ -76,24 +83,46 @@ def _ratio(_ctx: click.Context, _param: click.Parameter, text: str | None) -> fl
     metavar="1:3",
     help="Mix simulated episodes into real ones at this ratio. 1:3 to 1:5 is usual.",
 )
-@extras_option
+@click.option("--afresh", is_flag=True, help="Ignore the format and edits of this customer's last delivery.")
+@click.option("--as-before", is_flag=True, help="Use that format and those edits, whatever they were.")
 @click.option("--licence", "--license", metavar="TEXT", help="For the datasheet, such as CC-BY-4.0.")
 @workspace_option
 @json_option
-def command(destination: Path, workspace_path: Path, as_json: bool, **order: Any) -> None:
+@click.pass_context
+def command(
+    ctx: click.Context,
+    /,
+    destination: Path,
+    workspace_path: Path,
+    dry_run: bool,
+    as_json: bool,
+    **options: Any,
+) -> None:
     """Export the accepted episodes of one or more campaigns as a dataset in a new folder, with a manifest and
     a datasheet.
 
     It refuses while any episode is pending: not yet accepted or rejected by the three quality gates
     (heuristic checks, classifier and human spot check).
+
+    Once a customer's delivery has been reshaped, their next gets the same format and edits, unless an option
+    says otherwise.
     """
     from goodtake.catalog.workspace import Workspace
     from goodtake.delivery.datasheet_pages import PAGE
     from goodtake.delivery.delivering import deliver
+    from goodtake.delivery.dry_run import dry_run_delivery
     from goodtake.delivery.order import DeliveryOrder
 
+    if options["afresh"] and options["as_before"]:
+        raise click.UsageError("Give --afresh or --as-before, not both.")
+    given = {key for key in options if ctx.get_parameter_source(key) is not ParameterSource.DEFAULT}
+    order = DeliveryOrder(**{key: options[key] for key in given})
+    if dry_run:
+        with Workspace(workspace_path) as workspace, progress_on_stderr() as progress:
+            forecast = dry_run_delivery(workspace, order, destination, progress)
+        ctx.exit(report_dry_run(forecast, destination, as_json))
     with Workspace(workspace_path) as workspace, progress_on_stderr() as progress:
-        delivered = deliver(workspace, DeliveryOrder(**order), destination, progress)
+        delivered = deliver(workspace, order, destination, progress)
     simulated = f" ({delivered.simulated} simulated)" if delivered.simulated else ""
     episodes = f"{delivered.episodes:,} episode{'s' * (delivered.episodes > 1)}"
     totals = f"{episodes}{simulated}, {delivered.frames:,} frames"

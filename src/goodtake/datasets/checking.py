@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from functools import partial
 from math import isfinite
 from pathlib import Path
@@ -102,6 +102,9 @@ class CheckReport:
     """How the columns were read; None if no episode has state or actions."""
     corrections: JointCorrections = NO_CORRECTIONS
     variety: Variety | None = None
+    peers: Sequence[MeasuredEpisode] = field(default=(), repr=False, compare=False)
+    """Gate 1's measurements of the episodes that could be read, from which repairs are worked out."""
+    checks: Checks = field(default=(), repr=False, compare=False)
 
     @property
     def has_rejects(self) -> bool:
@@ -199,7 +202,8 @@ def check_dataset(
     # The dataset's damage is among the shared findings too, which is how a workspace reports it.
     findings = dict.fromkeys([*dataset_findings(dataset, totals), *runner.shared_findings(), *summary])
     variety = variety_of([each.measured.measurements for each in measured if each.is_peer])
-    return CheckReport(episodes, gravest_first(findings), JointReading.of(readings), corrections, variety)
+    joints, peers = JointReading.of(readings), [each.measured for each in measured if each.is_peer]
+    return CheckReport(episodes, gravest_first(findings), joints, corrections, variety, peers, checks)
 
 
 def _measure(

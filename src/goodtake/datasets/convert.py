@@ -1,29 +1,30 @@
-"""Converts a dataset to another format, skipping damaged episodes and giving the reason for each."""
+"""Writes one or more datasets as a new one, skipping damaged episodes and giving the reason for each."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+import json
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import closing
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING
-
-import numpy as np
+from typing import Any
 
 from goodtake.base.atomic_writes import require_vacant, staged_folder
 from goodtake.base.errors import DamagedError, GoodtakeError, RefusedError
 from goodtake.base.progress import Progress, no_progress
-from goodtake.datasets.extras.table import EXTRAS, checked_extras
-from goodtake.datasets.formats.reader import DatasetReader, some_of
+from goodtake.datasets.conversion import Conversion, ConversionOptions
+from goodtake.datasets.conversion_sources import ConversionSource
+from goodtake.datasets.extras.table import checked_extras
+from goodtake.datasets.formats.reader import DatasetReader
 from goodtake.datasets.formats.registry import create_writer, open_dataset
 from goodtake.datasets.formats.table import DEFAULT_FORMAT
 from goodtake.datasets.formats.writer import MismatchedEpisodeError
 from goodtake.datasets.prefetch import prefetch_episodes
-from goodtake.episodes.dataset import ROW_TASK
-from goodtake.episodes.episode import Column, Episode
+from goodtake.datasets.reshaping.changes import ChangeTally
+from goodtake.datasets.reshaping.options import Reshaping
 
-if TYPE_CHECKING:
-    from goodtake.datasets.checking import CheckReport
-    from goodtake.datasets.extras.dataset_labels import DatasetLabeller
+CHANGES_FILE = "goodtake_changes.json"
+"""The record of the edits, and of each episode's origin and repairs, at the top of a reshaped dataset."""
+FORMAT_VERSION = 1
+ATYPICAL = "Its cameras, joints or rate differ from those of most episodes."
 
 
 @dataclass(frozen=True)
@@ -31,18 +32,33 @@ class SkippedEpisode:
     """An episode that was not converted, by its index in the source, and why."""
 
     index: int
+    """With several sources, its number among the episodes of them all."""
     reason: str
 
 
 @dataclass(frozen=True)
 class ConversionResult:
-    """How much a conversion wrote, and what it skipped, assumed or could not keep."""
+    """How much a conversion wrote, and what it skipped, repaired, assumed or could not keep."""
 
     episodes: int
     frames: int
     skipped: tuple[SkippedEpisode, ...]
     notes: tuple[str, ...]
     """Sentences on what was wrong with the source, what was assumed, and what the target cannot hold."""
+    changes: list[dict[str, Any]] | None = None
+    """With `--repair`, the repairs of each written episode that has any."""
+    has_damage: bool = field(default=False, compare=False)
+    """True if an episode was skipped that nobody asked to leave out."""
+
+    def as_json(self) -> dict[str, Any]:
+        """Return what `goodtake convert --json` prints."""
+        return {
+            "episodes": self.episodes,
+            "frames": self.frames,
+            "skipped": [asdict(skip) for skip in self.skipped],
+            "notes": list(self.notes),
+            **({} if self.changes is None else {"changes": self.changes}),
+        }
 
 
 def convert(
@@ -53,98 +69,104 @@ def convert(
     jpeg: bool = False,
     leave_out: Mapping[int, str] | None = None,
     extras: Iterable[str] = (),
-    steps: Sequence[str] = (),
-    checked: "CheckReport | None" = None,
     progress: Progress = no_progress,
     ray: str | None = None,
 ) -> ConversionResult:
-    """Write a dataset to a new folder in the format `to`.
+    """Write one dataset as it is to a new folder in the format `to`. It is short for `convert_sources`.
 
-    The destination appears whole or not at all. `leave_out` maps the index of each unwanted episode to a
-    reason. `extras` are the values of `--with`, and `steps` name the subtasks that are proposed. `checked`
-    saves running the gates again for them.
+    `leave_out` maps the index of each unwanted episode to a reason. `extras` are the values of `--with`.
     """
     dataset = source if isinstance(source, DatasetReader) else open_dataset(source)
-    require_outside_source(dataset.path, destination := Path(destination))
-    labeller = None
-    if extras := checked_extras(extras):
-        from goodtake.datasets.checking import check_dataset
-        from goodtake.datasets.extras.dataset_labels import DatasetLabeller
+    options = ConversionOptions(to, Reshaping(extras=checked_extras(extras)), jpeg=jpeg, ray=ray)
+    sources = [ConversionSource(dataset, dataset.indices, leave_out or {})]
+    return convert_sources(sources, Path(destination), options, progress)
 
-        require_vacant(destination)
-        if checked is None and any(EXTRAS[name].needs_gates for name in extras):
-            checked = check_dataset(dataset, progress=progress, ray=ray)
-        labeller = DatasetLabeller(extras, steps, checked.episodes if checked else ())
-    write = partial(_write, dataset, destination, to, jpeg, labeller, progress, ray)
+
+def convert_sources(
+    sources: Sequence[ConversionSource],
+    destination: Path,
+    options: ConversionOptions,
+    progress: Progress = no_progress,
+) -> ConversionResult:
+    """Edit the sources' episodes, and write them as one dataset. It appears whole or not at all."""
+    for source in sources:
+        require_outside_source(source.dataset.path, destination)
+    require_vacant(destination)
+    conversion = Conversion(sources, options, progress)
+    if problems := list(conversion.problems()):
+        raise RefusedError("\n  ".join(problems))
     try:
-        return write(leave_out or {}, may_start_again=True)
-    except _AtypicalFirstEpisodeError as atypical:
-        reason = "Its cameras, joints or rate differ from those of most episodes."
-        return write({**(leave_out or {}), **dict.fromkeys(atypical.args[0], reason)}, may_start_again=False)
+        return _write(conversion, destination, progress, atypical=None)
+    except _AtypicalFirstEpisodeError as error:
+        return _write(conversion, destination, progress, atypical=error.args[0])
 
 
 class _AtypicalFirstEpisodeError(Exception):
     """Most episodes do not fit the cameras, joints or rate of the first, so the conversion starts again.
 
-    Its argument lists the indices that were written, which the second attempt leaves out.
+    Its argument lists the numbers that were written, which the second attempt leaves out.
     """
 
 
 def _write(
-    dataset: DatasetReader,
-    destination: Path,
-    to: str,
-    jpeg: bool,
-    labeller: "DatasetLabeller | None",
-    progress: Progress,
-    ray: str | None,
-    leave_out: Mapping[int, str],
-    may_start_again: bool,
+    conversion: Conversion, destination: Path, progress: Progress, atypical: list[int] | None
 ) -> ConversionResult:
-    splits, tasks, mismatched = dict(_with_splits(dataset)), dict[int, str](), 0
-    skipped = {index: leave_out[index] for index in splits if index in leave_out}
-    wanted = [index for index in splits if index not in leave_out]
+    options, unwanted, labeller = conversion.options, conversion.left_out(), conversion.labeller()
+    skipped, tasks, mismatched = unwanted | dict.fromkeys(atypical or (), ATYPICAL), dict[int, str](), 0
+    jobs = [job for job in conversion.jobs() if job.number not in skipped]
+    total, paths = len(jobs) + len(skipped), [each.dataset.path for each in conversion.sources]
+    records, tally, edit_notes = list[dict[str, Any]](), ChangeTally(), dict[str, None]()
     with (
         staged_folder(destination) as folder,
-        create_writer(to, folder, dataset.conventions, jpeg=jpeg) as writer,
-        closing(prefetch_episodes(writer, wanted, dataset.episode, dataset.path, ray)) as prefetched_jobs,
+        create_writer(options.to, folder, conversion.conventions(), jpeg=options.jpeg) as writer,
+        closing(prefetch_episodes(writer, jobs, conversion.editor, paths, options.ray)) as prefetched_jobs,
     ):
-        for index, prefetched in prefetched_jobs:
-            progress("Converting", len(tasks) + len(skipped), len(splits))
+        for job, prefetched in prefetched_jobs:
+            progress("Converting", len(tasks) + len(skipped), total)
             try:
                 prefetched.require_readable()
-                episode = dataset.episode(index)
-                worded = _with_task(episode, dataset.default_task)
-                labelled = labeller.labelled(index, worded) if labeller else worded
-                writer.add(labelled, splits[index], prefetched.videos)
-                tasks[index] = episode.task
+                episode = conversion.editor.read(job)
+                try:
+                    edited = conversion.edited(job, episode, labeller)
+                except RefusedError as error:
+                    which = f"Episode {job.index} of {paths[job.source]}"
+                    raise RefusedError(f"{which} cannot be converted. {error}") from error
+                writer.add(edited.episode, job.split, prefetched.videos)
             except DamagedError as error:
-                skipped[index] = str(error)
+                skipped[job.number] = str(error)
                 mismatched += isinstance(error, MismatchedEpisodeError)
-        progress("Converting", len(splits), len(splits))
-        skips = tuple(SkippedEpisode(index, skipped[index]) for index in splits if index in skipped)
-        if may_start_again and mismatched > len(tasks):
+                continue
+            kept = {"kept_rows": [edited.kept_rows.start, edited.kept_rows.stop]}
+            records.append(conversion.place_of(job, len(tasks)) | kept | edited.repairs_json())
+            tasks[job.number] = episode.task
+            tally.add(str(job.number), edited.changes, edited.not_repaired)
+            edit_notes |= {edited.note: None} if edited.note else {}
+        progress("Converting", total, total)
+        skips = tuple(SkippedEpisode(number, skipped[number]) for number in sorted(skipped))
+        if atypical is None and mismatched > len(tasks):
             raise _AtypicalFirstEpisodeError(list(tasks))
         if not tasks:
-            reasons = [f"episode {skip.index}: {skip.reason}" for skip in skips[:5]]
-            reasons += [each.message for each in dataset.irregularities if each.damage]
-            heading = f"No episode of {dataset.path} is left to convert, so nothing was written."
-            raise GoodtakeError("\n  ".join([heading, *reasons]))
+            raise GoodtakeError(nothing_left(conversion, skips))
         written = writer.finish()
-        label_notes = labeller.finish(folder, tasks) if labeller else []
-    notes = (*_notes_on(dataset, tasks), *written.notes, *label_notes)
-    return ConversionResult(written.episodes, written.frames, skips, notes)
+        notes = [*conversion.notes(tasks), *edit_notes, *written.notes]
+        notes += labeller.finish(folder, tasks) if labeller else []
+        if _is_reshaped(conversion):
+            _write_record(folder, options.reshaping, records)
+    changes = None
+    if options.reshaping.repair:
+        changes = [each for each in records if each["changes"] or each["not_repaired"]]
+        notes += [*tally.sentences(), *[f"{CHANGES_FILE} lists each change."] * bool(changes)]
+    has_damage = len(skipped) > len(unwanted)
+    return ConversionResult(written.episodes, written.frames, skips, tuple(notes), changes, has_damage)
 
 
-def _notes_on(dataset: DatasetReader, tasks: Mapping[int, str]) -> Iterator[str]:
-    yield from (irregularity.message for irregularity in dataset.irregularities)
-    if nested := sorted(info.parents[1].name for info in dataset.path.glob("[!.]*/meta/info.json")):
-        yield f"These are datasets of their own, to be converted separately: {some_of(nested)}."
-    if blank := [index for index, task in tasks.items() if not task.strip()]:
-        called = f"it is called {dataset.default_task!r}"
-        yield f"No task is stored for episode {some_of(blank)}, so {called}. Set it with --task."
-    elif dataset.options.task and dataset.options.task not in tasks.values():
-        yield "The dataset has tasks of its own, so --task is not used."
+def nothing_left(conversion: Conversion, skips: Sequence[SkippedEpisode]) -> str:
+    """Say that no episode is left to write, and why."""
+    datasets = [each.dataset for each in conversion.sources]
+    reasons = [f"episode {skip.index}: {skip.reason}" for skip in skips[:5]]
+    reasons += [each.message for dataset in datasets for each in dataset.irregularities if each.damage]
+    paths = " or ".join(str(dataset.path) for dataset in datasets)
+    return "\n  ".join([f"No episode of {paths} is left to convert, so nothing was written.", *reasons])
 
 
 def require_outside_source(source: Path, destination: Path) -> None:
@@ -155,17 +177,14 @@ def require_outside_source(source: Path, destination: Path) -> None:
         )
 
 
-def _with_splits(dataset: DatasetReader) -> list[tuple[int, str]]:
-    """Pair each episode index with its split: the source's if those cover every episode, else `train`."""
-    splits = [next((name for name, span in dataset.splits.items() if i in span), "") for i in dataset.indices]
-    return list(zip(dataset.indices, splits if all(splits) else ["train"] * len(splits), strict=True))
+def _is_reshaped(conversion: Conversion) -> bool:
+    """True if episodes were picked, merged or edited. Adding columns alone changes nothing that was there."""
+    first, *others = conversion.sources
+    edits = conversion.options.reshaping.model_copy(update={"extras": ()})
+    return bool(others or edits.as_flags()) or len(first.indices) < len(first.dataset.indices)
 
 
-def _with_task(episode: Episode, task: str) -> Episode:
-    if (
-        ROW_TASK in episode.columns
-        and (is_blank := np.char.strip(texts := episode.columns[ROW_TASK].values) == "").any()
-    ):
-        texts = np.where(is_blank, task, texts)
-        return replace(episode, task=str(texts[0]), columns={**episode.columns, ROW_TASK: Column(texts)})
-    return episode if episode.task.strip() else replace(episode, task=task)
+def _write_record(folder: Path, options: Reshaping, episodes: list[dict[str, Any]]) -> None:
+    edits = options.model_dump(mode="json", exclude_defaults=True)
+    content = {"format_version": FORMAT_VERSION, "edits": edits, "episodes": episodes}
+    (folder / CHANGES_FILE).write_text(json.dumps(content, indent=1), encoding="utf-8")

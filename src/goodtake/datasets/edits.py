@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from goodtake.base.errors import RefusedError
 from goodtake.datasets.resampling import columns_at_rate
 from goodtake.episodes.camera_matching import with_matched_cameras
-from goodtake.episodes.episode import Column, Episode, Subtask
+from goodtake.episodes.episode import Episode, Subtask
 from goodtake.episodes.joint_signals import JointSignals
 from goodtake.episodes.video import Image, PickedFrames, Video
 from goodtake.episodes.video_files import one_picture_a_row
@@ -44,9 +44,9 @@ def at_rate(episode: Episode, fps: float, whole: JointSignals | None = None) -> 
         )
     stride = episode.fps / fps
     rows = np.floor(np.arange(int((episode.rows - 1) / stride + 1e-9) + 1) * stride + 0.5).astype(np.int64)
-    picked = _of_rows(episode, rows)
-    columns = {**picked.columns, **columns_at_rate(episode, rows, stride, whole or JointSignals(episode))}
-    return replace(picked, fps=fps, time_s=np.arange(len(rows)) / fps, columns=columns)
+    kept = _of_rows(episode, rows)
+    columns = {**kept.columns, **columns_at_rate(episode, rows, stride, whole or JointSignals(episode))}
+    return replace(kept, fps=fps, time_s=np.arange(len(rows)) / fps, columns=columns)
 
 
 def with_cameras(episode: Episode, names: Sequence[str]) -> Episode:
@@ -71,6 +71,7 @@ class _Resized:
     source: Video
     width: int
     height: int
+    encoded_because = "it was resized"
 
     @property
     def is_depth(self) -> bool:
@@ -100,14 +101,15 @@ def _of_rows(episode: Episode, rows: NDArray[np.int64]) -> Episode:
     return replace(
         episode,
         time_s=episode.time_s[rows] - episode.time_s[rows[0]],
-        columns={key: Column(column.values[rows], column.names) for key, column in episode.columns.items()},
-        cameras={name: _picked(video, rows) for name, video in episode.cameras.items()},
+        columns={key: replace(column, values=column.values[rows]) for key, column in episode.columns.items()},
+        cameras={name: picked(video, rows) for name, video in episode.cameras.items()},
         subtasks=tuple(step for step in steps if step.start_row < step.stop_row),
         capture=None,
     )
 
 
-def _picked(video: Video, rows: NDArray[np.int64]) -> Video:
+def picked(video: Video, rows: NDArray[np.int64]) -> Video:
+    """Return a video of these rows' pictures."""
     if isinstance(video, PickedFrames):
         return PickedFrames(video.source, video.picks[rows])
     return PickedFrames(video, rows)

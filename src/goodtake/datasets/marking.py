@@ -89,6 +89,7 @@ class MarkedDataset(DatasetReader):
         self._source, self._marks = source, marks
         self.format, self.indices, self.splits = source.format, source.indices, source.splits
         self.irregularities, self.conventions = source.irregularities, source.conventions
+        self.trimmed = {index for index, own in marks.items() if own.kept_rows}
 
     def episode(self, index: int) -> Episode:
         episode = self._source.episode(index)

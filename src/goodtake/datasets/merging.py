@@ -1,12 +1,12 @@
-"""Refuses to put episodes from several sources into one dataset if their joints mean different things."""
+"""Says why episodes from several sources cannot go into one dataset: their shapes or meanings differ."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
+from itertools import islice
 
 import numpy as np
 
-from goodtake.base.errors import RefusedError
 from goodtake.datasets.formats.reader import some_of
 from goodtake.episodes.action_pairing import ActionKind
 from goodtake.episodes.episode import ACTION, STATE, Episode
@@ -19,7 +19,14 @@ _OTHER_UNIT_RATIO = 15
 times metres, which leaves room for one task to reach further than another."""
 _FULL_STROKE = (0.8, 1.05)
 """The least travel and the largest value of a gripper whose opening is taken to be scaled from 0 to 1."""
-_ADVICE = "A policy cannot learn from both. Export each alone."
+
+
+@dataclass(frozen=True)
+class CommandWords:
+    """How advice names the command that is running, and its option for a lower rate."""
+
+    verb: str
+    rate_option: str
 
 
 @dataclass
@@ -36,18 +43,58 @@ class _Source:
     action_kinds: Counter[ActionKind] = field(default_factory=Counter)
 
 
-def require_same_meaning(samples: Mapping[str, Iterable[Episode]]) -> None:
-    """Raise RefusedError if two sources differ in their joints' unit or in what their actions are.
+def meaning_differences(samples: Mapping[str, Iterable[Episode]], words: CommandWords) -> Iterator[str]:
+    """Yield each way in which two sources differ in their joints' unit or in what their actions are.
 
     `samples` has a few episodes of each source, under words that name it. One episode would not do, since an
     arm that stays near zero shows nothing of its unit.
     """
     sources = [_read_source(name, episodes) for name, episodes in samples.items()]
-    for difference in (*_other_actions(sources), *_other_units(sources), *_other_grippers(sources)):
-        raise RefusedError(f"{difference} {_ADVICE}")
+    found = {", or give --actions": _other_actions, ", or give --units": _other_units, "": _other_grippers}
+    for remedy, differences in found.items():
+        for difference in islice(differences(sources), 1):
+            yield f"{difference} A policy cannot learn from both. {words.verb} each alone{remedy}."
 
 
-def other_joints(episode: Episode, first: Episode) -> str | None:
+def shape_differences(episode: Episode, first: Episode, words: CommandWords) -> Iterator[str]:
+    """Yield how an episode's rate, cameras, robot and joints differ from the first's, each with advice."""
+    if episode.fps != first.fps:
+        yield (
+            f"runs at {episode.fps:g} fps and the first at {first.fps:g}. "
+            f"Choose one rate, such as {words.rate_option} {min(episode.fps, first.fps):g}."
+        )
+    if (own := _camera_shapes(episode)) != (usual := _camera_shapes(first)):
+        shared = [name for name, shape in usual.items() if own.get(name) == shape]
+        advice = (
+            f"Choose those they share: --cameras {','.join(shared)}"
+            if shared
+            else f"{words.verb} them separately"
+        )
+        if own.keys() - usual.keys() and usual.keys() - own.keys():
+            advice += ", or give the same camera one name with --rename"
+        if any(own[name] != usual[name] for name in own.keys() & usual.keys()):
+            advice += ", or give them one size with --resize"
+        yield f"has {_cameras(episode)}, and the first has {_cameras(first)}. {advice}."
+    if episode.robot_type and first.robot_type and episode.robot_type != first.robot_type:
+        yield (
+            f"is of a {episode.robot_type} and the first of a {first.robot_type}. {words.verb} each alone, "
+            "or if they are the same robot, give its type one name with --rename."
+        )
+    if difference := _other_joints(episode, first):
+        remedy = ", or give the joints the same names with --rename" * ("other names" in difference)
+        yield f"{difference}. {words.verb} each alone{remedy}."
+
+
+def _camera_shapes(episode: Episode) -> dict[str, tuple[int, int, bool]]:
+    return {name: (video.width, video.height, video.is_depth) for name, video in episode.cameras.items()}
+
+
+def _cameras(episode: Episode) -> str:
+    sizes = [f"{name} ({video.width}x{video.height})" for name, video in episode.cameras.items()]
+    return ", ".join(sizes) or "no camera"
+
+
+def _other_joints(episode: Episode, first: Episode) -> str | None:
     """Say how an episode's state or actions differ from another's in their width, names or order."""
     for key in (STATE, ACTION):
         own, usual = (_joint_names(each, key) for each in (episode, first))

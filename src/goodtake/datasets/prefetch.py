@@ -38,14 +38,14 @@ def prefetch_episodes[J](
     writer: DatasetWriter,
     jobs: Sequence[J],
     open_it: Callable[[J], Episode],
-    source: Path,
+    sources: Sequence[Path],
     ray: str | None,
     fetch_s: float = 0.0,
 ) -> Generator[tuple[J, Prefetched]]:
     """Yield each job in order with its prepared video, for the caller to add to the writer.
 
     The first episode decides what the writer requests, so it is done without workers; so are the rest, for as
-    long as they are quick. `open_it` reads an episode from `source`, and downloading one takes about
+    long as they are quick. `open_it` reads an episode from one of `sources`, and downloading one takes about
     `fetch_s`.
     """
     for done, job in enumerate(jobs):
@@ -57,7 +57,7 @@ def prefetch_episodes[J](
     else:
         return
     work = partial(_work, open_it, dict(writer.video_requests), scratch := writer.scratch.absolute())
-    job_s, paths = writer.video_cpu_s + fetch_s, (source, scratch)
+    job_s, paths = writer.video_cpu_s + fetch_s, (*sources, scratch)
     with closing(
         run_each(work, jobs[done:], Prefetched(crashed=True), job_s, ray=ray, paths=paths)
     ) as results:

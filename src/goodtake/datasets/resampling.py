@@ -40,7 +40,7 @@ def columns_at_rate(
             names = some_of(dimension.name for dimension, own in dimensions if own is kind)
             raise RefusedError(
                 f"Its rate cannot be lowered from {episode.fps:g} Hz, because its actions ({names}) {why}. "
-                "Leave out --fps."
+                "Leave out --fps or --lower-fps."
             )
     for key, column in episode.columns.items():
         if key == ACTION or (holds_actions(key) and column.values.dtype.kind == "f"):

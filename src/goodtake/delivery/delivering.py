@@ -14,36 +14,30 @@ from filelock import FileLock
 from goodtake.base.atomic_writes import require_vacant, sha256_of, staged_folder
 from goodtake.base.errors import GoodtakeError, RefusedError
 from goodtake.base.progress import Progress, no_progress
-from goodtake.campaigns.campaign import get_campaign
 from goodtake.campaigns.older_imports import identify_older_imports
 from goodtake.catalog import deliveries
 from goodtake.catalog.deliveries import DeliveredEpisode, DeliveryRow
-from goodtake.catalog.episodes import EpisodeStatus, episodes_by_id, list_episodes
-from goodtake.catalog.labels import labels_in_force, newest_edit
+from goodtake.catalog.episodes import EpisodeStatus, episodes_by_id
+from goodtake.catalog.labels import newest_edit
 from goodtake.catalog.measurements import read_measurements
 from goodtake.catalog.workspace import Workspace
-from goodtake.datasets.extras.table import checked_extras
 from goodtake.datasets.formats.registry import open_dataset
+from goodtake.delivery.choices import remember_choices, with_last_choices
 from goodtake.delivery.datasheet_pages import write_datasheets
-from goodtake.delivery.hold_outs import held_out_by
+from goodtake.delivery.editing import DeliveryEditing
 from goodtake.delivery.label_sources import label_counts
 from goodtake.delivery.ledger import (
-    customer_key_of,
-    customer_of,
-    read_ledger,
     record_telling,
     resolve_interrupted_exports,
 )
 from goodtake.delivery.manifest import DeliveryManifest, SplitRecord, write_manifest
 from goodtake.delivery.order import DeliveryOrder, Split
-from goodtake.delivery.provenance import read_provenance
+from goodtake.delivery.planning import Recipient, plan_delivery, recipient_of
 from goodtake.delivery.relabelled import relabelled_since_delivery
-from goodtake.delivery.selection import SelectionConstraints, select
 from goodtake.delivery.verification import structure_problems
 from goodtake.delivery.writing import write_splits
 from goodtake.episodes.fingerprint import fingerprint
 from goodtake.qa.variety import sampled_for_variety, variety_of
-from goodtake.review.labelling import open_proposals
 from goodtake.review.outdated import judge_again_if_outdated
 from goodtake.review.pending import require_gates_done
 from goodtake.review.settings import review_settings
@@ -72,20 +66,23 @@ def deliver(
     The folder is hidden until it has been read back, so it appears whole or not at all.
     """
     require_vacant(destination)
-    order = order.model_copy(update={"extras": checked_extras(order.extras)})
     destination = destination.resolve()
     with export_lock(workspace):
         notes = bring_up_to_date(workspace, order.campaigns, progress)
-        with staged_folder(destination) as folder:
+        with workspace.reading() as tx:
+            order, remembered = with_last_choices(tx, order, recipient_of(tx, order))
+        with _explained_by(remembered), staged_folder(destination) as folder:
             manifest, row = _write(workspace, order, folder, notes, progress)
             entries = _entries(folder, manifest, progress)
-            _record(workspace, replace(row, path=str(destination), customer=manifest.customer), entries)
+            _record(
+                workspace, replace(row, path=str(destination), customer=manifest.customer), entries, order
+            )
         with workspace.writing() as tx:
             deliveries.mark_published(tx, manifest.id)
             record_telling(tx, row.customer_key, manifest.withdrawn, delivery_id=manifest.id)
     simulated = sum(episode.simulated for episode in manifest.episodes)
     totals = len(manifest.episodes), manifest.frames, simulated
-    notes = list(manifest.notes)
+    notes = [*remembered, *manifest.notes]
     if manifest.relabelled:
         notes.append(
             f"The labels of {len(manifest.relabelled)} episodes that this customer has were corrected "
@@ -118,36 +115,13 @@ def _write(
     workspace: Workspace, order: DeliveryOrder, folder: Path, notes: list[str], progress: Progress
 ) -> tuple[DeliveryManifest, DeliveryRow]:
     with workspace.reading() as tx:
-        campaigns = list({(found := get_campaign(tx, name)).id: found for name in order.campaigns}.values())
-        customer = customer_of(order.customer, campaigns)
-        key = customer_key_of(customer, campaigns)
-        ledger = read_ledger(tx, key)
-        try:
-            candidates = []
-            for campaign in campaigns:
+        with _explained_by(notes):
+            recipient = recipient_of(tx, order)
+            for campaign in recipient.campaigns:
                 require_gates_done(tx, campaign.id, campaign.name)
-                candidates += list_episodes(tx, campaign_id=campaign.id, candidates=True)
-            concerned = [*candidates, *ledger.episodes.values()]
-            known = SelectionConstraints(
-                held_out=held_out_by(tx, concerned, customer, campaigns),
-                withdrawn=withdrawals_of(tx, concerned, ledger.returned),
-                earlier=ledger.splits_by_identity(),
-                void_splits=ledger.void_splits,
-                has_customer=bool(customer),
-                last_labelled={
-                    key: max(entry.edit_id for entry in own.values())
-                    for key, own in labels_in_force(tx, (row.id for row in candidates)).items()
-                    if own
-                },
-            )
-            selection = select(candidates, order, known)
-        except RefusedError as error:
-            raise RefusedError(" ".join([*notes, str(error)])) from error
-        row = _next_delivery(key, ledger.deliveries, newest_edit(tx))
-        chosen = {episode.id for split in selection.splits.values() for episode in split}
-        provenance = read_provenance(tx, candidates, chosen, row.pseudonym_key)
-        if order.extras:
-            provenance.proposals = open_proposals(tx, chosen)
+            ledger, row = recipient.ledger, _next_delivery(recipient, newest_edit(tx))
+            plan = plan_delivery(workspace, tx, order, recipient, row.pseudonym_key)
+        selection, known, provenance = plan.selection, plan.known, plan.provenance
         compared = sampled_for_variety([episode.id for episode in selection.splits[Split.TRAIN]])
         measured = read_measurements(tx, 1, compared)
         renewed = {episode.identity for split in selection.splits.values() for episode in split}
@@ -157,14 +131,13 @@ def _write(
             if ledger.episodes[each.id].identity not in renewed
         ]
 
-    written = write_splits(
-        folder, selection.splits, order, provenance, workspace.episode_store, progress, workspace.ray_address
-    )
+    editing = DeliveryEditing(workspace, order, selection.splits, provenance)
+    written = write_splits(folder, editing, progress, workspace.ray_address)
     manifest = DeliveryManifest(
         id=row.id,
         goodtake_version=metadata.version("goodtake"),
         created_at=row.created_at,
-        customer=customer,
+        customer=recipient.customer,
         version=row.version,
         order=order,
         withdrawn=sorted(ledger.episodes.keys() & known.withdrawn.keys()),
@@ -178,7 +151,9 @@ def _write(
         calibrations=provenance.calibrations,
         gate_versions=provenance.gate_versions,
         episodes=written.episodes,
-        variety=variety_of([measured[key][1] for key in compared if key in measured], order.cameras),
+        variety=variety_of(
+            [measured[key][1] for key in compared if key in measured], order.cameras_by_any_name
+        ),
     )
     if problem := next(structure_problems(folder, manifest, progress), None):
         raise GoodtakeError(f"What was written does not read back, so nothing was delivered. {problem}")
@@ -196,7 +171,17 @@ def _write(
     return manifest, row
 
 
-def _next_delivery(customer_key: str, before: Sequence[DeliveryRow], label_version: int) -> DeliveryRow:
+@contextmanager
+def _explained_by(notes: Sequence[str]) -> Iterator[None]:
+    """Put these notes before a refusal, since they may be its cause."""
+    try:
+        yield
+    except RefusedError as error:
+        raise RefusedError(" ".join([*notes, str(error)])) from error
+
+
+def _next_delivery(recipient: Recipient, label_version: int) -> DeliveryRow:
+    customer_key, before = recipient.key, recipient.ledger.deliveries
     key = before[0].pseudonym_key if before else secrets.token_hex(16)
     number, now = len(before) + 1, datetime.now(UTC)
     return DeliveryRow(str(uuid.uuid4()), customer_key, number, "", key, False, now, label_version)
@@ -213,7 +198,9 @@ def _entries(folder: Path, manifest: DeliveryManifest, progress: Progress) -> li
     return entries
 
 
-def _record(workspace: Workspace, row: DeliveryRow, entries: Sequence[DeliveredEpisode]) -> None:
+def _record(
+    workspace: Workspace, row: DeliveryRow, entries: Sequence[DeliveredEpisode], order: DeliveryOrder
+) -> None:
     with workspace.writing() as tx:
         episodes = episodes_by_id(tx, (entry.episode_id for entry in entries)).values()
         withdrawn = withdrawals_of(tx, episodes)
@@ -224,3 +211,4 @@ def _record(workspace: Workspace, row: DeliveryRow, entries: Sequence[DeliveredE
                     "delivered. Export again."
                 )
         deliveries.insert_delivery(tx, row, entries)
+        remember_choices(tx, row, order)

@@ -11,6 +11,7 @@ from pydantic import BaseModel, ValidationError
 
 from goodtake.base.errors import DamagedError, require_version
 from goodtake.campaigns.delivered_source import DELIVERY_MANIFEST, MOST_MANIFEST_BYTES
+from goodtake.datasets.reshaping.changes import Change
 from goodtake.delivery.order import DeliveryOrder, Split
 from goodtake.episodes.episode import Subtask, TaskOutcome
 from goodtake.qa.variety import Variety
@@ -74,6 +75,10 @@ class EpisodeRecord(BaseModel):
     proposed_by: dict[str, str] = {}
     """The name of goodtake's model, for each kind of label that it made and no person has checked."""
     trim_s: tuple[float, float] | None
+    changes: tuple[Change, ...] = ()
+    """What `--repair` mended in it. The edits that every episode had are in the delivery's `order`."""
+    not_repaired: tuple[Change, ...] = ()
+    """The faults that `--repair` saw and left, because they were not measured surely."""
     captured_unix_ns: tuple[int, int] | None
     """The capture times of the first and last row. None for an imported episode."""
     timing: dict[str, Any] | None

@@ -19,6 +19,7 @@ from goodtake.catalog.episodes import EpisodeRow, EpisodeStatus
 from goodtake.catalog.labels import LabelEntry, labels_in_force, labels_of_entries
 from goodtake.catalog.lots import list_lots
 from goodtake.catalog.reviews import Review, ReviewAction, Trim, standing_reviews
+from goodtake.datasets.reshaping.repairs import Repairs
 from goodtake.delivery.label_sources import label_sources
 from goodtake.delivery.manifest import CampaignRecord, EpisodeRecord, ReviewRecord
 from goodtake.delivery.order import Split
@@ -46,6 +47,8 @@ class DeliveryProvenance:
     pseudonym_key: str
     gates: dict[str, list[dict[str, Any]]] = field(default_factory=dict)
     idle_trims: dict[str, Trim | None] = field(default_factory=dict)
+    repairs: dict[str, Repairs] = field(default_factory=dict)
+    """Each episode's repairs, which are only worked out for `--repair`."""
     reviews: dict[str, Review] = field(default_factory=dict)
     labels: dict[str, dict[LabelKind, LabelEntry]] = field(default_factory=dict)
     proposals: dict[str, dict[LabelKind, LabelEntry]] = field(default_factory=dict)
@@ -120,6 +123,8 @@ class DeliveryProvenance:
             label_sources=label_sources(row, prepared, self.labels[row.id]),
             proposed_by=prepared.proposed_by,
             trim_s=prepared.trim_s,
+            changes=prepared.edited.changes,
+            not_repaired=prepared.edited.not_repaired,
             captured_unix_ns=None if times is None else (int(times[0]), int(times[-1])),
             timing=prepared.sealed.timing and {**prepared.sealed.timing, "events": _events(prepared)},
             gates=self.gates[row.id],

@@ -11,6 +11,7 @@ from goodtake.base.errors import RefusedError
 from goodtake.catalog.episodes import EpisodeRow, EpisodeStatus
 from goodtake.delivery.hold_outs import matches
 from goodtake.delivery.order import DeliveryOrder, Split
+from goodtake.delivery.picking import picked_episodes
 from goodtake.review.sampling import share_of
 from goodtake.review.withdrawals import Withdrawal
 from goodtake.rigs.cell import cell_key
@@ -49,7 +50,8 @@ def select(candidates: Sequence[EpisodeRow], order: DeliveryOrder, known: Select
     Each identity is chosen at most once, and keeps the split in which the customer already has it.
     """
     notes: list[str] = []
-    rows = _one_of_each(_filtered(_usable(candidates, order, known, notes), order, notes), known, notes)
+    usable = picked_episodes(_usable(candidates, order, known, notes), candidates, order, notes)
+    rows = _one_of_each(_filtered(usable, order, notes), known, notes)
     if order.top_up:
         if not known.earlier:
             raise RefusedError("This customer has had no delivery to top up. Export without --top-up.")

@@ -127,29 +127,18 @@ def packets_for_rows(
 ) -> Iterator[tuple[Video, Packets]]:
     """Give the video with one picture a row, and packets that hold those pictures in one of the codecs.
 
-    What must be encoded gets the first codec. `spare_frames` is how many more frames the packets may hold, so
-    that a span which starts between keyframes can still be copied. `on_encoded` sees each picture that is
-    encoded, which spares reading it again.
+    What must be encoded gets the first codec, unless it is only cut between keyframes. `spare_frames` is how
+    many more frames the packets may hold, so that a span which starts between keyframes can still be copied.
+    `on_encoded` sees each picture that is encoded, which spares reading it again.
     """
-    why: str | None = "it was single pictures"
-    if (clip := encoded_source(video)) is not None:
-        with open_video(clip.path) as (container, stream):
-            coding, index = CodecParameters.of(stream), clip.index_packets(container, stream)
-            _require_size(video, coding.width, coding.height)
-            if video is clip:
-                video = matched_to_rows(clip, index.times_s(stream), time_s)
-            picks = video.picks if isinstance(video, PickedFrames) else np.arange(len(time_s))
-            if picks[-1] >= len(index.shown_pts):
-                raise DamagedError(f"{clip.path} ends before its frame {picks[-1]}.")
-            if not (why := _why_not_copied(clip, coding, picks, codecs)):
-                run = find_run(container, stream, index, int(picks[0]), int(picks[-1]) + 1)
-                if run is not None and len(run.pts) - len(picks) <= spare_frames:
-                    yield video, Packets(run)
-                    return
-                why = "its frames depend on others, outside the episode or across a keyframe"
+    with _copying(video, time_s, codecs, spare_frames) as copy:
+        video, why = copy.video, copy.why_not
+        if copy.run:
+            yield video, Packets(copy.run)
+            return
     with TemporaryDirectory(prefix=".encoding-", dir=scratch) as folder:
         encoded = VideoClip(Path(folder) / "video.mp4", video.width, video.height, fps)
-        codec = cast(Codec, codecs[0])
+        codec = cast(Codec, copy.codec)
         with VideoEncoder(
             encoded.path, video.width, video.height, fps, codec=codec, is_depth=video.is_depth
         ) as encoder:
@@ -160,6 +149,49 @@ def packets_for_rows(
         with open_video(encoded.path) as (container, stream):
             run = PacketRun(container, stream, encoded.index_packets(container, stream).pts, lead_in=0)
             yield video, Packets(run, why)
+
+
+def video_forecast(
+    video: Video, time_s: Seconds, codecs: Sequence[str], spare_frames: int
+) -> tuple[str, str | None, int]:
+    """Return the codec that `packets_for_rows` would give, why it would encode, and the bytes copied."""
+    with _copying(video, time_s, codecs, spare_frames) as copy:
+        return copy.codec, copy.why_not, sum(each.size for each in copy.run.packets()) if copy.run else 0
+
+
+@dataclass(frozen=True)
+class _Copy:
+    """A video with one picture a row, the codec that it will have, and its packets or why there are none."""
+
+    video: Video
+    codec: str
+    run: PacketRun | None = None
+    why_not: str | None = None
+
+
+@contextmanager
+def _copying(video: Video, time_s: Seconds, codecs: Sequence[str], spare_frames: int) -> Iterator[_Copy]:
+    if (clip := encoded_source(video)) is None:
+        yield _Copy(video, codecs[0], why_not=getattr(video, "encoded_because", "it was single pictures"))
+        return
+    with open_video(clip.path) as (container, stream):
+        coding, index = CodecParameters.of(stream), clip.index_packets(container, stream)
+        _require_size(video, coding.width, coding.height)
+        if video is clip:
+            video = matched_to_rows(clip, index.times_s(stream), time_s)
+        picks = video.picks if isinstance(video, PickedFrames) else np.arange(len(time_s))
+        if picks[-1] >= len(index.shown_pts):
+            raise DamagedError(f"{clip.path} ends before its frame {picks[-1]}.")
+        if why := _why_not_copied(clip, coding, picks, codecs):
+            yield _Copy(video, codecs[0], why_not=why)
+            return
+        run = find_run(container, stream, index, int(picks[0]), int(picks[-1]) + 1)
+        if run is not None and len(run.pts) - len(picks) <= spare_frames:
+            yield _Copy(video, coding.codec, run)
+        else:
+            # A cut keeps its codec, or the camera's other episodes could no longer be copied beside it.
+            why = "its frames depend on others, outside the episode or across a keyframe"
+            yield _Copy(video, codecs[0] if video is clip else coding.codec, why_not=why)
 
 
 def _why_not_copied(

@@ -20,6 +20,15 @@ def judge_again_if_outdated(workspace: Workspace, campaign_name: str, progress: 
 
     Returns the number of accepted episodes that are rejected now.
     """
+    if not (accepted := accepted_if_outdated(workspace, campaign_name)):
+        return 0
+    judge_campaign(workspace, campaign_name, progress)
+    with workspace.reading() as tx:
+        return sum(row.status is EpisodeStatus.REJECTED for row in episodes_by_id(tx, accepted).values())
+
+
+def accepted_if_outdated(workspace: Workspace, campaign_name: str) -> list[str]:
+    """Return the ids of all accepted episodes if any of their verdicts is out of date, or else none."""
     versions = current_versions(
         campaign_checks(workspace, campaign_name),
         ModelStore(workspace.models_folder).current(),
@@ -35,8 +44,4 @@ def judge_again_if_outdated(workspace: Workspace, campaign_name: str, progress: 
             for results in latest_results(tx, batch).values()
             for result in results
         )
-    if not is_outdated:
-        return 0
-    judge_campaign(workspace, campaign_name, progress)
-    with workspace.reading() as tx:
-        return sum(row.status is EpisodeStatus.REJECTED for row in episodes_by_id(tx, accepted).values())
+    return accepted if is_outdated else []

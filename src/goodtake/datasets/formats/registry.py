@@ -29,7 +29,11 @@ def create_writer(
     format: str, folder: Path, conventions: Conventions | None = None, *, jpeg: bool = False
 ) -> DatasetWriter:
     """Create a writer of the named format, which will fill an empty folder."""
+    return writer_class_of(format)(folder, WriteOptions(conventions or Conventions(), jpeg))
+
+
+def writer_class_of(format: str) -> type[DatasetWriter]:
     if format not in WRITABLE_FORMATS:
         raise GoodtakeError(f"There is no format {format!r}. Choose one of: {', '.join(WRITABLE_FORMATS)}.")
     writer_class: type[DatasetWriter] = resolve_name(f"{__package__}.{FORMATS[format].writer}")
-    return writer_class(folder, WriteOptions(conventions or Conventions(), jpeg))
+    return writer_class

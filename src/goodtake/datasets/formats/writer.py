@@ -89,7 +89,7 @@ class DatasetWriter(ABC):
         earlier = self.splits.get(split, range(self.episodes, self.episodes))
         if earlier.stop != self.episodes:
             raise ValueError(f"The episodes of the split {split!r} must be added together.")
-        self._require_writable(episode)
+        require_writable(episode, self._first)
         self._episode_notes.clear()
         self._cameras_by_note.clear()
         self._prefetched, self.video_cpu_s = prefetched or {}, 0.0
@@ -172,21 +172,21 @@ class DatasetWriter(ABC):
         with suppress(OSError):  # only after a failure is anything still open, and that is the error to show
             self._open.close()
 
-    def _require_writable(self, episode: Episode) -> None:
-        who = f"Episode {episode.index}"
-        tasks = episode.columns[ROW_TASK].values if ROW_TASK in episode.columns else [episode.task]
-        if not all(task.strip() for task in set(tasks)):
-            raise DamagedError(f"{who} has no task text, which a policy is conditioned on.")
-        if not episode.rows or any(len(column.values) != episode.rows for column in episode.columns.values()):
-            raise DamagedError(f"{who} has no rows, or columns of different lengths.")
-        if self._first is not None:
-            for (what, own), (_, usual) in zip(
-                _shape_in_words(episode), _shape_in_words(self._first), strict=True
-            ):
-                if own != usual:
-                    raise MismatchedEpisodeError(
-                        f"{who} differs from the first in its {what}: {own}, not {usual}."
-                    )
+
+def require_writable(episode: Episode, first: Episode | None) -> None:
+    """Raise DamagedError if an episode cannot be written, or cannot follow the `first` of its dataset."""
+    who = f"Episode {episode.index}"
+    tasks = episode.columns[ROW_TASK].values if ROW_TASK in episode.columns else [episode.task]
+    if not all(task.strip() for task in set(tasks)):
+        raise DamagedError(f"{who} has no task text, which a policy is conditioned on.")
+    if not episode.rows or any(len(column.values) != episode.rows for column in episode.columns.values()):
+        raise DamagedError(f"{who} has no rows, or columns of different lengths.")
+    if first is not None:
+        for (what, own), (_, usual) in zip(_shape_in_words(episode), _shape_in_words(first), strict=True):
+            if own != usual:
+                raise MismatchedEpisodeError(
+                    f"{who} differs from the first in its {what}: {own}, not {usual}."
+                )
 
 
 def _shape_in_words(episode: Episode) -> list[tuple[str, str]]:

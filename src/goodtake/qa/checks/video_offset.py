@@ -33,7 +33,7 @@ from goodtake.qa.checks.signals import NotRunError, Signals, Span
 from goodtake.qa.checks.stored_measurements import StoredAs
 from goodtake.qa.findings import Finding, Verdict
 
-_NOTICEABLE_FRAMES = 1.5
+NOTICEABLE_FRAMES = 1.5
 """A smaller offset is within the estimate's error, and is not reported."""
 _LEAST_LIMIT_FRAMES = 2
 """Without peers, no offset up to this is flagged, however slow the frame rate."""
@@ -131,7 +131,7 @@ def _mismatch(context: CheckContext[VideoOffset]) -> Finding | None:
         return None
     # Motion that repeats itself fits at several lags. If the best of them is the usual one, nothing is amiss.
     guess = context.peer_stats(lambda peer: peer.best_guess_frames)
-    if guess and abs(own.best_guess_frames - guess.median) <= _NOTICEABLE_FRAMES:
+    if guess and abs(own.best_guess_frames - guess.median) <= NOTICEABLE_FRAMES:
         return None
     limit = min(clarity.median - _SIGMAS * clarity.sigma, _MISMATCH_CLARITY_SHARE * clarity.median)
     message = (
@@ -153,11 +153,11 @@ def _judge(context: CheckContext[VideoOffset]) -> Findings:
             raise NotRunError(f"camera {context.stream} shows too little of the arm's motion to tell")
         yield finding
     elif peers:
-        limit = max(context.limits["from_typical_s"] * fps, _NOTICEABLE_FRAMES, _SIGMAS * peers.sigma)
+        limit = max(context.limits["from_typical_s"] * fps, NOTICEABLE_FRAMES, _SIGMAS * peers.sigma)
         if abs(extra := frames - peers.median) > limit:
             message = f"{_describe(context.stream, extra, fps)}, compared with the other episodes."
             yield context.flag(message, extra, np.copysign(limit, extra), span_s)
-    elif abs(frames) >= _NOTICEABLE_FRAMES:
+    elif abs(frames) >= NOTICEABLE_FRAMES:
         verdict, limit = _against_fixed_limits(frames, fps, context.limits)
         yield context.finding(verdict, f"{_describe(context.stream, frames, fps)}.", frames, limit, span_s)
 
@@ -172,7 +172,7 @@ def _judge_dataset(peers: PeerGroup, limits: CheckLimits) -> Findings:
     for camera in peers.streams(VIDEO_OFFSET):
         frames = peers.summary(VIDEO_OFFSET, camera, lambda peer: peer.timing, _PeerTimings).stats
         fps = peers.stats(VIDEO_OFFSET, camera, lambda peer: peer.fps)
-        if frames and fps and abs(frames.median) >= _NOTICEABLE_FRAMES:
+        if frames and fps and abs(frames.median) >= NOTICEABLE_FRAMES:
             verdict, limit = _against_fixed_limits(frames.median, fps.median, limits)
             message = f"{_describe(camera, frames.median, fps.median)}, throughout the dataset."
             yield Finding(
