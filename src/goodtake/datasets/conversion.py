@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from goodtake.base.errors import GoodtakeError
 from goodtake.base.progress import Progress, no_progress
 from goodtake.datasets.conversion_sources import ConversionSource, numbering_notes, with_task, with_verdicts
-from goodtake.datasets.extras.table import EXTRAS
+from goodtake.datasets.extras.table import EXTRAS, NEEDS_A_WORKSPACE
 from goodtake.datasets.formats.reader import Conventions, DatasetReader, some_of
 from goodtake.datasets.formats.table import DEFAULT_FORMAT
 from goodtake.datasets.merging import CommandWords
@@ -137,6 +137,8 @@ class Conversion:
     def problems(self) -> Iterator[str]:
         """Yield what a sample of each source shows to be in the way of the edits, or of merging."""
         options, used = self.options.reshaping, [each for each in self.sources if each.wanted]
+        if lacking := [name for name in options.extras if name in NEEDS_A_WORKSPACE]:
+            yield f"--with {','.join(lacking)} is for `goodtake export`. A dataset lacks what it needs."
         if len(used) > 1 or options.rename or options.edits_joints:
             yield from source_problems([each.sample for each in used], options, WORDS)
         if len(used) > 1:

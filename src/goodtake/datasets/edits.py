@@ -66,6 +66,13 @@ def at_size(episode: Episode, sizes: Mapping[str, tuple[int, int]]) -> Episode:
     return replace(episode, cameras=cameras)
 
 
+def letterbox(size: tuple[int, int], new_size: tuple[int, int]) -> tuple[int, int, int, int]:
+    """Return the width, height, left and top in pixels of a picture that is fitted into a new size."""
+    scale = min(new_size[0] / size[0], new_size[1] / size[1])
+    width, height = (max(round(side * scale), 1) for side in size)
+    return width, height, (new_size[0] - width) // 2, (new_size[1] - height) // 2
+
+
 @dataclass(frozen=True)
 class _Resized:
     source: Video
@@ -80,12 +87,13 @@ class _Resized:
     def images(self, start: int = 0, stop: int | None = None) -> Iterator[Image]:
         import cv2
 
-        scale = min(self.width / self.source.width, self.height / self.source.height)
-        width, height = (max(round(side * scale), 1) for side in (self.source.width, self.source.height))
-        left, top = (self.width - width) // 2, (self.height - height) // 2
+        width, height, left, top = letterbox(
+            (self.source.width, self.source.height), (self.width, self.height)
+        )
+        shrinks = width < self.source.width
         bars = top, self.height - height - top, left, self.width - width - left
         # A blend of two depths is a surface that is not there.
-        method = cv2.INTER_NEAREST if self.is_depth else cv2.INTER_AREA if scale < 1 else cv2.INTER_LINEAR
+        method = cv2.INTER_NEAREST if self.is_depth else cv2.INTER_AREA if shrinks else cv2.INTER_LINEAR
         for image in self.source.images(start, stop):
             yield cv2.copyMakeBorder(
                 cv2.resize(image, (width, height), interpolation=method), *bars, cv2.BORDER_CONSTANT

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from statistics import median
 from typing import Any
 
-from goodtake.datasets.extras.table import EXTRAS
+from goodtake.datasets.extras.table import EXTRAS, Extra
 from goodtake.delivery.capture_times import CAPTURE_TIMES
 from goodtake.delivery.label_sources import SOURCE_HEADINGS
 from goodtake.delivery.manifest import CHECKSUMS, MANIFEST, DeliveryManifest, EpisodeRecord
@@ -20,6 +20,7 @@ from goodtake.delivery.training_commands import (
     training_commands,
     why_untrainable,
 )
+from goodtake.delivery.value_table import VALUE_HEADINGS, frame_sentences, value_rows
 from goodtake.episodes.episode import TaskOutcome
 from goodtake.review.confidence_bound import CONFIDENCE
 from goodtake.tabletop.coverage import MeasuredCoverage
@@ -30,6 +31,7 @@ _PURPOSES = {
     Split.TRAIN: "Training",
     Split.VALIDATION: "Validation loss: further episodes of the same task",
     Split.HELD_OUT: "Evaluation only: scenes that training never sees",
+    Split.FAILED: "Failed takes, for a success detector or a value function. Not for imitation",
 }
 _HOURS_FROM_MINUTES = 120
 """A delivery of this many minutes or more states its length in hours."""
@@ -108,7 +110,7 @@ def notices(manifest: DeliveryManifest) -> Iterator[str]:
             f"Partly simulated: training holds {real} real and {simulated} simulated episodes "
             f"(1:{simulated / real:.2g}). {MANIFEST} marks each."
         )
-    if failed := sum(episode.outcome is TaskOutcome.FAILURE for episode in manifest.episodes):
+    if failed := sum(episode.outcome is TaskOutcome.FAILURE for episode in _demonstrations(manifest)):
         yield (
             f"Their source or a later label marks {failed} of the episodes as failed. "
             f"{MANIFEST} gives each one's outcome."
@@ -143,6 +145,7 @@ def sections(manifest: DeliveryManifest) -> dict[str, list[Block]]:
     """Return the blocks of each non-empty section, by heading."""
     parts = {
         "Contents": _contents(manifest),
+        "What the values mean": _values(manifest),
         "Labels": _labels(manifest),
         "Coverage of the training set": _coverage(manifest),
         "Where the objects started": _measured_starts(manifest),
@@ -186,7 +189,19 @@ def _contents(manifest: DeliveryManifest) -> Iterator[Block]:
     )
     if trimmed := sum(episode.trim_s is not None for episode in manifest.episodes):
         yield f"Trimmed at the start or the end: {trimmed} of the episodes."
+    yield from (extra.description for extra in _extras(manifest) if not extra.adder)
     yield from manifest.notes
+
+
+def _values(manifest: DeliveryManifest) -> Iterator[Block]:
+    if not manifest.values:
+        return
+    yield (
+        f"{MANIFEST} has the same for each value, under 'values'. Times are in seconds, and depth is in "
+        "millimetres. Only columns that start with 'observation.' become a policy's input in lerobot."
+    )
+    yield from frame_sentences(manifest.values)
+    yield Table(VALUE_HEADINGS, list(value_rows(manifest.values)))
 
 
 def _labels(manifest: DeliveryManifest) -> Iterator[Block]:
@@ -200,7 +215,7 @@ def _labels(manifest: DeliveryManifest) -> Iterator[Block]:
         ("Label", *(SOURCE_HEADINGS[source] for source in sources)),
         [(kind.capitalize(), *(own.get(source, 0) for source in sources)) for kind, own in counts.items()],
     )
-    yield from (EXTRAS[name].description for name in manifest.order.extras if name in EXTRAS)
+    yield from (extra.description for extra in _extras(manifest) if extra.adder)
 
 
 def _coverage(manifest: DeliveryManifest) -> Iterator[Block]:
@@ -281,7 +296,7 @@ def _gates(manifest: DeliveryManifest) -> Iterator[Block]:
     for gate, name in enumerate(("1, checks", "2, classifier", "3, reviews")):
         left -= sum(campaign.rejected_by_gate[gate] for campaign in manifest.campaigns)
         funnel[f"After gate {name}"] = left
-    yield BarChart("episodes at each stage", {**funnel, "In this delivery": len(manifest.episodes)})
+    yield BarChart("episodes at each stage", {**funnel, "In this delivery": len(_demonstrations(manifest))})
     flagged = sum(campaign.flagged for campaign in manifest.campaigns)
     overruled = sum(bool(episode.review and episode.review.overruled) for episode in manifest.episodes)
     yield (
@@ -396,6 +411,14 @@ def _licence(manifest: DeliveryManifest) -> Iterator[Block]:
     yield manifest.order.licence or "No licence is granted here. The supplier's agreement with you applies."
     if sources := dict.fromkeys(episode.source for episode in manifest.episodes if episode.source):
         yield f"Imported from {', '.join(sources)}. Its makers' credit and licence still apply."
+
+
+def _extras(manifest: DeliveryManifest) -> list[Extra]:
+    return [EXTRAS[name] for name in manifest.order.extras if name in EXTRAS]
+
+
+def _demonstrations(manifest: DeliveryManifest) -> list[EpisodeRecord]:
+    return [episode for episode in manifest.episodes if episode.split is not Split.FAILED]
 
 
 def _commonest(counts: Counter[str]) -> dict[str, int]:

@@ -79,9 +79,9 @@ def _front_matter(manifest: DeliveryManifest) -> str:
         "tags": ["goodtake", *simulated],
     }
     if manifest.order.lerobot_version:
-        names = {Split.TRAIN: "train", Split.VALIDATION: "validation", Split.HELD_OUT: "test"}
+        names = {Split.HELD_OUT: "test"}
         files = [
-            {"split": names[split], "path": Path(record.path, "data/*/*.parquet").as_posix()}
+            {"split": names.get(split, split.value), "path": Path(record.path, "data/*/*.parquet").as_posix()}
             for split, record in manifest.splits.items()
         ]
         matter["tags"] = ["LeRobot", "goodtake", *simulated]

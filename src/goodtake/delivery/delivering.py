@@ -27,6 +27,7 @@ from goodtake.delivery.datasheet_pages import write_datasheets
 from goodtake.delivery.editing import DeliveryEditing
 from goodtake.delivery.label_sources import label_counts
 from goodtake.delivery.ledger import (
+    failures_among,
     record_telling,
     resolve_interrupted_exports,
 )
@@ -146,6 +147,7 @@ def _write(
         own_takes_allowed=review_settings(workspace).allow_own_takes,
         notes=[*notes, *selection.notes, *written.notes],
         contents=written.contents,
+        values=written.values,
         splits=written.splits,
         campaigns=provenance.campaigns,
         calibrations=provenance.calibrations,
@@ -203,9 +205,11 @@ def _record(
 ) -> None:
     with workspace.writing() as tx:
         episodes = episodes_by_id(tx, (entry.episode_id for entry in entries)).values()
-        withdrawn = withdrawals_of(tx, episodes)
+        failures = failures_among(entries)
+        withdrawn = withdrawals_of(tx, episodes, as_failures=failures)
         for episode in episodes:
-            if episode.status is not EpisodeStatus.ACCEPTED or episode.id in withdrawn:
+            is_wanted = episode.status is EpisodeStatus.ACCEPTED or episode.id in failures
+            if not is_wanted or episode.id in withdrawn:
                 raise RefusedError(
                     f"Episode {episode.id} ceased to be accepted during the export, so nothing was "
                     "delivered. Export again."

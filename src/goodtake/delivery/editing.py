@@ -15,6 +15,7 @@ from goodtake.datasets.reshaping.changes import ChangeTally
 from goodtake.datasets.reshaping.pipeline import EpisodePlan, reshaped_conventions
 from goodtake.datasets.reshaping.repairs import Repairs
 from goodtake.datasets.reshaping.sources import SourceSample, sampled, source_problems
+from goodtake.delivery.full_rate import missing_logs
 from goodtake.delivery.order import DeliveryOrder, Split
 from goodtake.delivery.preparing import PreparedEpisode, apply_edits, prepare
 from goodtake.delivery.provenance import DeliveryProvenance
@@ -82,7 +83,9 @@ class DeliveryEditing:
 
     def source_problems(self) -> Iterator[str]:
         """Yield what a sample of each dataset or rig shows to be in the way of the edits, or of merging."""
-        return source_problems(list(self.samples.values()), self.order, _WORDS)
+        yield from source_problems(list(self.samples.values()), self.order, _WORDS)
+        for name, sample in self.samples.items():
+            yield from (f"{name}: {problem}" for problem in missing_logs(sample.episodes, self.order.extras))
 
     def conventions(self) -> Conventions:
         """Keep GR00T's groups of joints, as `convert` does, if the sources all came with the same ones."""

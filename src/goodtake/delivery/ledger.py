@@ -1,6 +1,6 @@
 """What each customer has been given, what has been withdrawn since, and what they have been told of that."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,6 +14,7 @@ from goodtake.catalog.events import EventKind, list_events, log_event
 from goodtake.catalog.names import clean_name, name_key
 from goodtake.delivery.manifest import MANIFEST
 from goodtake.delivery.order import Split
+from goodtake.review.withdrawals import Withdrawal, withdrawals_of
 
 
 @dataclass(frozen=True)
@@ -32,8 +33,23 @@ class Ledger:
     """The ids of the episodes that the customer has ever sent back."""
 
     def splits_by_identity(self) -> dict[str, Split]:
-        """Map each identity that the customer has to the split in which they last got it."""
-        return {self.episodes[entry.episode_id].identity: Split(entry.split) for entry in self.entries}
+        """Map each identity that the customer has to the split that last held it, but for failed takes."""
+        return {
+            self.episodes[entry.episode_id].identity: Split(entry.split)
+            for entry in self.entries
+            if entry.split != Split.FAILED
+        }
+
+    def withdrawals(self, tx: Transaction, others: Iterable[EpisodeRow] = ()) -> dict[str, Withdrawal]:
+        """Return by id why any of the customer's episodes, or of some others, must not be used by them."""
+        rows = [*others, *self.episodes.values()]
+        return withdrawals_of(tx, rows, self.returned, as_failures=failures_among(self.entries))
+
+
+def failures_among(entries: Sequence[DeliveredEpisode]) -> set[str]:
+    """Return the ids of the episodes that were delivered as failed takes, and as nothing else."""
+    failed = {entry.episode_id for entry in entries if entry.split == Split.FAILED}
+    return failed - {entry.episode_id for entry in entries if entry.split != Split.FAILED}
 
 
 def read_ledger(tx: Transaction, customer_key: str) -> Ledger:
@@ -46,6 +62,7 @@ def read_ledger(tx: Transaction, customer_key: str) -> Ledger:
         episodes[entry.episode_id].identity: Split(entry.split)
         for entry in entries
         if by_id[entry.delivery_id].void and not by_id[entry.delivery_id].unsent
+        if entry.split != Split.FAILED
     }
     returned = {key for row in theirs for key in return_reasons(tx, row.id)}
     return Ledger(

@@ -19,7 +19,7 @@ from goodtake.catalog.episodes import episodes_by_id
 from goodtake.catalog.events import EventKind, list_events
 from goodtake.catalog.names import name_key
 from goodtake.catalog.reviews import entries_of, open_returns
-from goodtake.delivery.ledger import customer_key_named, return_reasons
+from goodtake.delivery.ledger import customer_key_named, failures_among, return_reasons
 from goodtake.delivery.order import Split
 from goodtake.review.withdrawals import withdrawals_of
 
@@ -130,7 +130,8 @@ def details_of_delivery(tx: Transaction, row: DeliveryRow) -> DeliveryDetails:
     """Return a delivery's episodes in the order of its splits, each as it stands now."""
     entries = sorted(delivered_in(tx, row.id), key=lambda entry: list(Split).index(Split(entry.split)))
     episodes = episodes_by_id(tx, (entry.episode_id for entry in entries))
-    withdrawn, reasons = withdrawals_of(tx, episodes.values()), return_reasons(tx, row.id)
+    withdrawn = withdrawals_of(tx, episodes.values(), as_failures=failures_among(entries))
+    reasons = return_reasons(tx, row.id)
     waiting = open_returns(entries_of(tx, reasons))
 
     def return_state(key: str) -> ReturnState:

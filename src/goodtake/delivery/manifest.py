@@ -7,7 +7,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, ConfigDict, ValidationError
 
 from goodtake.base.errors import DamagedError, require_version
 from goodtake.campaigns.delivered_source import DELIVERY_MANIFEST, MOST_MANIFEST_BYTES
@@ -104,6 +104,22 @@ class CameraRecord(BaseModel):
     is_depth: bool
 
 
+class ValueRecord(BaseModel):
+    """What one value of a column means. None stands for what is not known."""
+
+    model_config = ConfigDict(frozen=True)
+
+    name: str
+    what: str
+    unit: str | None = None
+    unit_from: str | None = None
+    """The evidence for the unit."""
+    positive: str | None = None
+    """The direction in which the value grows."""
+    zero: str | None = None
+    frame: str | None = None
+
+
 class DatasetSchema(BaseModel):
     """The robot, rate, columns and cameras that all episodes of a delivery share."""
 
@@ -171,6 +187,8 @@ class DeliveryManifest(BaseModel):
     own_takes_allowed: bool
     notes: list[str]
     contents: DatasetSchema
+    values: dict[str, list[ValueRecord]] = {}
+    """By column, each value's unit, sign, zero and frame."""
     splits: dict[Split, SplitRecord]
     campaigns: list[CampaignRecord]
     calibrations: dict[str, dict[str, Any]]

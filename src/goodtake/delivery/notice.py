@@ -1,6 +1,7 @@
 """Writes a notice that tells a customer which delivered episodes to stop using, and which have new labels."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -17,7 +18,7 @@ from goodtake.catalog.workspace import Workspace
 from goodtake.delivery.delivering import bring_up_to_date, export_lock
 from goodtake.delivery.ledger import Ledger, customer_key_named, read_ledger, record_telling, told_withdrawn
 from goodtake.delivery.relabelled import RelabelledEpisode, relabelled_since_delivery
-from goodtake.review.withdrawals import Withdrawal, withdrawals_of
+from goodtake.review.withdrawals import Withdrawal
 
 FORMAT_VERSION = 1
 NOTICE_JSON = "notice.json"
@@ -75,7 +76,7 @@ def write_notice(
         bring_up_to_date(workspace, sorted(campaigns), progress)
         with workspace.reading() as tx:
             ledger = read_ledger(tx, key)
-            withdrawals = withdrawals_of(tx, ledger.episodes.values(), ledger.returned)
+            withdrawals = ledger.withdrawals(tx)
             notice = _notice(customer, ledger, withdrawals, told_withdrawn(tx, key))
             notice.relabelled = relabelled_since_delivery(workspace, tx, ledger, withdrawals)
         with staged_folder(destination) as folder:
@@ -90,7 +91,9 @@ def write_notice(
 def untold_withdrawals(tx: Transaction) -> dict[str, int]:
     """Count, by customer, the withdrawn episodes that no notice or delivery has named yet."""
     counts = {
-        name: len(withdrawals_of(tx, read_ledger(tx, key).episodes.values()).keys() - told_withdrawn(tx, key))
+        name: len(
+            replace(read_ledger(tx, key), returned=set()).withdrawals(tx).keys() - told_withdrawn(tx, key)
+        )
         for key, name in recipients(tx).items()
     }
     return {name: count for name, count in counts.items() if count}

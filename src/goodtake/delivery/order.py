@@ -14,6 +14,7 @@ class Split(StrEnum):
     TRAIN = "train"
     VALIDATION = "validation"
     HELD_OUT = "held-out"
+    FAILED = "failed"
 
 
 class DeliveryOrder(Reshaping):

@@ -7,14 +7,15 @@ from goodtake.catalog.database import Transaction
 from goodtake.catalog.episodes import list_episodes
 from goodtake.catalog.labels import labels_in_force
 from goodtake.catalog.workspace import Workspace
+from goodtake.datasets.extras.table import FAILURES
+from goodtake.delivery.failures import failed_takes
 from goodtake.delivery.hold_outs import held_out_by
-from goodtake.delivery.ledger import Ledger, customer_key_of, customer_of, read_ledger
-from goodtake.delivery.order import DeliveryOrder
+from goodtake.delivery.ledger import Ledger, customer_key_of, customer_of, failures_among, read_ledger
+from goodtake.delivery.order import DeliveryOrder, Split
 from goodtake.delivery.provenance import DeliveryProvenance, read_provenance
 from goodtake.delivery.repairing import campaign_repairs
 from goodtake.delivery.selection import Selection, SelectionConstraints, select
 from goodtake.review.labelling import open_proposals
-from goodtake.review.withdrawals import withdrawals_of
 
 
 @dataclass(frozen=True)
@@ -52,10 +53,12 @@ def plan_delivery(
     candidates = [
         row for each in campaigns for row in list_episodes(tx, campaign_id=each.id, candidates=True)
     ]
-    concerned = [*candidates, *ledger.episodes.values()]
+    failures = failed_takes(tx, [each.id for each in campaigns]) if FAILURES in order.extras else []
+    concerned = [*candidates, *failures, *ledger.episodes.values()]
     known = SelectionConstraints(
         held_out=held_out_by(tx, concerned, customer, campaigns),
-        withdrawn=withdrawals_of(tx, concerned, ledger.returned),
+        withdrawn=ledger.withdrawals(tx, candidates),
+        earlier_failures={ledger.episodes[key].identity for key in failures_among(ledger.entries)},
         earlier=ledger.splits_by_identity(),
         void_splits=ledger.void_splits,
         has_customer=bool(customer),
@@ -65,9 +68,10 @@ def plan_delivery(
             if own
         },
     )
-    selection = select(candidates, order, known)
+    selection = select(candidates, order, known, failures)
     chosen = {episode.id for split in selection.splits.values() for episode in split}
     provenance = read_provenance(tx, candidates, chosen, pseudonym_key)
+    provenance.add_failures(selection.splits.get(Split.FAILED, ()))
     if order.extras:
         provenance.proposals = open_proposals(tx, chosen)
     for campaign in campaigns if order.repair else ():

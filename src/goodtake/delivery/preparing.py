@@ -49,6 +49,8 @@ class PreparedEpisode:
     """The outcome that `--with outcome` wrote in columns, if it is a model's."""
     proposed_by: dict[str, str] = field(default_factory=dict)
     """The model's name, for each kind of label that is delivered as goodtake proposed it."""
+    new_camera_names: dict[str, str] = field(default_factory=dict)
+    """The delivered name of each camera that was renamed."""
 
     @property
     def sealed_rows(self) -> NDArray[np.int64]:
@@ -96,10 +98,10 @@ def apply_edits(
     is_cut = plan.trim is not None or len(kept) < source.rows
     trim_s = (kept.start / source.fps, kept.stop / source.fps) if is_cut else None
 
+    renamed = new_names(source, order.rename).cameras
     row_unix_ns, logs = None, dict[str, NDArray[Any]]()
     if capture := source.capture:
         row_unix_ns = capture.row_mono_ns[edited.source_rows] + capture.unix_minus_mono_ns
-        renamed = new_names(source, order.rename).cameras
         for camera in edited.picture_rows.keys() & capture.frames.keys():
             log, rows, name = capture.frames[camera], edited.picture_rows[camera], renamed.get(camera, camera)
             logs[f"{name}.captured_unix_ns"] = log.captured_mono_ns[rows] + capture.unix_minus_mono_ns
@@ -109,6 +111,7 @@ def apply_edits(
         prepared,
         mistakes=prepared.in_delivered_rows(labels.mistakes or ()),
         recording=replace(source, cameras={}) if order.extras else None,
+        new_camera_names=renamed,
     )
 
 

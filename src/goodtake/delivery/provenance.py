@@ -6,8 +6,8 @@ import hashlib
 import hmac
 import json
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
 from itertools import batched
 from pathlib import PurePath
 from typing import Any
@@ -26,7 +26,7 @@ from goodtake.delivery.order import Split
 from goodtake.delivery.preparing import PreparedEpisode
 from goodtake.delivery.training_labels import with_training_labels
 from goodtake.episodes.episode import TaskOutcome
-from goodtake.episodes.labels import EpisodeLabels, LabelKind
+from goodtake.episodes.labels import EpisodeLabels, LabelKind, LabelSource
 from goodtake.qa.findings import SCORING_CHECK, GateResult, Verdict
 from goodtake.qa.trims import suggested_trim
 from goodtake.review.episode_status import gate_reject_stands, gates_verdict
@@ -57,6 +57,15 @@ class DeliveryProvenance:
     campaigns: list[CampaignRecord] = field(default_factory=list)
     calibrations: dict[str, dict[str, Any]] = field(default_factory=dict)
     gate_versions: dict[str, dict[str, str]] = field(default_factory=dict)
+    failures: set[str] = field(default_factory=set)
+    """The ids of the episodes that go as failed takes."""
+
+    def add_failures(self, rows: Iterable[EpisodeRow]) -> None:
+        """Note that these go as failed takes. One that its operator ended so has no verdicts."""
+        for row in rows:
+            self.failures.add(row.id)
+            if row.id not in self.gates:
+                self.add_gates(row, ())
 
     def add_gates(self, row: EpisodeRow, gates: Sequence[GateResult]) -> None:
         self.idle_trims[row.id] = suggested_trim(gates, row.duration_s)
@@ -74,7 +83,8 @@ class DeliveryProvenance:
 
     def labels_of(self, row: EpisodeRow) -> EpisodeLabels:
         """Return the corrections to apply."""
-        return labels_of_entries(self.labels[row.id].values())
+        labels = labels_of_entries(self.labels[row.id].values())
+        return replace(labels, outcome=TaskOutcome.FAILURE) if row.id in self.failures else labels
 
     def with_extras(
         self, row: EpisodeRow, prepared: PreparedEpisode, extras: tuple[str, ...]
@@ -82,7 +92,10 @@ class DeliveryProvenance:
         """Add these values of `--with`. A proposed failure does not count against a lead's accept."""
         proposals = proposals_in_force(self.proposals[row.id], sealed_labels(row, prepared.sealed))
         outcome, review = proposals.get(LabelKind.OUTCOME), self.reviews.get(row.id)
-        if outcome and outcome.labels.outcome is TaskOutcome.FAILURE and review and not review.simulated:
+        is_overruled = (
+            outcome and outcome.labels.outcome is TaskOutcome.FAILURE and review and not review.simulated
+        )
+        if is_overruled or (outcome and row.id in self.failures):
             del proposals[LabelKind.OUTCOME]
         score = None if any(SCORING_CHECK in gate["not_run"] for gate in self.gates[row.id]) else row.score
         return with_training_labels(prepared, extras, proposals, self.labels_of(row), score)
@@ -96,6 +109,10 @@ class DeliveryProvenance:
         )
         origin = prepared.sealed.provenance
         mark_m = scene.grid.mark_of(row.cell) if (scene := parse_start_scene(origin.scene)) else None
+        sources = label_sources(row, prepared, self.labels[row.id])
+        if row.id in self.failures and LabelKind.OUTCOME not in self.labels[row.id]:
+            is_scripted = review.simulated if review else row.simulated
+            sources[LabelKind.OUTCOME] = (LabelSource.SIMULATOR if is_scripted else LabelSource.PERSON).value
         return EpisodeRecord(
             id=row.id,
             identity=row.identity,
@@ -120,7 +137,7 @@ class DeliveryProvenance:
             paraphrases=self.labels_of(row).paraphrases or (),
             subtasks=prepared.episode.subtasks,
             mistakes=prepared.mistakes,
-            label_sources=label_sources(row, prepared, self.labels[row.id]),
+            label_sources=sources,
             proposed_by=prepared.proposed_by,
             trim_s=prepared.trim_s,
             changes=prepared.edited.changes,

@@ -3,12 +3,13 @@ splits.
 """
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
 
 from goodtake.base.errors import RefusedError
 from goodtake.catalog.episodes import EpisodeRow, EpisodeStatus
+from goodtake.datasets.extras.table import FAILURES
 from goodtake.delivery.hold_outs import matches
 from goodtake.delivery.order import DeliveryOrder, Split
 from goodtake.delivery.picking import picked_episodes
@@ -29,6 +30,8 @@ class SelectionConstraints:
     """The split in which the customer already has an episode, by its identity."""
     void_splits: Mapping[str, Split] = field(default_factory=dict)
     """The same for void deliveries. Their episodes are delivered again, but may have been trained on."""
+    earlier_failures: Container[str] = frozenset()
+    """The identities that the customer already has as failed takes."""
     has_customer: bool = True
     """False for a delivery to nobody in particular, which may divide its episodes anew."""
     last_labelled: Mapping[str, int] = field(default_factory=dict)
@@ -44,7 +47,12 @@ class Selection:
     notes: list[str]
 
 
-def select(candidates: Sequence[EpisodeRow], order: DeliveryOrder, known: SelectionConstraints) -> Selection:
+def select(
+    candidates: Sequence[EpisodeRow],
+    order: DeliveryOrder,
+    known: SelectionConstraints,
+    failures: Sequence[EpisodeRow] = (),
+) -> Selection:
     """Apply an order's filters, mix and validation share to the accepted episodes.
 
     Each identity is chosen at most once, and keeps the split in which the customer already has it.
@@ -82,8 +90,26 @@ def select(candidates: Sequence[EpisodeRow], order: DeliveryOrder, known: Select
         Split.TRAIN: train,
         Split.VALIDATION: [row for row in main if row.id in validation],
         Split.HELD_OUT: held,
+        Split.FAILED: _wanted_failures(
+            [row for row in failures if not (mixed and row.simulated)], order, known
+        ),
     }
+    if FAILURES in order.extras and not splits[Split.FAILED]:
+        notes.append("There is no failed take to deliver.")
     return Selection({split: members for split, members in splits.items() if members}, notes)
+
+
+def _wanted_failures(
+    failures: Sequence[EpisodeRow], order: DeliveryOrder, known: SelectionConstraints
+) -> list[EpisodeRow]:
+    """Keep the failed takes of the wanted cells that are not held out, and never went as demonstrations."""
+    return [
+        row
+        for row in failures
+        if matches(row.cell, order.cells)
+        if not any(row.identity in each for each in (known.held_out, known.earlier, known.void_splits))
+        if not (order.top_up and row.identity in known.earlier_failures)
+    ]
 
 
 def _usable(

@@ -24,8 +24,9 @@ from goodtake.review.sampling import QueueReason
 from goodtake.review.settings import ReviewSettings
 from goodtake.review.sightings import has_seen_unblinded
 
+TASK_FAILED = "task_failed"
 REASONS = {
-    "task_failed": "Task not done",
+    TASK_FAILED: "Task not done",
     "dropped": "Dropped or regrasped",
     "collision": "Collision or unsafe move",
     "hesitant": "Hesitant or jerky",

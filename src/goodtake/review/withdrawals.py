@@ -10,6 +10,7 @@ from goodtake.catalog.deliveries import list_deliveries, recipients
 from goodtake.catalog.episodes import EpisodeRow, EpisodeStatus, copies_by_identity
 from goodtake.catalog.names import name_key
 from goodtake.catalog.reviews import Review, ReviewAction, entries_of, open_returns, standing_decisions
+from goodtake.episodes.episode import Ending
 from goodtake.review.decisions import REASONS
 
 _PRIVACY = "privacy"
@@ -35,7 +36,10 @@ class Withdrawal:
 
 
 def withdrawals_of(
-    tx: Transaction, rows: Iterable[EpisodeRow], returned: Container[str] = ()
+    tx: Transaction,
+    rows: Iterable[EpisodeRow],
+    returned: Container[str] = (),
+    as_failures: Container[str] = (),
 ) -> dict[str, Withdrawal]:
     """Return by id why any of these episodes must not be used. The others are left out.
 
@@ -43,6 +47,7 @@ def withdrawals_of(
     holds for the copies with the same instruction, unless the lead only rejected a duplicate within a
     campaign. A gate's reject holds for its own copy alone, since limits and peers differ between campaigns.
     A return that no lead has answered yet holds only for the customer whose `returned` ids are given.
+    An episode that is used `as_failures` stays usable after any reject but one for privacy.
     """
     rows = list(rows)
     copies = copies_by_identity(tx, (row.identity for row in rows))
@@ -54,7 +59,17 @@ def withdrawals_of(
     found = {}
     for row in rows:
         theirs = [copy for copy in copies[row.identity] if copy.id in unanswered and copy.id in returned]
-        if withdrawal := _withdrawal(row, copies[row.identity], purged, rejects):
+        if row.id in as_failures:
+            concerned = [
+                copy
+                for copy in copies[row.identity]
+                if copy.id in purged
+                or copy.ending is Ending.DISCARDED
+                or (copy.id in rejects and rejects[copy.id].reason == _PRIVACY)
+            ]
+            if withdrawal := _withdrawal(row, concerned, purged, rejects):
+                found[row.id] = withdrawal
+        elif withdrawal := _withdrawal(row, copies[row.identity], purged, rejects):
             found[row.id] = withdrawal
         elif theirs:
             found[row.id] = Withdrawal(WithdrawalCause.RETURNED, "You returned it", theirs[0])

@@ -8,6 +8,10 @@ from dataclasses import dataclass
 
 from goodtake.base.errors import RefusedError
 
+JOINT_LOG, STREAMS, INTRINSICS, FAILURES = "joint-log", "streams", "intrinsics", "failures"
+NEEDS_A_WORKSPACE = (JOINT_LOG, STREAMS, INTRINSICS, FAILURES)
+"""What only `export` can add, since a dataset no longer has it."""
+
 
 @dataclass(frozen=True)
 class Extra:
@@ -47,6 +51,25 @@ _TABLE = (
         None,
         "signal.leader has the leaders' positions, before the safety limits made actions of them.",
         column="signal.leader",
+    ),
+    Extra(
+        JOINT_LOG,
+        None,
+        "full_rate/joints.parquet has every control tick, in radians and newton metres whatever the "
+        "dataset's units are. Its time_s counts from the episode's first row.",
+    ),
+    Extra(STREAMS, None, "full_rate/sensor.NAME.parquet has every sample of each sensor, at its own time."),
+    Extra(
+        INTRINSICS,
+        None,
+        "intrinsics.json has each colour camera's lens in OpenCV's convention, at the size that is "
+        "delivered, and says where the figures come from.",
+    ),
+    Extra(
+        FAILURES,
+        None,
+        "The split 'failed' holds takes that their operator ended as failed, which no gate or reviewer has "
+        "looked at, and takes that a reviewer rejected as not done. Do not imitate them.",
     ),
     Extra(
         "subtasks",
