@@ -7,7 +7,7 @@ from dataclasses import replace
 from goodtake.campaigns.registration import register
 from goodtake.delivery.delivering import deliver
 from goodtake.delivery.order import DeliveryOrder
-from goodtake.episodes.manifest import Provenance
+from goodtake.episodes.manifest import Provenance, write_manifest
 from goodtake.episodes.sealed import store_episode
 from testbed.catalogue import add_campaign, staffed_workspace
 from testbed.episodes import make_episode
@@ -16,9 +16,12 @@ from testbed.reviewing import close_lot, judge, review_all
 TASK = "Put the object in the tray."
 
 
-def seal(workspace, episode, campaign="cubes", operator="junior-1", cell=None, task=TASK):
+def seal(workspace, episode, campaign="cubes", operator="junior-1", cell=None, task=TASK, ending=None):
     origin = Provenance(campaign=campaign, task=task, operator=operator, cell=cell or {})
     manifest = store_episode(replace(episode, task=task), origin, workspace.local_folder(str(uuid.uuid4())))
+    if ending:
+        folder = workspace.local_folder(manifest.id)
+        manifest = write_manifest(folder, manifest.model_copy(update={"ending": ending}))
     with workspace.writing() as tx:
         return register(tx, manifest).id
 
