@@ -134,7 +134,7 @@ def test_a_rig_files_intrinsics_are_kept_with_its_takes(tmp_path):
         'robot = "openarm-v2"\n[left]\nfollower = "can0"\nleader = "can1"\n'
         '[right]\nfollower = "can2"\nleader = "can3"\n'
         '[cameras.head]\ndriver = "uvc"\nserial = "1"\n'
-        'intrinsics = { fx = 600, fy = 601, cx = 320, cy = 241 }\n'
+        "intrinsics = { fx = 600, fy = 601, cx = 320, cy = 241 }\n"
         '[cameras.side]\ndriver = "uvc"\nserial = "2"\n'
     )
     calibration = dict(load_rig(path).info.calibration)

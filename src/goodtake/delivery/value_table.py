@@ -16,7 +16,7 @@ def frame_sentences(values: _Values) -> Iterator[str]:
     records = [record for column in values.values() for record in column]
     frames = dict.fromkeys(record.frame for record in records if record.frame)
     yield (
-        " ".join(f"Frame, {frame}." for frame in frames)
+        " ".join(f"The frame's origin is {frame}." for frame in frames)
         or "No frame is known, since the robot's kinematics are not."
     )
     if evidence := dict.fromkeys(record.unit_from for record in records if record.unit_from):
