@@ -26,6 +26,7 @@ from goodtake.cli.main import cli
 from goodtake.qa.checks.registry import BUILT_IN
 from goodtake.review import reviewing
 from goodtake.review.decisions import Decision
+from testbed.bags import teleoperated
 from testbed.catalogue import GRID, add_campaign, add_take, staffed_workspace
 from testbed.deliveries import accepted_takes
 from testbed.episodes import make_dataset
@@ -150,6 +151,8 @@ def test_the_commands_of_a_page(page, prepared, tmp_path, monkeypatch, goodtake,
     if commands[0][1:3] == ["eval", "twin"]:
         run_a_short_evaluation(goodtake)
     stand_ins = {"DATASET": make_dataset(tmp_path / "dataset"), "ID": episode_id}
+    if page.name == "bags.md":
+        stand_ins["BAGS"] = teleoperated().write(tmp_path / "bags/take_1").parent
     for words in commands:
         words = [str(stand_ins.get(word, word)) for word in words]
         if words == ["./run", "test"]:

@@ -18,7 +18,12 @@ from goodtake.datasets.reshaping.options import checked_reshaping
 
 
 def check(
-    path: Path | str, *, config: Path | str | None = None, vision: bool | Path | str = False
+    path: Path | str,
+    *,
+    config: Path | str | None = None,
+    vision: bool | Path | str = False,
+    fps: float | None = None,
+    topics: Path | str | None = None,
 ) -> dict[str, Any]:
     """Run gates 1 and 2 on a dataset, and return what `goodtake check --json` prints.
 
@@ -26,7 +31,7 @@ def check(
     """
     chosen = str(vision) if isinstance(vision, Path) else vision
     return check_dataset(
-        open_dataset(path), None if config is None else Path(config), vision=chosen
+        open_dataset(path, fps=fps, topics=topics), None if config is None else Path(config), vision=chosen
     ).as_json()
 
 
@@ -51,6 +56,7 @@ def convert(
     repair: bool = False,
     only_passed: bool = False,
     config: Path | str | None = None,
+    topics: Path | str | None = None,
     dry_run: bool = False,
 ) -> dict[str, Any]:
     """Write one dataset or a list of them as a new one, and return what `goodtake convert --json` prints.
@@ -71,7 +77,11 @@ def convert(
     )
     paths = [source] if isinstance(source, str | PathLike) else list(source)
     sources = open_sources(
-        paths, ReadOptions(fps, task), episode_texts(episodes), Path(marks) if marks else None, ignore_marks
+        paths,
+        ReadOptions(fps, task, topics=Path(topics) if topics else None),
+        episode_texts(episodes),
+        Path(marks) if marks else None,
+        ignore_marks,
     )
     options = ConversionOptions(to, reshaping, steps, only_passed, config=Path(config) if config else None)
     run = dry_run_conversion if dry_run else convert_sources

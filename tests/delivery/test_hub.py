@@ -2,9 +2,12 @@ import socket
 import threading
 
 import pytest
-from huggingface_hub import DatasetCard, constants
+from huggingface_hub import DatasetCard, constants, scan_cache_dir
 
+from goodtake import GoodtakeError, open_dataset
+from goodtake.datasets.marks import changing_marks, usual_marks_path
 from testbed.deliveries import small_delivery
+from testbed.episodes import frame_number, numbers_in
 from tests.support.mock_hub import TOKEN, MockHub, Repo
 
 
@@ -27,6 +30,8 @@ def hub(monkeypatch, tmp_path):
         monkeypatch.setattr(socket, "getaddrinfo", only_the_mock)
         settings = {"ENDPOINT": mock.url, "HF_HUB_OFFLINE": False, "HF_HUB_DISABLE_XET": True}
         settings |= {"HF_HUB_DISABLE_TELEMETRY": True, "HF_TOKEN_PATH": str(tmp_path / "token")}
+        settings |= {"HF_HUB_CACHE": str(tmp_path / "cache")}
+        settings |= {"HUGGINGFACE_CO_URL_TEMPLATE": mock.url + "/{repo_id}/resolve/{revision}/{filename}"}
         for name, value in settings.items():
             monkeypatch.setattr(constants, name, value)
         monkeypatch.setenv("HF_TOKEN", TOKEN)
@@ -73,3 +78,54 @@ def test_nothing_is_uploaded_unsigned_or_damaged(hub, tmp_path, goodtake, monkey
     (delivery / "meta/stats.json").unlink()
     assert "meta/stats.json is missing" in goodtake("push", delivery, "lab/cubes").err
     assert not hub.repos
+
+
+def test_a_hub_id_is_read_wherever_a_path_is(hub, delivery, goodtake, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    goodtake("push", delivery, "acme/cubes")
+    verified = goodtake("verify", "acme/cubes", "--skip-lerobot", "--json")
+    assert (verified.status, verified.json["episodes"]) == (0, 3) and "Fetching acme/cubes" in verified.err
+    hub.asked.clear()
+    assert goodtake("convert", "hf://datasets/acme/cubes@v3.0", "out").status == 0
+    assert numbers_in(open_dataset("out").episode(1).cameras["head"]) == [
+        frame_number(1, row) for row in range(30)
+    ]
+    assert len(goodtake("check", "acme/cubes", "--json").json["episodes"]) == 3
+    assert not [path for path in hub.asked if "/resolve/" in path], "nothing is downloaded twice"
+    goodtake("init", "ws")
+    imported = goodtake("import", "acme/cubes@v3.0", "--campaign", "c", "--workspace", "ws", "--json")
+    assert imported.json["episodes"] == 3
+    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
+    dataset = open_dataset("https://huggingface.co/datasets/acme/cubes/tree/main")
+    assert dataset.default_task == "cubes"
+    with changing_marks(usual_marks_path(dataset.path)):
+        pass
+    assert not scan_cache_dir(tmp_path / "cache").warnings
+
+
+def test_only_the_named_folder_is_downloaded_and_what_is_missing_is_named(
+    hub, delivery, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    files = {f"a/{p.relative_to(delivery)}": p.read_bytes() for p in delivery.rglob("*") if p.is_file()}
+    hub.repos["acme/many"] = Repo(True, files | {"b/large.bin": b"1"})
+    assert len(open_dataset("hf://datasets/acme/many/a").indices) == 3
+    assert not [path for path in hub.asked if "large" in path]
+    for location, complaint in {
+        "acme/nothing": "acme/nothing does not exist on this machine.*has no dataset acme/nothing",
+        "acme/many@v9": "no revision 'v9'",
+        "hf://datasets/acme/many/c": "has no c on the Hub",
+        "hf://acme/many": "Write hf://datasets/",
+    }.items():
+        with pytest.raises(GoodtakeError, match=complaint):
+            open_dataset(location)
+
+
+@pytest.mark.parametrize(
+    "typo", ["data/cbues", "dtaa/cubes", "./acme/cubes", "acme/cubes/", "acme/a.bag", "cubes"]
+)
+def test_a_mistyped_path_never_reaches_the_network(hub, goodtake, tmp_path, monkeypatch, typo):
+    (tmp_path / "data/cubes").mkdir(parents=True)
+    monkeypatch.chdir(tmp_path)
+    assert "does not exist" in goodtake("check", typo).err
+    assert (goodtake("verify", typo).status, hub.asked) == (2, [])

@@ -1,4 +1,4 @@
-"""As much of the Hugging Face Hub's HTTP interface as an upload uses, on loopback."""
+"""As much of the Hugging Face Hub's HTTP interface as an upload and a download use, on loopback."""
 
 import base64
 import hashlib
@@ -6,6 +6,7 @@ import json
 import re
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import unquote
 
 TOKEN = "hf_test"
 
@@ -22,7 +23,28 @@ class MockHub(ThreadingHTTPServer):
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
-        self.repos, self.blobs, self.refusing = {}, {}, None
+        self.repos, self.blobs, self.refusing, self.asked = {}, {}, None, []
+
+    def download(self, path):
+        """The status, headers and content for a step of a download, or None for any other request."""
+        found = re.fullmatch(r"(?:/api)?/datasets/([^/]+/[^/]+)/(revision|tree|resolve)/([^/]+)/?(.*)", path)
+        if not found:
+            return None
+        name, step, revision, file = map(unquote, found.groups())
+        if name not in self.repos:
+            return 404, {"X-Error-Code": "RepoNotFound"}, b"{}"
+        files = self.repos[name].files
+        commit = hashlib.sha1(repr(files).encode()).hexdigest()
+        if revision not in ("main", commit, *self.repos[name].tags):
+            return 404, {"X-Error-Code": "RevisionNotFound"}, b"{}"
+        if step == "resolve":
+            return 200, {"X-Repo-Commit": commit, "ETag": hashlib.sha1(files[file]).hexdigest()}, files[file]
+        tree = [
+            {"type": "file", "path": path, "size": len(content), "oid": hashlib.sha1(content).hexdigest()}
+            for path, content in files.items()
+        ]
+        info = {"id": name, "sha": commit, "siblings": [{"rfilename": path} for path in files]}
+        return 200, {}, json.dumps(tree if step == "tree" else info).encode()
 
     def answer(self, path, body):
         if self.refusing and self.refusing in path:
@@ -72,15 +94,19 @@ class _Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         signed = self.path == "/blob" or self.headers.get("Authorization") == f"Bearer {TOKEN}"
-        status, answer = self.server.answer(self.path.split("?")[0], body) if signed else (401, {})
-        encoded = json.dumps(answer).encode()
+        self.server.asked.append(path := self.path.split("?")[0])
+        if not signed or not (reply := self.server.download(path)):
+            status, answer = self.server.answer(path, body) if signed else (401, {})
+            reply = status, {"Content-Type": "application/json"}, json.dumps(answer).encode()
+        status, headers, content = reply
         self.send_response(status)
-        self.send_header("Content-Type", "application/json")
-        self.send_header("Content-Length", str(len(encoded)))
+        for name, value in {**headers, "Content-Length": str(len(content))}.items():
+            self.send_header(name, value)
         self.end_headers()
-        self.wfile.write(encoded)
+        if self.command != "HEAD":
+            self.wfile.write(content)
 
-    do_POST = do_PUT = do_GET
+    do_POST = do_PUT = do_HEAD = do_GET
 
     def log_message(self, *_):
         pass

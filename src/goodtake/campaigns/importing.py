@@ -52,12 +52,13 @@ class ImportResult:
 
 def import_dataset(
     workspace: Workspace,
-    path: Path,
+    path: Path | str,
     campaign: str,
     *,
     fps: float | None = None,
     task: str | None = None,
     simulated: bool = False,
+    topics: Path | str | None = None,
     progress: Progress = no_progress,
 ) -> ImportResult:
     """Copy a dataset's episodes into the workspace, sealed, and enter them in a campaign.
@@ -67,10 +68,11 @@ def import_dataset(
     """
     campaign = clean_name(campaign, "campaign")
     require_open(workspace, campaign)
-    dataset = open_dataset(path, fps=fps, task=task)
+    dataset = open_dataset(path, fps=fps, task=task, topics=topics)
     result = ImportResult(list(dataset.irregularities))
     with _sole_import_into(workspace, campaign, progress), _threads() as pool:
         found = identify(workspace, dataset, pool, progress)
+        result.irregularities = list(dataset.irregularities)  # Some show only once an episode is read.
         result.skipped, result.notes = found.unreadable, found.notes
         episodes = [replace(each, simulated=simulated or each.simulated) for each in found.episodes]
         with workspace.reading() as tx:

@@ -9,7 +9,15 @@ import click
 
 from goodtake.base.errors import GoodtakeError
 from goodtake.base.workers.forking import forked_workers
-from goodtake.cli.console import json_option, printable, progress_on_stderr, ray_option, report
+from goodtake.cli.console import (
+    DATASET_LOCATION,
+    json_option,
+    printable,
+    progress_on_stderr,
+    ray_option,
+    report,
+    topics_option,
+)
 from goodtake.qa.findings import Finding, Verdict
 
 if TYPE_CHECKING:
@@ -24,7 +32,7 @@ _WORDS = {Verdict.PASS: "note", Verdict.FLAG: "flag", Verdict.REJECT: "reject"}
 
 
 @click.command()
-@click.argument("path", type=click.Path(path_type=Path))
+@click.argument("path", type=DATASET_LOCATION)
 @click.option(
     "--html", type=click.Path(path_type=Path, dir_okay=False), help="Also write the report as this HTML file."
 )
@@ -38,28 +46,35 @@ _WORDS = {Verdict.PASS: "note", Verdict.FLAG: "flag", Verdict.REJECT: "reject"}
 @click.option(
     "--backbone", metavar="NAME|FOLDER", help="As --vision, with this timm model in place of ResNet-18."
 )
+@topics_option
 @ray_option
 @json_option
 @click.pass_context
 def command(
     ctx: click.Context,
-    path: Path,
+    path: str,
     html: Path | None,
     config: Path | None,
     fps: float | None,
     vision: bool,
     backbone: str | None,
+    topics: Path | None,
     ray: str | None,
     as_json: bool,
 ) -> None:
-    """Run gates 1 and 2 on any dataset. It is only read. Exits with 1 if anything is rejected."""
+    """Run gates 1 and 2 on any dataset, given by its path or its Hub id (ORG/NAME).
+
+    It is only read. Exits with 1 if anything is rejected.
+    """
     ctx.with_resource(forked_workers())
     from goodtake.datasets.checking import check_dataset
     from goodtake.datasets.formats.registry import open_dataset
 
     if html and not html.parent.is_dir():
         raise GoodtakeError(f"{html} cannot be written: there is no folder {html.parent}. Create it first.")
-    dataset = open_dataset(path.absolute() if ray else path, fps=fps)
+    dataset = open_dataset(
+        Path(path).absolute() if ray and Path(path).exists() else path, fps=fps, topics=topics
+    )
     with progress_on_stderr() as progress:
         checked = check_dataset(dataset, config, progress, ray, backbone or vision)
         if html:

@@ -27,6 +27,14 @@ ray_option = click.option(
     metavar="HOST:PORT",
     help="Work on this Ray cluster. Default: $GOODTAKE_RAY, else this machine's cores.",
 )
+topics_option = click.option(
+    "--topics",
+    type=click.Path(path_type=Path, dir_okay=False),
+    metavar="FILE",
+    help="For ROS bags and MCAP: what the topics are. Default: topics.toml beside them, if there is one.",
+)
+DATASET_LOCATION = click.Path()
+"""A path or a Hub id. It stays text, since a Path would drop the `./` that tells the two apart."""
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 
 

@@ -5,13 +5,20 @@ from typing import Any
 
 import click
 
-from goodtake.cli.console import json_option, progress_on_stderr, ray_option, report
+from goodtake.cli.console import (
+    DATASET_LOCATION,
+    json_option,
+    progress_on_stderr,
+    ray_option,
+    report,
+    topics_option,
+)
 from goodtake.cli.reshaping_options import report_dry_run, reshaping_options
 from goodtake.datasets.formats.table import DEFAULT_FORMAT, FORMATS, WRITABLE_FORMATS
 
 
 @click.command()
-@click.argument("paths", metavar="SRC...", nargs=-1, required=True, type=click.Path(path_type=Path))
+@click.argument("paths", metavar="SRC...", nargs=-1, required=True, type=DATASET_LOCATION)
 @click.argument("destination", metavar="DST", type=click.Path(path_type=Path))
 @click.option(
     "--to",
@@ -52,13 +59,14 @@ from goodtake.datasets.formats.table import DEFAULT_FORMAT, FORMATS, WRITABLE_FO
     metavar="FILE",
     help="The settings file of `check`: its limits, and under [joints] what the columns are.",
 )
+@topics_option
 @ray_option
 @json_option
 @click.pass_context
 def command(
     ctx: click.Context,
     /,
-    paths: tuple[Path, ...],
+    paths: tuple[str, ...],
     destination: Path,
     to: str,
     only_passed: bool,
@@ -72,14 +80,15 @@ def command(
     jpeg: bool,
     swap_red_blue: bool,
     config: Path | None,
+    topics: Path | None,
     ray: str | None,
     as_json: bool,
     **edits: Any,
 ) -> None:
     """Write the datasets SRC to the new folder DST as one, in any format and with any edits.
 
-    Each source's format is detected. Exits with 1 if an episode was too damaged to convert. The others are
-    still written.
+    Each source is a path or a Hub id (ORG/NAME), and its format is detected. Exits with 1 if an episode was
+    too damaged to convert whole. The others are still written.
     """
     from goodtake.datasets.conversion import ConversionOptions
     from goodtake.datasets.conversion_dry_run import dry_run_conversion
@@ -97,8 +106,10 @@ def command(
     if not all(step.strip() for step in steps):
         raise click.UsageError("A --step is blank. Give it some words.")
     options = ConversionOptions(to, checked_reshaping(**edits), steps, only_passed, jpeg, config, ray)
-    paths = tuple(path.absolute() if ray and path.exists() else path for path in paths)
-    sources = open_sources(paths, ReadOptions(fps, task, swap_red_blue), episodes, marks, ignore_marks)
+    paths = tuple(str(Path(path).absolute()) if ray and Path(path).exists() else path for path in paths)
+    sources = open_sources(
+        paths, ReadOptions(fps, task, swap_red_blue, topics), episodes, marks, ignore_marks
+    )
     if dry_run:
         with progress_on_stderr() as progress:
             forecast = dry_run_conversion(sources, destination, options, progress)

@@ -5,37 +5,56 @@ from pathlib import Path
 
 import click
 
-from goodtake.cli.console import json_option, progress_on_stderr, report, workspace_option
+from goodtake.cli.console import (
+    DATASET_LOCATION,
+    json_option,
+    progress_on_stderr,
+    report,
+    topics_option,
+    workspace_option,
+)
 
 
 @click.command()
-@click.argument("path", type=click.Path(path_type=Path))
+@click.argument("path", type=DATASET_LOCATION)
 @click.option("--campaign", required=True, metavar="NAME", help="The campaign. It is created if it is new.")
 @click.option(
     "--fps", type=click.FloatRange(0, min_open=True), help="The rate, for a format that stores none."
 )
 @click.option("--task", help="The instruction, for a dataset that stores none.")
 @click.option("--simulated", is_flag=True, help="Mark the episodes as simulated.")
+@topics_option
 @workspace_option
 @json_option
 @click.pass_context
 def command(
     ctx: click.Context,
-    path: Path,
+    path: str,
     campaign: str,
     fps: float | None,
     task: str | None,
     simulated: bool,
+    topics: Path | None,
     workspace_path: Path,
     as_json: bool,
 ) -> None:
-    """Copy the episodes of the dataset at PATH into a campaign. Exits with 1 if some cannot be read."""
+    """Copy the episodes of a dataset into a campaign. PATH may be a Hub id (ORG/NAME).
+
+    Exits with 1 if some cannot be read.
+    """
     from goodtake.campaigns.importing import import_dataset
     from goodtake.catalog.workspace import Workspace
 
     with Workspace(workspace_path) as workspace, progress_on_stderr() as progress:
         result = import_dataset(
-            workspace, path, campaign, fps=fps, task=task, simulated=simulated, progress=progress
+            workspace,
+            path,
+            campaign,
+            fps=fps,
+            task=task,
+            simulated=simulated,
+            topics=topics,
+            progress=progress,
         )
     notes = [*(irregularity.message for irregularity in result.irregularities), *result.notes]
     if result.purged:

@@ -1,27 +1,27 @@
 """The command `goodtake verify`, which checks that a delivery is complete and unchanged."""
 
-from pathlib import Path
 
 import click
 
-from goodtake.cli.console import json_option, progress_on_stderr, report
+from goodtake.cli.console import DATASET_LOCATION, json_option, progress_on_stderr, report
 
 _MOST_LISTED = 20
 
 
 @click.command()
-@click.argument("path", metavar="DST", type=click.Path(path_type=Path))
+@click.argument("path", metavar="DST", type=DATASET_LOCATION)
 @click.option("--skip-lerobot", is_flag=True, help="Do not load it with lerobot, which is slow to start.")
 @click.option("--workspace", hidden=True, expose_value=False)  # Scripts pass it to every command.
 @json_option
 @click.pass_context
-def command(ctx: click.Context, path: Path, skip_lerobot: bool, as_json: bool) -> None:
+def command(ctx: click.Context, path: str, skip_lerobot: bool, as_json: bool) -> None:
     """Recheck a delivery's checksums and structure, and load it with lerobot where that is installed.
-    It needs no workspace and no network."""
+    It needs no workspace, and no network unless DST is a Hub id (ORG/NAME)."""
+    from goodtake.datasets.formats.hub_ids import local_path
     from goodtake.delivery.verification import verify
 
     with progress_on_stderr() as progress:
-        checked = verify(path, progress, with_lerobot=not skip_lerobot)
+        checked = verify(local_path(path), progress, with_lerobot=not skip_lerobot)
     manifest, problems = checked.manifest, checked.problems
     episodes, frames = (len(manifest.episodes), manifest.frames) if manifest else (0, 0)
     if problems:

@@ -87,7 +87,13 @@ def open_sources(
         )
     sources, first_number = [], 0
     for path in paths:
-        dataset = open_dataset(path, fps=reading.fps, task=reading.task, swap_red_blue=reading.swap_red_blue)
+        dataset = open_dataset(
+            path,
+            fps=reading.fps,
+            task=reading.task,
+            swap_red_blue=reading.swap_red_blue,
+            topics=reading.topics,
+        )
         dataset, unwanted = (dataset, {}) if ignore_marks else with_marks(dataset, marks)
         sources.append(ConversionSource(dataset, dataset.indices, unwanted, first_number))
         first_number += max(dataset.indices, default=-1) + 1

@@ -13,7 +13,7 @@ from goodtake.base.progress import Progress, no_progress
 from goodtake.datasets.conversion import Conversion, ConversionOptions
 from goodtake.datasets.conversion_sources import ConversionSource
 from goodtake.datasets.extras.table import checked_extras
-from goodtake.datasets.formats.reader import DatasetReader
+from goodtake.datasets.formats.reader import TRUNCATED, DatasetReader
 from goodtake.datasets.formats.registry import create_writer, open_dataset
 from goodtake.datasets.formats.table import DEFAULT_FORMAT
 from goodtake.datasets.formats.writer import MismatchedEpisodeError
@@ -48,7 +48,7 @@ class ConversionResult:
     changes: list[dict[str, Any]] | None = None
     """With `--repair`, the repairs of each written episode that has any."""
     has_damage: bool = field(default=False, compare=False)
-    """True if an episode was skipped that nobody asked to leave out."""
+    """True if an episode was skipped that nobody asked to leave out, or a recording was cut short."""
 
     def as_json(self) -> dict[str, Any]:
         """Return what `goodtake convert --json` prints."""
@@ -156,7 +156,9 @@ def _write(
     if options.reshaping.repair:
         changes = [each for each in records if each["changes"] or each["not_repaired"]]
         notes += [*tally.sentences(), *[f"{CHANGES_FILE} lists each change."] * bool(changes)]
-    has_damage = len(skipped) > len(unwanted)
+    has_damage = len(skipped) > len(unwanted) or any(
+        odd.kind == TRUNCATED for each in conversion.sources for odd in each.dataset.irregularities
+    )
     return ConversionResult(written.episodes, written.frames, skips, tuple(notes), changes, has_damage)
 
 

@@ -15,6 +15,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 
 from goodtake.base.atomic_writes import write_atomically
 from goodtake.base.errors import DamagedError, GoodtakeError, require_version
+from goodtake.datasets.formats.hub_ids import snapshot_name
 from goodtake.episodes.episode import Episode, Subtask, TaskOutcome
 from goodtake.episodes.fingerprint import fingerprint
 from goodtake.episodes.labels import EpisodeLabels, in_seconds
@@ -98,6 +99,8 @@ def rows_fingerprint(episode: Episode) -> str:
 
 def usual_marks_path(dataset_path: Path) -> Path:
     """Return where a dataset's marks are kept unless a person names another file: beside the dataset."""
+    if snapshot_name(dataset_path):  # The Hub's client takes any file among its snapshots for damage.
+        return dataset_path.parent.with_name(f"{dataset_path.name}.marks.json")
     return Path(f"{dataset_path.resolve()}.marks.json")
 
 

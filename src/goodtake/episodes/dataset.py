@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Protocol
 
-from goodtake.episodes.episode import Episode, Irregularity
+from goodtake.episodes.episode import CUT_SHORT, Episode, Irregularity
 
 ROW_TASK = "task"
 """The key of a text column with each row's task. Only an episode whose task changes has it."""
@@ -43,4 +43,6 @@ class Dataset(Protocol):
 def episode_with_damage(dataset: Dataset, index: int) -> Episode:
     """Read one episode, and attach what its whole dataset lacks (such as videos) for the checks to see."""
     damage = tuple(each for each in dataset.irregularities if each.damage)
-    return replace(dataset.episode(index), source_damage=damage)
+    episode = dataset.episode(index)
+    own = tuple(each for each in episode.source_damage if each.kind == CUT_SHORT)
+    return replace(episode, source_damage=(*damage, *own))

@@ -21,6 +21,8 @@ SENSOR_PREFIX = "sensor."
 """A sensor's column is this and its name. Under `observation.`, LeRobot would make it a policy's input."""
 SENSOR_FRESH_PREFIX = "sensor_fresh."
 """A column of this and a sensor's name is False in each row for which that sensor had no fresh sample."""
+CUT_SHORT = "cut_short"
+"""The kind of the irregularity that an episode carries if the end of its own recording is lost."""
 
 
 class EpisodeKind(StrEnum):

@@ -10,9 +10,6 @@ from tests.support.foreign import write_v21
 
 LAYOUTS = {
     "RLDS": (["1.0.0/dataset_info.json", "1.0.0/bridge-train.tfrecord-00000-of-01024"], "openx2lerobot"),
-    "MCAP": (["take/metadata.yaml", "take/take_0.mcap", "take/notes.json", "take/preview.mp4"], "rosetta"),
-    "ROS 2 bag": (["take/metadata.yaml", "take/take_0.db3.zstd"], "rosetta"),
-    "ROS 1 bag": (["2024-03-01-10-00-00.bag"], "rosbags-convert"),
     "Rerun": (["episode_0.RRD"], "rerun-lerobot"),
     "JSON files with MP4": (["episode_0/front.mp4", "episode_0/joints.json"], "LeRobotDataset.create"),
 }
@@ -58,8 +55,8 @@ def test_a_readable_dataset_beside_its_raw_recordings_is_opened(tmp_path):
 
 
 def test_a_crowded_folder_is_not_examined_file_by_file_and_hides_nothing(tmp_path, monkeypatch):
-    make(tmp_path, [*(f"frames/{number}.png" for number in range(12_000)), "raw/take.mcap"])
+    make(tmp_path, [*(f"frames/{number}.png" for number in range(12_000)), "raw/take.rrd"])
     examined, access = [], os.access
     monkeypatch.setattr(os, "access", lambda path, mode: examined.append(path) or access(path, mode))
-    assert "MCAP" in refusal(tmp_path)
+    assert "Rerun" in refusal(tmp_path)
     assert len(examined) < 100

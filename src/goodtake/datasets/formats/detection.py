@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from goodtake.base.errors import GoodtakeError
+from goodtake.datasets.formats.hub_ids import advice_on_missing
 from goodtake.datasets.formats.reader import some_of
 from goodtake.datasets.formats.signatures import visible_entries
 from goodtake.datasets.formats.table import FORMATS, Format
@@ -19,10 +20,15 @@ _MAX_ENTRIES_SEARCHED = 20_000
 def detect(path: Path) -> tuple[Format, Path]:
     """Return a dataset's format and location: the path itself, or the only dataset a few folders down."""
     if not path.exists():
-        raise GoodtakeError(f"{path} does not exist. Give the path of a dataset on this machine.")
+        raise GoodtakeError(
+            f"{path} does not exist. Give the path of a dataset on this machine.{advice_on_missing(path)}"
+        )
     if format := _format_of(path):
         return format, path
     inside = list(_datasets_in(path, iter(range(_MAX_ENTRIES_SEARCHED)), _MAX_FOLDERS_DOWN))
+    if inside and all(format.is_one_episode for format, _ in inside):
+        return inside[0][0], path
+    inside = [(format, found) for format, found in inside if not format.is_one_episode]
     if len(inside) == 1:
         return inside[0]
     if inside:

@@ -12,12 +12,15 @@ from numpy.typing import NDArray
 
 from goodtake.base.errors import DamagedError
 from goodtake.datasets.formats import limits
+from goodtake.datasets.formats.hub_ids import snapshot_name
 from goodtake.datasets.formats.outcomes import stored_outcome
-from goodtake.datasets.formats.signatures import VIDEO_SUFFIXES, first_files
+from goodtake.datasets.formats.signatures import BAG_SUFFIXES, VIDEO_SUFFIXES, first_files
 from goodtake.episodes.episode import ACTION, STATE, Column, Episode, Irregularity, Subtask
 from goodtake.episodes.video import Video
 from goodtake.robots.known import recognise
 
+TRUNCATED = "truncated"
+"""The kind of a dataset's irregularity that names a recording whose end is lost."""
 _WHOLE_FPS_TOLERANCE = 0.01
 """A measured rate within this fraction of a whole number is taken to be that number."""
 
@@ -29,6 +32,8 @@ class ReadOptions:
     fps: float | None = None
     task: str | None = None
     swap_red_blue: bool = False
+    topics: Path | None = None
+    """The file that says what a bag's topics are, in place of a `topics.toml` beside the bags."""
 
 
 @dataclass
@@ -73,8 +78,8 @@ class DatasetReader(ABC):
         """The task text for an episode that stores none: the value of `--task`, or else the
         dataset's name.
         """
-        name = self.path.absolute().name
-        for suffix in (".zip", ".zarr", ".hdf5", ".h5"):
+        name = snapshot_name(self.path) or self.path.absolute().name
+        for suffix in (".zip", ".zarr", ".hdf5", ".h5", *BAG_SUFFIXES):
             name = name.removesuffix(suffix)
         return self.options.task or name or "unnamed task"
 

@@ -6,20 +6,32 @@ from pkgutil import resolve_name
 from goodtake.base.errors import GoodtakeError
 from goodtake.datasets.formats import limits
 from goodtake.datasets.formats.detection import detect
+from goodtake.datasets.formats.hub_ids import local_path
 from goodtake.datasets.formats.reader import Conventions, DatasetReader, ReadOptions
 from goodtake.datasets.formats.table import FORMATS, WRITABLE_FORMATS
 from goodtake.datasets.formats.writer import DatasetWriter, WriteOptions
 
 
 def open_dataset(
-    path: Path | str, *, fps: float | None = None, task: str | None = None, swap_red_blue: bool = False
+    path: Path | str,
+    *,
+    fps: float | None = None,
+    task: str | None = None,
+    swap_red_blue: bool = False,
+    topics: Path | str | None = None,
 ) -> DatasetReader:
-    """Open a dataset of any format that goodtake reads. `fps` and `task` stand in where it stores none."""
-    path = Path(path)
-    options = ReadOptions(None if fps is None else limits.checked_fps(fps, "--fps"), task, swap_red_blue)
+    """Open a dataset of any format that goodtake reads, by its path or its id on the Hugging Face Hub.
+
+    `fps` and `task` stand in where it stores none. `topics` is a file that says what a bag's topics are.
+    """
+    fps = None if fps is None else limits.checked_fps(fps, "--fps")
+    options = ReadOptions(fps, task, swap_red_blue, None if topics is None else Path(topics))
+    path = local_path(path)
     # A zip file that is asked for by name need not end in `.zarr.zip`.
     format, found = (FORMATS["zarr"], path) if path.suffix == ".zip" and path.is_file() else detect(path)
     reader: DatasetReader = resolve_name(f"{__package__}.{format.reader}")(found, options)
+    if topics is not None and not format.is_one_episode:
+        reader.note("assumed", f"{path} holds no bags, so --topics is not used.")
     if found != path:
         reader.note("assumed", f"The dataset read is {found.relative_to(path)}, the only one in {path}.")
     return reader

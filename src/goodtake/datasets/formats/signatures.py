@@ -11,6 +11,7 @@ from pathlib import Path
 type Signature = Callable[[Path], bool]
 
 HDF5_SUFFIXES = (".hdf5", ".h5")
+BAG_SUFFIXES = (".bag", ".bag.active", ".mcap", ".mcap.zstd", ".db3", ".db3.zstd")
 VIDEO_SUFFIXES = (".mp4", ".mkv", ".mov", ".avi", ".webm")
 _HIDDEN = (".", "__")
 _SAMPLED_A_FOLDER, _SAMPLED_IN_ALL, _SAMPLED_LEVELS = 200, 10_000, 5
@@ -34,10 +35,14 @@ def is_replay_buffer(path: Path) -> bool:
     return any(_exists(f"{path}/{buffer}/meta/episode_ends/") for buffer in (".", "replay_buffer.zarr"))
 
 
-def is_hdf5(path: Path) -> bool:
-    """True for an HDF5 file, or a folder that directly holds one."""
-    names = [path.name] if path.is_file() else _visible_names(path)
-    return any(name.lower().endswith(HDF5_SUFFIXES) for name in names)
+def has_files(suffixes: tuple[str, ...]) -> Signature:
+    """Return the signature of a file whose name ends in one of these, or a folder that directly holds one."""
+
+    def matches(path: Path) -> bool:
+        names = [path.name] if path.is_file() else _visible_names(path)
+        return any(name.lower().endswith(suffixes) for name in names)
+
+    return matches
 
 
 def visible_entries(folder: Path) -> Iterator[Path]:

@@ -5,7 +5,14 @@ Readers and writers are named and not imported, so that a command's help loads n
 
 from dataclasses import dataclass
 
-from goodtake.datasets.formats.signatures import Signature, has_paths, is_hdf5, is_replay_buffer
+from goodtake.datasets.formats.signatures import (
+    BAG_SUFFIXES,
+    HDF5_SUFFIXES,
+    Signature,
+    has_files,
+    has_paths,
+    is_replay_buffer,
+)
 
 
 @dataclass(frozen=True)
@@ -27,6 +34,8 @@ class Format:
     lerobot_version: str | None = None
     """The `codebase_version` that is written, for a format in LeRobot's layout."""
     can_store_jpeg: bool = False
+    is_one_episode: bool = False
+    """Whether what the signature finds is a single episode, so that any folder above several is a dataset."""
 
 
 _TABLE = (  # Signatures are tried in this order.
@@ -57,11 +66,18 @@ _TABLE = (  # Signatures are tried in this order.
     ),
     Format(
         "aloha-hdf5",
-        is_hdf5,
+        has_files(HDF5_SUFFIXES),
         "hdf5.opening:open_hdf5_dataset",
         "hdf5.aloha_writer:AlohaWriter",
         looked_for=".hdf5 file (ALOHA, robomimic)",
         can_store_jpeg=True,
+    ),
+    Format(
+        "rosbag",
+        has_files(BAG_SUFFIXES),
+        "bags.reader:BagReader",
+        looked_for=".bag, .db3 or .mcap file (ROS, MCAP)",
+        is_one_episode=True,
     ),
 )
 

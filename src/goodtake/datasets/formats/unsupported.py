@@ -7,7 +7,6 @@ from pathlib import Path
 from goodtake.datasets.formats.signatures import VIDEO_SUFFIXES, first_files
 
 _OWN_SCRIPT = "write the episodes with lerobot's LeRobotDataset.create, add_frame and save_episode"
-_ROSETTA = "rosetta (github.com/iblnkn/rosetta), which needs ROS 2 and a YAML file that names your topics"
 _COMPANION_SUFFIXES = (".json", ".yaml", ".mp4")
 """Such a file says nothing of its format alone, so the files beside it are looked at."""
 
@@ -37,17 +36,6 @@ _FORMATS = (  # They are tried in this order, since the others often have JSON a
         (r"\.(tfrecords?|array_record)(-\d+-of-\d+)?",),
         "use openx2lerobot (github.com/Tavish9/any4lerobot) if it is of Open X-Embodiment. "
         f"Otherwise read it with tensorflow_datasets, and {_OWN_SCRIPT}",
-    ),
-    _UnsupportedFormat(
-        "MCAP recordings",
-        (r"\.mcap(\.zstd)?",),
-        f"convert a ROS 2 bag with {_ROSETTA}. Otherwise read them with the mcap package, and {_OWN_SCRIPT}",
-    ),
-    _UnsupportedFormat("a ROS 2 bag", (r"\.db3(\.zstd)?",), f"use {_ROSETTA}"),
-    _UnsupportedFormat(
-        "a ROS 1 bag",
-        (r"\.bag(\.active)?",),
-        f"make it a ROS 2 bag with rosbags-convert (pip install rosbags), and then use {_ROSETTA}",
     ),
     _UnsupportedFormat(
         "Rerun recordings",

@@ -6,7 +6,7 @@ from typing import Annotated
 import numpy as np
 
 from goodtake.base.errors import DamagedError
-from goodtake.episodes.episode import ACTION, STATE
+from goodtake.episodes.episode import ACTION, CUT_SHORT, STATE
 from goodtake.episodes.row_filters import longest_run
 from goodtake.qa.checks.check import WHOLE_EPISODE, Check, CheckContext, CheckLimits, Findings, during
 from goodtake.qa.checks.irregularities import irregularity_finding, missing_videos
@@ -112,14 +112,17 @@ class PresentStreams:
     """The reject of an episode whose dataset declares cameras, and has no video at all."""
     source_damage: list[Finding] = field(default_factory=list)
     """What is missing from the episode's whole dataset, for which no single episode is blamed."""
+    cut_short: str | None = None
+    """Why the end of its own recording is lost, if it is."""
 
 
 def _measure_streams(signals: Signals) -> dict[str, PresentStreams]:
     episode = signals.episode
     streams = [*(key for key in (STATE, ACTION) if key in episode.columns), *episode.cameras]
     missing = missing_videos(episode.source_damage, episode.cameras)
-    damage = [irregularity_finding(each) for each in episode.source_damage]
-    return {WHOLE_EPISODE: PresentStreams(streams, signals.whole_span_s, missing, damage)}
+    damage = [irregularity_finding(each) for each in episode.source_damage if each.kind != CUT_SHORT]
+    cut_short = next((each.message for each in episode.source_damage if each.kind == CUT_SHORT), None)
+    return {WHOLE_EPISODE: PresentStreams(streams, signals.whole_span_s, missing, damage, cut_short)}
 
 
 def _streams_of_most(by_episode: list[list[str]]) -> list[str]:
@@ -133,6 +136,8 @@ def _judge_streams(context: CheckContext[PresentStreams]) -> Findings:
     present, rig = context.measured, context.peer_groups[-1]
     if present.missing_videos:
         yield present.missing_videos
+    if present.cut_short:
+        yield context.flag(present.cut_short, span_s=present.span_s)
     for stream in rig.summary(context.check, WHOLE_EPISODE, lambda peer: peer.streams, _streams_of_most):
         if stream not in present.streams:
             message = f"{stream} is missing, and most other episodes have it."
