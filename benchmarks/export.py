@@ -1,4 +1,4 @@
-"""Exporting, dropping episodes and reading back against lerobot; and the cost of ten times the size.
+"""Exporting, dropping episodes, merging and reading back against lerobot; and ten times the size.
 
 GOODTAKE_TEST_DATA=... python -m benchmarks.export [--quick] [tuned] [default] [scaling]
 """
@@ -11,11 +11,13 @@ import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
+from functools import partial
 from itertools import islice
 from pathlib import Path
 
 import numpy as np
 
+import goodtake
 from goodtake.catalog.workspace import Workspace
 from goodtake.cli.console import table
 from goodtake.datasets.convert import convert
@@ -29,7 +31,7 @@ from testbed.deliveries import TASK, accept, seal
 from testbed.episodes import Pictures, make_episode, write_dataset
 from testbed.peers import load_in_lerobot
 
-JOINTS, READS = 16, 150
+JOINTS, READS, MERGES = 16, 150, 5
 
 
 def footage(rows):
@@ -107,6 +109,22 @@ def dropping(folder, count, rows):
     return theirs_s, ours_s
 
 
+def merging(folder, count, rows):
+    """Seconds for lerobot, then for goodtake, to merge what lerobot wrote with a copy of it."""
+    from lerobot.datasets.dataset_tools import merge_datasets
+
+    paths = [folder / "theirs", shutil.copytree(folder / "theirs", folder / "theirs-copy")]
+    datasets, times_s = [load_in_lerobot(path) for path in paths], []
+    for turn in range(MERGES):
+        outputs = folder / f"theirs-merged-{turn}", folder / f"ours-merged-{turn}"
+        theirs_s = timed(partial(merge_datasets, datasets, "local/merged", outputs[0]))
+        times_s.append((theirs_s, timed(partial(goodtake.convert, paths, outputs[1]))))
+        for output in outputs:
+            require_whole(output, 2 * count, rows)
+            shutil.rmtree(output)
+    return np.median(times_s, axis=0)
+
+
 def against_tuned(folder, count, rows):
     from lerobot.configs.video import RGBEncoderConfig
 
@@ -138,6 +156,7 @@ def against_tuned(folder, count, rows):
         ("export / LeRobotDataset, tuned", theirs_s, ours_s),
         ("export four fifths / delete_episodes, tuned", deleting_s, again_s),
         ("convert four fifths / delete_episodes, tuned", deleting_s, converting_s),
+        ("convert two / merge_datasets, tuned", *merging(folder, count, rows)),
     ]
 
 
@@ -151,6 +170,7 @@ def against_default(folder, count, rows):
         reading_s += [timed(lambda dataset=dataset, row=row: dataset[row]) for dataset in datasets]
     return [
         ("convert four fifths / delete_episodes, default", *dropping(folder, count, rows)),
+        ("convert two / merge_datasets, default", *merging(folder, count, rows)),
         (f"{READS} random rows of a delivery / of default output", *reading_s),
     ]
 
@@ -172,6 +192,12 @@ def measured(work, warm_up, source, destination):
     return *seconds, int(peak.split()[1]) / 1024
 
 
+def merge_and_edit(source, destination):
+    goodtake.convert(
+        [source, source], destination, rename={"head": "top"}, actions="delta", extras=["velocity"]
+    )
+
+
 def scaling(folder, count, rows):
     clip = make_episode(rows=rows, folder=folder, width=160, height=120).cameras["head"]
     sources = {}
@@ -179,8 +205,9 @@ def scaling(folder, count, rows):
         episodes = episodes_of(clip, rows, size, cameras=1)
         sources[export, size] = fill_workspace(folder / f"workspace-{size}", episodes)
         sources[convert, size] = write_dataset(folder / f"dataset-{size}", episodes, "lerobot-v2.1")
+        sources[merge_and_edit, size] = sources[convert, size]
     lines = []
-    for work in (export, convert):
+    for work in (export, convert, merge_and_edit):
         small, large = (
             in_fresh_process(work, sources[work, 1], sources[work, size], folder / "out")
             for size in (2 * count, 20 * count)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -15,6 +15,9 @@ from goodtake.episodes.video import PacketIndex, exact_rate, seek
 if TYPE_CHECKING:
     import av
     from av.container import InputContainer
+
+_MOST_KEPT_BYTES = 2**23
+"""The packets of a run up to this size are kept, so that checking and then copying them reads them once."""
 
 
 @dataclass(frozen=True)
@@ -42,6 +45,7 @@ class PacketRun:
     pts: NDArray[np.int64]
     lead_in: int
     """How many frames come before the first wanted one, which depends on them."""
+    _kept: list["av.Packet"] = field(default_factory=list, repr=False, compare=False)
 
     @cached_property
     def coding(self) -> CodecParameters:
@@ -58,11 +62,17 @@ class PacketRun:
         return int((np.arange(len(self.pts)) - self.places).max())
 
     def packets(self) -> Iterator["av.Packet"]:
+        if len(self._kept) == len(self.pts):
+            yield from self._kept
+            return
+        self._kept.clear()
         seek(self.container, self.stream, int(self.pts[0]))
-        waiting = self.pts[::-1].tolist()
+        waiting, size_bytes = self.pts[::-1].tolist(), 0
         for packet in self.container.demux(self.stream):
             if packet.pts == waiting[-1]:
                 waiting.pop()
+                if (size_bytes := size_bytes + packet.size) <= _MOST_KEPT_BYTES:
+                    self._kept.append(packet)
                 yield packet
                 if not waiting:
                     return

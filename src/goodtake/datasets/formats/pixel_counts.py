@@ -1,4 +1,4 @@
-"""Histograms of a camera's pixel values, from which LeRobot's image statistics follow exactly."""
+"""Histograms of a camera's pixel values, from which LeRobot's image statistics follow."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -12,6 +12,8 @@ from numpy.typing import NDArray
 from goodtake.base.errors import DamagedError
 from goodtake.datasets.formats import statistics
 from goodtake.episodes.depth import DepthCoding, DepthCounts
+from goodtake.episodes.keyframe_scan import scan_keyframes
+from goodtake.episodes.packets import PacketRun
 from goodtake.episodes.video import Image, PickedFrames, Video, VideoClip
 from goodtake.episodes.video_files import require_count
 from goodtake.episodes.video_summary import VideoSummary
@@ -24,7 +26,9 @@ class PixelCounts:
     """A histogram of each channel's levels over all the frames of a video."""
 
     counts: NDArray[np.int64]
+    """If frames were sampled, the counts are scaled up to all, so that every video has its due weight."""
     frames: int
+    """How many frames were looked at."""
 
     def __add__(self, other: "PixelCounts") -> "PixelCounts":
         return PixelCounts(self.counts + other.counts, self.frames + other.frames)
@@ -89,6 +93,14 @@ class PixelCounter:
                     counter.add(image)
         require_count(video, counter.frames, rows)
         return PixelCounts(np.atleast_2d(counter.counts), rows)
+
+
+def sampled_counts(run: PacketRun, rows: int) -> PixelCounts | None:
+    """Return a histogram from a sample of a run's keyframes, or None if it has to be decoded in full."""
+    counter = _ColourCounts(run.coding.width, run.coding.height)
+    if not scan_keyframes(run, rows, counter.add_decoded):
+        return None
+    return PixelCounts(np.rint(counter.counts * (rows / counter.frames)).astype(np.int64), counter.frames)
 
 
 def _kept_counts(video: Video) -> PixelCounts | None:

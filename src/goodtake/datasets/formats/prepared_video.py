@@ -1,4 +1,4 @@
-"""Prepares a camera's video for a writer: encodes what cannot be copied, and decodes every frame once.
+"""Prepares a camera's video for a writer: encodes what cannot be copied, and checks and measures the rest.
 
 This is the slow part of writing. It needs only the writer's `VideoRequest`, so a worker can do it in advance.
 """
@@ -9,11 +9,11 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from goodtake.datasets.formats.pixel_counts import PixelCounter, PixelCounts
+from goodtake.datasets.formats.pixel_counts import PixelCounter, PixelCounts, sampled_counts
 from goodtake.episodes.episode import Episode
 from goodtake.episodes.packets import PacketRun
 from goodtake.episodes.video import VideoClip, open_video
-from goodtake.episodes.video_files import CODECS, packets_for_rows, require_decodable
+from goodtake.episodes.video_files import CODECS, encoded_source, packets_for_rows, require_decodable
 
 
 @dataclass(frozen=True)
@@ -65,9 +65,13 @@ def open_prepared_video(
         if prefetched:
             yield packets.run, prefetched
             return
-        pixels, why = counter.finish(video, episode.rows) if counter else None, packets.encoded_because
-        if not counter and not why:
-            require_decodable(video, episode.rows)
+        why, clip_read = packets.encoded_because, encoded_source(video)
+        # A sealed episode's statistics cover every frame, also after a trim.
+        may_sample = not why and clip_read is not None and not clip_read.summary_file
+        if (pixels := sampled_counts(packets.run, episode.rows) if may_sample else None) is None:
+            pixels = counter.finish(video, episode.rows) if counter else None
+            if not counter and not why:
+                require_decodable(video, episode.rows)
         only_copied = not why and isinstance(video, VideoClip) and video.summary_file
         video_cpu_s = 0.0 if only_copied else time.process_time() - began_s
         yield packets.run, PreparedVideo(video is not given, why, pixels, video_cpu_s)

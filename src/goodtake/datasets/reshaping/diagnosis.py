@@ -166,7 +166,9 @@ def _offset_of(context: CheckContext[VideoOffset], findings: Sequence[Finding]) 
     is_spoilt = any(
         each.check in context.check.explained_by and each.stream in (context.stream, STATE) for each in faults
     )
-    is_clear = own is not None and not is_spoilt and (context.measured.clarity or 0) >= GOOD_CLARITY
+    # An offset other than the episode's own estimate is from its peers' pattern, which is only used if sure.
+    is_by_pattern = (timing := context.measured.timing) is not None and own != timing.offset_frames
+    is_clear = not is_spoilt and (is_by_pattern or (context.measured.clarity or 0) >= GOOD_CLARITY)
     is_reported = any((each.check, each.stream) == (context.check.name, context.stream) for each in findings)
     if own is None and is_reported:
         return "does not match the joints at any offset"
@@ -175,7 +177,7 @@ def _offset_of(context: CheckContext[VideoOffset], findings: Sequence[Finding]) 
         if own is None or not is_reported:
             return shared
         if is_clear:
-            return shared + round(own - float(peers.median))
+            return round(own if shared else own - float(peers.median))
     elif own is None:
         return "cannot be timed here, and its offset differs between episodes" if peers else 0
     elif abs(own) < NOTICEABLE_FRAMES or not (peers or is_reported):
