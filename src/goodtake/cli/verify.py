@@ -1,39 +1,119 @@
-"""The command `goodtake verify`, which checks that a delivery is complete and unchanged."""
+"""The command `goodtake verify`, which checks that a delivery is whole, and that it fits a training stack."""
 
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from goodtake.cli.console import DATASET_LOCATION, json_option, progress_on_stderr, report
+from goodtake.delivery.trainers.table import STACKS
+
+if TYPE_CHECKING:
+    from goodtake.delivery.trainers.stack_check import StackCheck
+    from goodtake.delivery.verification import Verification
 
 _MOST_LISTED = 20
+_FOLDER = click.Path(path_type=Path)
 
 
 @click.command()
-@click.argument("path", metavar="DST", type=DATASET_LOCATION)
+@click.argument("location", metavar="DST", type=DATASET_LOCATION)
+@click.option(
+    "--for",
+    "stack",
+    type=click.Choice(list(STACKS), case_sensitive=False),
+    help="Also send the actions through this training stack's slicing, deltas and normalising and back. "
+    "DST may then be any dataset.",
+)
+@click.option("--recipe", metavar="FOLDER", type=_FOLDER, help="With --for: use the recipe in this folder.")
+@click.option(
+    "--write-recipe",
+    metavar="FOLDER",
+    type=_FOLDER,
+    help="With --for: generate every stack's files into this new folder, and use those.",
+)
 @click.option("--skip-lerobot", is_flag=True, help="Do not load it with lerobot, which is slow to start.")
 @click.option("--workspace", hidden=True, expose_value=False)  # Scripts pass it to every command.
 @json_option
 @click.pass_context
-def command(ctx: click.Context, path: str, skip_lerobot: bool, as_json: bool) -> None:
+def command(
+    ctx: click.Context,
+    location: str,
+    stack: str | None,
+    recipe: Path | None,
+    write_recipe: Path | None,
+    skip_lerobot: bool,
+    as_json: bool,
+) -> None:
     """Recheck a delivery's checksums and structure, and load it with lerobot where that is installed.
     It needs no workspace, and no network unless DST is a Hub id (ORG/NAME)."""
     from goodtake.datasets.formats.hub_ids import local_path
-    from goodtake.delivery.verification import verify
+    from goodtake.delivery.trainer_verification import verify_for
+    from goodtake.delivery.verification import Verification, is_delivery, verify
 
+    if (recipe or write_recipe) and (not stack or (recipe and write_recipe)):
+        raise click.UsageError("Give --for with either --recipe or --write-recipe.")
+    with_lerobot, fit = not skip_lerobot and stack in (None, "lerobot"), None
     with progress_on_stderr() as progress:
-        checked = verify(local_path(path), progress, with_lerobot=not skip_lerobot)
-    manifest, problems = checked.manifest, checked.problems
-    episodes, frames = (len(manifest.episodes), manifest.frames) if manifest else (0, 0)
-    if problems:
+        path = local_path(location)
+        is_bare = stack and not is_delivery(path)
+        checked = Verification() if is_bare else verify(path, progress, with_lerobot=with_lerobot)
+        if stack and not checked.problems:
+            fit = verify_for(
+                path,
+                checked.manifest,
+                stack,
+                progress,
+                recipe_folder=recipe,
+                new_recipe_folder=write_recipe,
+                with_lerobot=with_lerobot,
+            )
+    manifest = checked.manifest
+    result: dict[str, Any] = {
+        "episodes": len(manifest.episodes) if manifest else fit.episodes if fit else 0,
+        "frames": manifest.frames if manifest else fit.frames if fit else 0,
+        "problems": checked.problems + (fit.problems if fit else []),
+        "notes": checked.notes + (fit.notes if fit else []),
+        "loaded_by": checked.loaded_by,
+        **({"for": fit and fit.as_json()} if stack else {}),
+    }
+    lines = [*_on_the_copy(location, checked), *(_on_the_stack(location, fit) if fit else ()), *result["notes"]]
+    report(as_json, result, "\n".join(lines))
+    if result["problems"]:
+        ctx.exit(1)
+
+
+def _on_the_copy(path: str, checked: "Verification") -> list[str]:
+    if problems := checked.problems:
         lines = [f"{path} is damaged. Fetch these again from whoever delivered it:"]
         lines += (f"  {problem}" for problem in problems[:_MOST_LISTED])
         if len(problems) > _MOST_LISTED:
             lines.append(f"  and {len(problems) - _MOST_LISTED} more, which --json lists.")
+        return lines
+    if checked.manifest is None:
+        return []
+    episodes, frames = len(checked.manifest.episodes), checked.manifest.frames
+    loaded = f", and {checked.loaded_by} loads it" if checked.loaded_by else ""
+    totals = f"{episodes:,} episode{'s' * (episodes > 1)}, {frames:,} frames"
+    return [f"{path} is whole: {totals}. Its checksums match{loaded}."]
+
+
+def _on_the_stack(path: str, fit: "StackCheck") -> list[str]:
+    title = fit.stack.title
+    setting = f"with the recipe in {fit.recipe_folder}" if fit.recipe_folder else f"with {fit.stack.defaults}"
+    if fit.problems:
+        lines = [f"{path} does not fit {title}, {setting}:", *(f"  {problem}" for problem in fit.problems)]
+        if fit.trips and not fit.recipe_folder:
+            lines.append("It has no recipe. Add --write-recipe FOLDER to generate one, and train with that.")
     else:
-        loaded = f", and {checked.loaded_by} loads it" if checked.loaded_by else ""
-        totals = f"{episodes:,} episode{'s' * (episodes > 1)}, {frames:,} frames"
-        lines = [f"{path} is whole: {totals}. Its checksums match{loaded}."]
-    result = {"episodes": episodes, "frames": frames, "problems": problems, "notes": checked.notes}
-    report(as_json, {**result, "loaded_by": checked.loaded_by}, "\n".join([*lines, *checked.notes]))
-    if problems:
-        ctx.exit(1)
+        lines = [
+            f"{path} fits {title}, {setting}.",
+            f"  In {fit.frames:,} rows, nothing is dropped, clipped or blown up, and no camera is unmapped.",
+            *(f"  {trip.policy}: actions come back within {trip.largest_error:.1g}." for trip in fit.trips),
+        ]
+    if fit.own_code:
+        return [
+            *lines,
+            f"The stack's own code ran: {fit.own_code}. Slicing and clipping are goodtake's model.",
+        ]
+    return [*lines, f"This was goodtake's model of {title}. Its own code did not run."]

@@ -10,16 +10,14 @@ from statistics import median
 from typing import Any
 
 from goodtake.datasets.extras.table import EXTRAS, Extra
+from goodtake.delivery import datasheet_training
 from goodtake.delivery.capture_times import CAPTURE_TIMES
 from goodtake.delivery.label_sources import SOURCE_HEADINGS
 from goodtake.delivery.manifest import CHECKSUMS, MANIFEST, DeliveryManifest, EpisodeRecord
 from goodtake.delivery.order import Split
-from goodtake.delivery.training_commands import (
-    TrainingCommand,
-    conversion,
-    training_commands,
-    why_untrainable,
-)
+from goodtake.delivery.trainers.recipe import Recipe
+from goodtake.delivery.trainers.table import STACKS
+from goodtake.delivery.training_commands import TrainingCommand
 from goodtake.delivery.value_table import VALUE_HEADINGS, frame_sentences, value_rows
 from goodtake.episodes.episode import TaskOutcome
 from goodtake.review.confidence_bound import CONFIDENCE
@@ -141,7 +139,7 @@ def notices(manifest: DeliveryManifest) -> Iterator[str]:
         )
 
 
-def sections(manifest: DeliveryManifest) -> dict[str, list[Block]]:
+def sections(manifest: DeliveryManifest, recipe: Recipe | None) -> dict[str, list[Block]]:
     """Return the blocks of each non-empty section, by heading."""
     parts = {
         "Contents": _contents(manifest),
@@ -154,8 +152,7 @@ def sections(manifest: DeliveryManifest) -> dict[str, list[Block]]:
         "The three gates": _gates(manifest),
         "What the spot check proves": _spot_check(manifest),
         "Timing": _timing(manifest.episodes),
-        "Training": _training(manifest),
-        "openpi and GR00T": _other_stacks(manifest),
+        **_training(manifest, recipe),
         "Checking this copy": _checking(),
         "Licence": _licence(manifest),
     }
@@ -373,31 +370,26 @@ def _timing(episodes: Sequence[EpisodeRecord]) -> Iterator[Block]:
     )
 
 
-def _training(manifest: DeliveryManifest) -> Iterator[Block]:
-    if reason := why_untrainable(manifest.contents):
-        yield f"lerobot's ACT and Diffusion Policy cannot train on this dataset as it stands: {reason}."
-    else:
-        yield (
-            "Run these in this folder, with lerobot 0.6.1 and its dataset, training and diffusion extras. "
-            "CHECKPOINT is the pretrained_model folder of a run on the same joints and cameras; from it, "
-            "the learning rate is a tenth of the usual."
-        )
-        yield from training_commands(manifest)
+def _training(manifest: DeliveryManifest, recipe: Recipe | None) -> dict[str, Iterator[Block]]:
+    if recipe is None:
+        return {"Training": iter(["No policy can train on this dataset without its state and its actions."])}
+    return {
+        "Training in lerobot": datasheet_training.in_lerobot(manifest, recipe),
+        "Training in other stacks": datasheet_training.in_other_stacks(manifest, recipe),
+        "What was run, and what was not": _what_was_run(),
+    }
 
 
-def _other_stacks(manifest: DeliveryManifest) -> Iterator[Block]:
+def _what_was_run() -> Iterator[Block]:
     yield (
-        "openpi reads only LeRobot v2.1, from $HF_LEROBOT_HOME/REPO_ID. In its data config, map the cameras, "
-        "set action_sequence_keys to action, turn prompt_from_task on, and turn adapt_to_pi off unless the "
-        "robot is an ALOHA. Then run its scripts/compute_norm_stats.py."
+        "No policy was trained on this delivery. goodtake's tests and benchmarks ran the following on other "
+        "data, on a CPU, with the same scripts."
     )
-    yield (
-        "GR00T reads the v2 layout with a meta/modality.json. Fine-tune it as a new embodiment, with the "
-        "groups and cameras that this file names. goodtake's tests run neither openpi nor GR00T."
+    yield Table(("Stack", "What ran"), list(datasheet_training.WHAT_WAS_RUN.items()))
+    yield TrainingCommand(
+        f"To test that a stack drops, clips and blows up nothing of this one ({', '.join(STACKS)})",
+        "goodtake verify . --for openpi",
     )
-    for stack, format in (("openpi", "lerobot-v2.1"), ("GR00T", "groot")):
-        if format != manifest.order.format:
-            yield TrainingCommand(f"A copy for {stack}", conversion(manifest, format)[0])
 
 
 def _checking() -> Iterator[Block]:

@@ -13,6 +13,7 @@ from goodtake.delivery.datasheet import BarChart, Block, CoverageGrid, Table
 from goodtake.delivery.manifest import DeliveryManifest
 from goodtake.delivery.order import Split
 from goodtake.delivery.previews import previews
+from goodtake.delivery.trainers.recipe import Recipe
 from goodtake.delivery.training_commands import TrainingCommand
 from goodtake.tabletop.coverage import MeasuredCoverage
 
@@ -22,9 +23,9 @@ PAGE = "datasheet.html"
 _HUB_LICENCES = re.compile(r"mit|apache-2\.0|bsd-[23]-clause|cc0-1\.0|cc-by(-nc)?(-sa|-nd)?-4\.0|odbl")
 
 
-def write_datasheets(folder: Path, manifest: DeliveryManifest) -> None:
+def write_datasheets(folder: Path, manifest: DeliveryManifest, recipe: Recipe | None) -> None:
     """Write `datasheet.html` and `README.md` into a delivery's folder."""
-    sections = datasheet.sections(manifest)
+    sections = datasheet.sections(manifest, recipe)
     page = render(
         __package__,
         "datasheet.html",

@@ -35,6 +35,7 @@ from goodtake.delivery.manifest import DeliveryManifest, SplitRecord, write_mani
 from goodtake.delivery.order import DeliveryOrder, Split
 from goodtake.delivery.planning import Recipient, plan_delivery, recipient_of
 from goodtake.delivery.relabelled import relabelled_since_delivery
+from goodtake.delivery.trainers.recipe_folder import add_recipe
 from goodtake.delivery.verification import structure_problems
 from goodtake.delivery.writing import write_splits
 from goodtake.episodes.fingerprint import fingerprint
@@ -164,7 +165,7 @@ def _write(
 
         training_set = folder / manifest.splits[Split.TRAIN].path
         manifest.visual_gap = visual_gap_of(training_set, manifest.episodes, progress)
-    write_datasheets(folder, manifest)
+    write_datasheets(folder, manifest, add_recipe(folder, manifest, progress))
     files = sorted(path for path in folder.rglob("*") if path.is_file())
     for done, path in enumerate(files, 1):
         manifest.sha256[path.relative_to(folder).as_posix()] = sha256_of(path)

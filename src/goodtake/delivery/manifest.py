@@ -206,8 +206,12 @@ class DeliveryManifest(BaseModel):
     @property
     def slug(self) -> str:
         """A name for the delivery that is safe in a path, a command and a repository's id."""
-        words = re.findall(r"[a-z0-9]+", self.campaigns[0].name.lower())
-        return f"{'-'.join(words)[:40].strip('-') or 'delivery'}-v{self.version}"
+        return f"{slug_of(self.campaigns[0].name)}-v{self.version}"
+
+
+def slug_of(name: str) -> str:
+    """Reduce a name to at most 40 lower-case letters, digits and hyphens."""
+    return "-".join(re.findall(r"[a-z0-9]+", name.lower()))[:40].strip("-") or "delivery"
 
 
 def checksum_lines(manifest: DeliveryManifest, encoded: bytes) -> bytes:

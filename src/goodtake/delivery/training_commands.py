@@ -1,22 +1,38 @@
-"""Builds the `lerobot-train` shell commands that train ACT and Diffusion Policy on an exported dataset.
+"""Builds the shell commands that train on an exported dataset, from its recipe.
 
-They are printed in the dataset's datasheet. They run from its folder, and write to folders next to it.
+They are printed in the dataset's datasheet. Those for lerobot run from its folder and write next to it. The
+others run from the stack's own folder, with DELIVERY set to the dataset's.
 """
 
 import json
 import shlex
-from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
 
-from goodtake.delivery.manifest import CameraRecord, DatasetSchema, DeliveryManifest
+from goodtake.delivery.manifest import DeliveryManifest
 from goodtake.delivery.order import Split
-from goodtake.episodes.episode import ACTION, STATE
+from goodtake.delivery.trainers.lerobot import POLICIES
+from goodtake.delivery.trainers.recipe import LeRobotPolicy, Recipe
+from goodtake.delivery.trainers.table import RECIPE_FOLDER, STACKS, Stack
+from goodtake.delivery.trainers.training_set import ENVIRONMENT
+from goodtake.episodes.episode import STATE
 
-_ENVIRONMENT = "observation.environment_state"
-# A tenth of lerobot 0.6.1's own rates.
-_POLICIES = {
-    "act": ("ACT", ("--policy.optimizer_lr=1e-6", "--policy.optimizer_lr_backbone=1e-6")),
-    "diffusion": ("Diffusion Policy", ("--policy.optimizer_lr=1e-5",)),
+LEROBOT_SCRIPT = f"python {RECIPE_FOLDER}/{STACKS['lerobot'].script}"
+_FROZEN_STEPS = 5000
+_VALIDATION_EVERY_STEPS = 2000
+# The rates are a tenth of lerobot 0.6.1's own. ACT's batch norm is always frozen, so a rate of 0 is enough.
+_FROZEN = {
+    "act": "--policy.optimizer_lr=1e-6 --policy.optimizer_lr_backbone=0",
+    "diffusion": "--policy.optimizer_lr=1e-5 --freeze-vision",
+    "smolvla": "--policy.freeze_vision_encoder=true --policy.train_expert_only=true",
+    "pi0": "--policy.freeze_vision_encoder=true --policy.dtype=bfloat16 --policy.gradient_checkpointing=true",
+}
+_THAWED = {
+    "act": "--policy.optimizer_lr=1e-6 --policy.optimizer_lr_backbone=1e-6",
+    "diffusion": "--policy.optimizer_lr=1e-5",
+    "smolvla": "--policy.freeze_vision_encoder=false --policy.train_expert_only=false "
+    "--policy.optimizer_lr=1e-5",
+    "pi0": "--policy.freeze_vision_encoder=false",
 }
 
 
@@ -28,68 +44,124 @@ class TrainingCommand:
     text: str
 
 
-def why_untrainable(contents: DatasetSchema) -> str | None:
-    """Say why lerobot's policies cannot train on a dataset, or return None if they can."""
-    if missing := [key for key in (STATE, ACTION) if key not in contents.columns]:
-        return f"it has no {' and no '.join(missing)}"
-    if not _colour(contents) and _ENVIRONMENT not in contents.columns:
-        return f"they need a colour camera or an {_ENVIRONMENT}"
-    return None
+def conversion(
+    manifest: DeliveryManifest, stack: Stack, split: Split = Split.TRAIN
+) -> tuple[str | None, str]:
+    """Return the command that converts a split for a stack, if it needs one, and the folder to train on."""
+    path, format = manifest.splits[split].path, manifest.order.format
+    if stack.format == format or (stack.format, format) == ("lerobot-v2.1", "groot"):
+        return None, path
+    copy = f"../{manifest.slug}-{stack.format}" + f"-{split}" * (split is not Split.TRAIN)
+    return f"goodtake convert {path} {copy} --to {stack.format}", copy
 
 
-def training_commands(manifest: DeliveryManifest) -> list[TrainingCommand]:
-    """Return the commands that train ACT and Diffusion Policy, from scratch and by fine-tuning a checkpoint.
+def lerobot_commands(manifest: DeliveryManifest, recipe: Recipe) -> Iterator[TrainingCommand]:
+    """Yield the commands that train each policy afresh, and that fine-tune it in two stages."""
+    convert, root = conversion(manifest, STACKS["lerobot"])
+    if convert:
+        yield TrainingCommand("First convert it, since lerobot 0.6.1 reads only v3.0", convert)
+    for policy in recipe.lerobot.cameras:
+        traits, output = POLICIES[policy], f"../{recipe.name}-{policy}"
+        if traits.checkpoint:
+            start = [*_new_policy(recipe, policy), f"--policy.pretrained_path={traits.checkpoint}"]
+        else:
+            start = ['--policy.path="$CHECKPOINT" --policy.push_to_hub=false']
+            yield TrainingCommand(traits.title, _train(recipe, root, output, *_new_policy(recipe, policy)))
+        yield TrainingCommand(
+            f"{traits.title}, from {traits.checkpoint or 'CHECKPOINT'}, first with its vision frozen",
+            _train(recipe, root, f"{output}-frozen", *start, f"{_FROZEN[policy]} --steps={_FROZEN_STEPS}"),
+        )
+        frozen = f"--policy.path={output}-frozen/checkpoints/last/pretrained_model --policy.push_to_hub=false"
+        yield TrainingCommand(
+            "and then as a whole", _train(recipe, root, f"{output}-tuned", frozen, _THAWED[policy])
+        )
 
-    If the dataset is not in LeRobot v3 format, a command that converts it comes first.
-    """
-    slug, root, commands = manifest.slug, manifest.splits[Split.TRAIN].path, []
-    if manifest.order.format != "lerobot-v3":
-        convert, root = conversion(manifest, "lerobot-v3")
-        commands.append(TrainingCommand("First convert it, since lerobot 0.6.1 reads only v3.0", convert))
-    start = f"lerobot-train --dataset.repo_id=local/{slug} --dataset.root={root}"
-    for policy, (name, slower) in _POLICIES.items():
-        fresh = [f"--policy.type={policy} --policy.push_to_hub=false", *_inputs(manifest.contents, policy)]
-        tuned = ['--policy.path="$CHECKPOINT" --policy.push_to_hub=false', " ".join(slower)]
-        commands += [
-            TrainingCommand(name, _lines(start, *fresh, f"--output_dir=../{slug}-{policy}")),
-            TrainingCommand(
-                f"{name}, from a checkpoint pre-trained on simulated data",
-                _lines(start, *tuned, f"--output_dir=../{slug}-{policy}-tuned"),
-            ),
-        ]
-    return commands
+
+def validation_command(manifest: DeliveryManifest, recipe: Recipe) -> TrainingCommand:
+    """Return the command that trains ACT and reports its loss on the validation split."""
+    root = conversion(manifest, STACKS["lerobot"])[1]
+    convert, validation = conversion(manifest, STACKS["lerobot"], Split.VALIDATION)
+    options = f"--validation={validation} --eval_steps={_VALIDATION_EVERY_STEPS}"
+    train = _train(recipe, root, f"../{recipe.name}-act-validated", *_new_policy(recipe, "act"), options)
+    return TrainingCommand("ACT, with the validation loss", "\n".join(filter(None, (convert, train))))
 
 
-def conversion(manifest: DeliveryManifest, format: str) -> tuple[str, str]:
-    """Return the command that converts the training set to another format, and the folder that it writes."""
-    copy = f"../{manifest.slug}-{format}"
-    return f"goodtake convert {manifest.splits[Split.TRAIN].path} {copy} --to {format}", copy
+def extra_input_command(manifest: DeliveryManifest, recipe: Recipe, column: str) -> TrainingCommand:
+    """Return the commands that train ACT on a copy in which a column is its further input."""
+    copy, [width] = f"../{recipe.name}-extra-input", manifest.contents.columns[column]
+    rename = shlex.quote(f"{column}={ENVIRONMENT}")
+    wider = recipe.model_copy(update={"names": {**recipe.names, ENVIRONMENT: [""] * width}})
+    train = _train(wider, copy, f"{copy}-act", *_new_policy(wider, "act"))
+    return TrainingCommand(
+        "ACT, with one more input",
+        f"goodtake convert {manifest.splits[Split.TRAIN].path} {copy} --rename {rename}\n{train}",
+    )
+
+
+def stack_commands(manifest: DeliveryManifest, stack: Stack) -> Iterator[TrainingCommand]:
+    """Yield the commands for a stack other than lerobot."""
+    name, (convert, root) = manifest.slug, conversion(manifest, stack)
+    script, dataset = f'"$DELIVERY/{RECIPE_FOLDER}/{stack.script}"', f'"$DELIVERY/{root}"'
+    if convert:
+        yield TrainingCommand(f"A copy for {stack.title}, made in this folder", convert)
+    match stack.name:
+        case "openpi":
+            start = f"uv run {script} {dataset} scripts/train.py"
+            yield TrainingCommand(
+                "pi0 in openpi, first with its vision frozen",
+                _lines(start, f"{name}-frozen --exp-name=first --num-train-steps={_FROZEN_STEPS}"),
+            )
+            weights = f"checkpoints/{name}-frozen/first/{_FROZEN_STEPS - 1}/params"
+            yield TrainingCommand(
+                "and then as a whole",
+                _lines(start, f"{name} --exp-name=first --weight-loader.params-path={weights}"),
+            )
+        case "groot":
+            yield TrainingCommand(
+                "GR00T, whose vision stays frozen unless you add --tune-visual",
+                _lines(
+                    "python gr00t/experiment/launch_finetune.py --base-model-path nvidia/GR00T-N1.6-3B",
+                    f"--dataset-path {dataset} --embodiment-tag NEW_EMBODIMENT",
+                    f"--modality-config-path {script} --output-dir outputs/{name}",
+                ),
+            )
+        case "act":
+            yield TrainingCommand(
+                "The original ACT",
+                _lines(
+                    f"python {script} {dataset} --ckpt_dir outputs/{name}",
+                    "--policy_class ACT --kl_weight 10 --chunk_size 100 --hidden_dim 512",
+                    "--dim_feedforward 3200 --batch_size 8 --num_epochs 2000 --lr 1e-5 --seed 0",
+                ),
+            )
+        case "diffusion-policy":
+            yield TrainingCommand(
+                "The original Diffusion Policy", f"python {script} {dataset} outputs/{name}"
+            )
+
+
+def _train(recipe: Recipe, root: str, output: str, *options: str) -> str:
+    own_options = any("--freeze-vision" in each or each.startswith("--validation") for each in options)
+    program = LEROBOT_SCRIPT if recipe.lerobot.needs_floors or own_options else "lerobot-train"
+    start = f"{program} --dataset.repo_id=local/{recipe.name} --dataset.root={root}"
+    return _lines(start, *options, f"--output_dir={output}")
+
+
+def _new_policy(recipe: Recipe, policy: LeRobotPolicy) -> list[str]:
+    """Return the options that make a policy, with only the inputs that it can take."""
+    options, traits = [f"--policy.type={policy} --policy.push_to_hub=false"], POLICIES[policy]
+    kinds = {STATE: "STATE"}
+    if ENVIRONMENT in recipe.names and not traits.checkpoint:
+        kinds[ENVIRONMENT] = "ENV"  # lerobot would not normalise it unless told to.
+        modes = {"VISUAL": "MEAN_STD"} | dict.fromkeys(("STATE", "ENV", "ACTION"), traits.mode)
+        options.append(f"--policy.normalization_mapping={shlex.quote(json.dumps(modes))}")
+    cameras = [recipe.cameras[name] for name in recipe.lerobot.cameras[policy]]
+    if recipe.has_depth or len(cameras) < len(recipe.cameras):
+        features = {key: {"type": kind, "shape": [len(recipe.names[key])]} for key, kind in kinds.items()}
+        features |= {each.key: {"type": "VISUAL", "shape": [3, each.height, each.width]} for each in cameras}
+        options.append(f"--policy.input_features={shlex.quote(json.dumps(features))}")
+    return options
 
 
 def _lines(*parts: str) -> str:
     return " \\\n  ".join(parts)
-
-
-def _colour(contents: DatasetSchema) -> dict[str, CameraRecord]:
-    return {name: camera for name, camera in contents.cameras.items() if not camera.is_depth}
-
-
-def _inputs(contents: DatasetSchema, policy: str) -> list[str]:
-    """Return the option that narrows a policy's inputs to those it can take, if any must be left out.
-
-    Neither policy takes depth, and Diffusion Policy takes images of one size only.
-    """
-    cameras = _colour(contents)
-    if policy == "diffusion" and cameras:
-        [(size, _)] = Counter((camera.width, camera.height) for camera in cameras.values()).most_common(1)
-        cameras = {name: camera for name, camera in cameras.items() if (camera.width, camera.height) == size}
-    if cameras == contents.cameras:
-        return []
-    features = {
-        key: {"type": kind, "shape": contents.columns[key]}
-        for key, kind in ((STATE, "STATE"), (_ENVIRONMENT, "ENV"))
-        if key in contents.columns
-    }
-    for name, camera in cameras.items():
-        features[f"observation.images.{name}"] = {"type": "VISUAL", "shape": [3, camera.height, camera.width]}
-    return [f"--policy.input_features={shlex.quote(json.dumps(features))}"]

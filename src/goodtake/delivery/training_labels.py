@@ -10,7 +10,7 @@ from goodtake.catalog.labels import LabelEntry, labels_of_entries
 from goodtake.datasets.extras.adding import TrainingLabels, with_extras
 from goodtake.datasets.extras.table import label_kinds_of
 from goodtake.delivery.preparing import PreparedEpisode
-from goodtake.episodes.episode import Subtask, TaskOutcome
+from goodtake.episodes.episode import EpisodeKind, Subtask, TaskOutcome
 from goodtake.episodes.labels import EpisodeLabels, LabelKind, in_seconds
 from goodtake.qa.proposals.labels import MODEL_NAME, PROGRESS_KIND
 from goodtake.qa.proposals.progress import progress_of
@@ -46,6 +46,7 @@ def with_training_labels(
         progress=progress[prepared.sealed_rows],
         score=score,
         paraphrases=corrections.paraphrases or (),
+        is_takeover=prepared.sealed.provenance.kind is EpisodeKind.CORRECTION,
     )
     kinds = label_kinds_of(extras)
     models = {kind.value: entry.by for kind, entry in proposals.items() if getattr(labels, kind)}

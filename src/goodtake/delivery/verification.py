@@ -11,6 +11,7 @@ from goodtake.base.progress import Progress, no_progress
 from goodtake.datasets.formats import limits
 from goodtake.datasets.formats.folder import DatasetFolder
 from goodtake.datasets.formats.registry import open_dataset
+from goodtake.datasets.formats.signatures import HDF5_SUFFIXES
 from goodtake.delivery.lerobot_load_test import try_lerobot
 from goodtake.delivery.manifest import (
     CHECKSUMS,
@@ -25,8 +26,12 @@ from goodtake.delivery.preparing import non_finite_problem
 from goodtake.episodes.episode import Episode
 from goodtake.episodes.video import VideoClip
 
-_LOADED_SUFFIXES = (".parquet", ".hdf5")
-"""File types that readers find by listing a folder, so that an added one changes the dataset."""
+_LISTED_BY_READERS = (
+    "data/*/*.parquet",
+    "meta/episodes/*/*.parquet",
+    *(f"*{each}" for each in HDF5_SUFFIXES),
+)
+"""What readers find by listing a split's folder, so that an added file changes the dataset."""
 
 
 @dataclass
@@ -70,6 +75,11 @@ def verify(path: Path, progress: Progress = no_progress, *, with_lerobot: bool =
     return result
 
 
+def is_delivery(path: Path) -> bool:
+    """True for a folder that `goodtake export` wrote, even if it is damaged."""
+    return (path / MANIFEST).exists() or (path / CHECKSUMS).exists()
+
+
 def structure_problems(path: Path, manifest: DeliveryManifest, progress: Progress) -> Iterator[str]:
     """Read every episode back, and yield each way in which its rows or frames differ from the manifest."""
     done = 0
@@ -99,7 +109,7 @@ def _require_delivery(path: Path) -> None:
         raise GoodtakeError(f"{path} is not a folder. Give the folder that `goodtake export` wrote.")
     if is_staged(path.resolve()):
         raise GoodtakeError(f"{path} is what an interrupted export left, and no delivery. Export again.")
-    if not (path / MANIFEST).exists() and not (path / CHECKSUMS).exists():
+    if not is_delivery(path):
         raise GoodtakeError(
             f"{path} is not a delivery: it has no {MANIFEST}. `goodtake check` examines any other dataset."
         )
@@ -125,11 +135,17 @@ def _read_manifest(folder: DatasetFolder, problems: list[str]) -> DeliveryManife
 def _note_additions(path: Path, manifest: DeliveryManifest, result: Verification) -> None:
     known = {*manifest.sha256, MANIFEST, CHECKSUMS}
     names = (file.relative_to(path) for file in sorted(path.rglob("*")) if file.is_file())
+    loaded = {
+        file.relative_to(path)
+        for split in manifest.splits.values()
+        for pattern in _LISTED_BY_READERS
+        for file in (path / split.path).glob(pattern, case_sensitive=False)
+    }
     others = []
     for name in names:
         if name.as_posix() in known or name.parts[0].startswith("."):
             continue
-        if name.suffix in _LOADED_SUFFIXES:
+        if name in loaded:
             result.problems.append(f"{name} is not part of the delivery, and a reader may load it. Move it.")
         elif not name.name.startswith("."):
             others.append(name)

@@ -118,7 +118,7 @@ class Episode:
     outcome: TaskOutcome = TaskOutcome.UNKNOWN
     """The outcome that the source stores, such as Isaac Lab's `success` attribute."""
     paraphrases: tuple[str, ...] = ()
-    """Other wordings of the task, for a writer. Only `--with subtasks` sets them."""
+    """Other wordings of the task, from the source or from `--with subtasks`. A sealed folder has none."""
 
     @property
     def rows(self) -> int:

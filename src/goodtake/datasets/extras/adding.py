@@ -12,6 +12,7 @@ from goodtake.datasets.extras.table import EXTRAS
 from goodtake.episodes.episode import PROGRESS, Column, Episode, Subtask, TaskOutcome
 from goodtake.qa.proposals.progress import rows_within
 
+_INTERVENTION = "intervention"
 _NOT_KNOWN = -1
 """Stands for an outcome or a score that is not known. A NaN would spoil the dataset's statistics."""
 _NUMBER_OF_OUTCOME = {TaskOutcome.SUCCESS: 1, TaskOutcome.FAILURE: 0, TaskOutcome.UNKNOWN: _NOT_KNOWN}
@@ -27,6 +28,8 @@ class TrainingLabels:
     progress: NDArray[np.float32]
     score: float | None = None
     paraphrases: tuple[str, ...] = ()
+    is_takeover: bool = False
+    """True for a correction: an episode in which a person took the arms over from a policy."""
 
 
 def with_extras(episode: Episode, labels: TrainingLabels, extras: Iterable[str]) -> Episode:
@@ -51,6 +54,13 @@ def with_outcome(episode: Episode, labels: TrainingLabels) -> Episode:
     added: dict[str, NDArray[Any]] = {key: each for key, each in usual.items() if key not in episode.columns}
     added["episode_outcome"] = np.full(episode.rows, _NUMBER_OF_OUTCOME[labels.outcome], np.int64)
     return _with_columns(episode, added)
+
+
+def with_takeovers(episode: Episode, labels: TrainingLabels) -> Episode:
+    """Add the column by which lerobot's DAgger marks a person's rows, unless the source has it."""
+    if _INTERVENTION in episode.columns:
+        return episode
+    return _with_columns(episode, {_INTERVENTION: np.full(episode.rows, labels.is_takeover)})
 
 
 def with_quality(episode: Episode, labels: TrainingLabels) -> Episode:

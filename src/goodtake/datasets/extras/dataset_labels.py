@@ -57,6 +57,7 @@ class DatasetLabeller:
                 subtasks, mistakes, still_rows(signals), has_failed=outcome is TaskOutcome.FAILURE
             ),
             score=report.gates[-1].score if report and report.shown_score is not None else None,
+            paraphrases=episode.paraphrases,
         )
         values = {
             "outcome": outcome,

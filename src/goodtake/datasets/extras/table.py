@@ -75,7 +75,8 @@ _TABLE = (
         "subtasks",
         "adding:with_subtasks",
         "Episodes without subtasks have those that goodtake proposes. LeRobot v3.0 holds subtasks and "
-        "paraphrases in language_persistent, with the styles subtask and task_aug.",
+        "paraphrases in language_persistent, with the styles subtask and task_aug, and the subtasks also as "
+        "SARM's stages. v2.1 holds them in meta/episodes.jsonl, where GR00T reads sub_tasks.",
         ("subtasks",),
     ),
     Extra(
@@ -85,6 +86,11 @@ _TABLE = (
         "next.done marks the last row, and next.success and next.reward the last row of a success.",
         ("outcome",),
         needs_gates=True,
+    ),
+    Extra(
+        "takeovers",
+        "adding:with_takeovers",
+        "The column intervention is true in the rows in which a person had taken over from a policy.",
     ),
     Extra(
         "quality",

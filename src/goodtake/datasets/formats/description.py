@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
-from pydantic import BaseModel
+from pydantic import BaseModel, PositiveInt
 
 from goodtake.base.errors import DamagedError, require_version
 from goodtake.datasets.formats.reader import spans_of_text
@@ -33,16 +33,23 @@ class EpisodeDescription(BaseModel):
     tasks: tuple[Subtask, ...]
     """The spans of rows that share a task text. Most episodes have one."""
     subtasks: tuple[Subtask, ...] = ()
+    paraphrases: tuple[str, ...] = ()
     simulated: bool = False
     outcome: TaskOutcome | None = None
     """None in a dataset that was written before outcomes were kept."""
+    unpadded_rows: PositiveInt | None = None
+    """How many of the stored rows are the episode's own, if the episodes were padded to one length."""
 
     @classmethod
     def of(cls, episode: Episode) -> "EpisodeDescription":
         varying = episode.columns.get(ROW_TASK)
         tasks = spans_of_text(varying.values) if varying else (Subtask(episode.task, 0, episode.rows),)
         return cls(
-            tasks=tasks, subtasks=episode.subtasks, simulated=episode.simulated, outcome=episode.outcome
+            tasks=tasks,
+            subtasks=episode.subtasks,
+            paraphrases=episode.paraphrases,
+            simulated=episode.simulated,
+            outcome=episode.outcome,
         )
 
     def applied_to(self, episode: Episode) -> Episode:
@@ -62,6 +69,7 @@ class EpisodeDescription(BaseModel):
             task=task,
             columns=columns,
             subtasks=subtasks,
+            paraphrases=self.paraphrases,
             simulated=self.simulated,
             outcome=self.outcome or episode.outcome,
         )

@@ -140,9 +140,12 @@ class AlohaReader(DatasetReader):
                 if name in _TASK_NAMES and array.nbytes < _MAX_TASK_BYTES
             }
             tasks = (text_of(file.attrs.get(name, small.get(name))) for name in _TASK_NAMES)
+            description = read_description(file.attrs.get(ATTRIBUTE), path)
+            if description and description.episodes and (own := description.episodes[0].unpadded_rows):
+                contents = contents.cut_to(own)
             return _EpisodeFile(
                 contents,
-                read_description(file.attrs.get(ATTRIBUTE), path),
+                description,
                 next(filter(None, tasks), ""),
                 next((file.attrs[name] for name in _RATE_NAMES if name in file.attrs), None),
                 str(file.attrs.get("sim")) in ("True", "1"),

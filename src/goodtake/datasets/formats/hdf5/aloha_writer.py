@@ -15,6 +15,7 @@ from goodtake.datasets.formats.description import (
     EpisodeDescription,
 )
 from goodtake.datasets.formats.hdf5.aloha_reader import KEYS
+from goodtake.datasets.formats.hdf5.padding import IS_PAD, pad_file, rate_actions
 from goodtake.datasets.formats.outcomes import success_metadata
 from goodtake.datasets.formats.writer import DatasetWriter, WriteOptions, safe_names
 from goodtake.episodes.dataset import ROW_TASK
@@ -62,6 +63,12 @@ class AlohaWriter(DatasetWriter):
         described = {}
         for key, plain in safe_names(key for key in episode.columns if key != ROW_TASK).items():
             name, values = usual.get(key, f"extra/{plain}"), episode.columns[key].values
+            if key in (STATE, ACTION) and (values.dtype != np.float32 or values.ndim != 2):
+                file[name] = values.reshape(len(values), -1).astype(np.float32)
+                self.note_on_episode(
+                    f"ACT needs rows of float32 in /{name}, so the original is /extra/{plain}"
+                )
+                name = f"extra/{plain}"
             file[name] = values.astype(h5py.string_dtype()) if values.dtype.kind == "U" else values
             described[name] = ColumnDescription(key=key, names=episode.columns[key].names)
         if "observations/qvel" not in described:
@@ -87,7 +94,11 @@ class AlohaWriter(DatasetWriter):
                 continue
             shape = (video.height, video.width) if video.is_depth else (video.height, video.width, 3)
             array = file.create_dataset(
-                stored, (episode.rows, *shape), np.uint16 if video.is_depth else np.uint8, chunks=(1, *shape)
+                stored,
+                (episode.rows, *shape),
+                np.uint16 if video.is_depth else np.uint8,
+                chunks=(1, *shape),
+                maxshape=(None, *shape),
             )
             for row, image in enumerate(exactly(episode.rows, video)):
                 array.id.write_direct_chunk((row, *[0] * len(shape)), np.ascontiguousarray(image))
@@ -106,11 +117,26 @@ class AlohaWriter(DatasetWriter):
         self.note(NOTE)
         if first.fps != _USUAL_FPS:
             self.note(f"ACT assumes {_USUAL_FPS} Hz: set its DT to 1/{first.fps:g}")
-        if len(self._lengths) > 1:
-            self.note("The episodes differ in length, which the original ACT's loader cannot batch")
+        if len(self._lengths) > 1 and self.options.jpeg:
+            self.note(
+                "The episodes differ in length, and are not padded: the original ACT reads no JPEG anyway"
+            )
+        elif len(self._lengths) > 1:
+            self._pad(first)
         if not self.options.jpeg and first.cameras:
             self.note("Pictures are raw, as the original ACT needs. `goodtake convert --jpeg` shrinks them")
         self.note_splits_not_held()
+
+    def _pad(self, first: Episode) -> None:
+        rows, zeroed = max(self._lengths), rate_actions(first)
+        for number in range(self.episodes):
+            pad_file(self.folder / f"episode_{number}.hdf5", rows, zeroed)
+        added = rows * self.episodes - self.frames
+        self.note(
+            f"ACT needs episodes of one length, so each is padded to {rows:,} rows, with the robot "
+            f"standing still. That adds {added:,} rows to {self.frames:,}. /{IS_PAD} marks them, and "
+            "goodtake's reader skips them"
+        )
 
 
 def _as_jpegs(video: Video, rows: int) -> list[bytes]:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -23,7 +23,7 @@ from goodtake.datasets.formats.image_sequence import (
 from goodtake.datasets.formats.outcomes import SUCCESS_KEYS
 from goodtake.episodes.episode import Column
 from goodtake.episodes.placeholder_files import why_no_content
-from goodtake.episodes.video import Image, Video
+from goodtake.episodes.video import Image
 
 _DEEPEST = 5
 _SIGNATURES = (b"\xff\xd8\xff", b"\x89PNG")
@@ -89,11 +89,13 @@ class Hdf5ImageSequence(ImageSequence):
     path: Path
     name: str
     swap_red_blue: bool
+    rows: int | None = None
+    """How many of the pictures count, if the rest are padding."""
 
     def images(self, start: int = 0, stop: int | None = None) -> Iterator[Image]:
         with open_hdf5(self.path) as file:
             array = file[self.name]
-            for row in range(len(array))[start:stop]:
+            for row in range(len(array))[: self.rows][start:stop]:
                 image = self.layout.image(_picture(array, row), f"{self.path} ({self.name})")
                 yield np.ascontiguousarray(bgr_to_rgb(image)) if self.swap_red_blue else image
 
@@ -103,9 +105,17 @@ class Hdf5Contents:
     """One episode's HDF5 arrays, sorted into columns, cameras and the rest."""
 
     columns: dict[str, Column]
-    cameras: dict[str, Video]
+    cameras: dict[str, Hdf5ImageSequence]
     others: list[str]
     """The names of arrays that do not have one value of a fixed shape for each row."""
+
+    def cut_to(self, rows: int) -> "Hdf5Contents":
+        """Return the first rows only."""
+        return Hdf5Contents(
+            {name: Column(column.values[:rows]) for name, column in self.columns.items()},
+            {name: replace(camera, rows=rows) for name, camera in self.cameras.items()},
+            self.others,
+        )
 
 
 def read_contents(

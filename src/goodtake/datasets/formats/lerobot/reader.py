@@ -115,7 +115,7 @@ class LeRobotReader(DatasetReader):
 
         tasks = self._row_tasks(arrays, listed, len(table))
         subtasks = rows.language_subtasks(table, time_s, self.fps) or stored_subtasks(
-            listed.get("subtasks"), len(table)
+            listed.get("subtasks") or rows.groot_subtasks(listed), len(table)
         )
         if self._subtask_texts and (numbers := _numbers(arrays, "subtask_index")) is not None:
             subtasks = subtasks or spans_of_text(rows.as_text(numbers, self._subtask_texts))
@@ -134,7 +134,7 @@ class LeRobotReader(DatasetReader):
             columns[ROW_TASK] = Column(tasks)
         names = short_names(videos)
         robot_type = self.info.content.get("robot_type")
-        return assemble(
+        episode = assemble(
             span.path,
             index,
             str(tasks[0]),
@@ -147,6 +147,8 @@ class LeRobotReader(DatasetReader):
             simulated=listed.get("simulated") is True,
             metadata=listed,
         )
+        wordings = rows.stored_wordings(table, listed)
+        return replace(episode, paraphrases=tuple(text for text in wordings if text != episode.task))
 
     def _table(self, index: int) -> tuple[rows.RowSpan, pa.Table, list[str]]:
         """Return where an episode's rows are, their columns without embedded images, and the keys
@@ -317,7 +319,7 @@ class LeRobotReader(DatasetReader):
                 )
         for key, parts in stand_ins(columns).items():
             self.note("assumed", f"There is no column {key}, so it is made from {some_of(parts, 12)}.")
-        if odd := [key for key in arrays if key not in columns and rows.says_more_than_subtasks(table, key)]:
+        if odd := [key for key in arrays if key not in columns and rows.says_more_than_labels(table, key)]:
             self.note("not_carried", f"Left out, as neither numbers nor text of one shape: {some_of(odd)}.")
 
 

@@ -99,9 +99,34 @@ def language_subtasks(table: pa.Table, time_s: NDArray[np.float64], fps: float) 
     return tuple(Subtask(text, a, b) for (a, text), b in zip(starts, stops, strict=False) if text and a < b)
 
 
-def says_more_than_subtasks(table: pa.Table, key: str) -> bool:
-    """True if a non-numeric column holds anything but subtasks, so that leaving it out would lose data."""
+def stored_wordings(table: pa.Table, listed: Mapping[str, Any]) -> list[str]:
+    """Read the wordings of an episode's task from the language column, or else from the list of episodes."""
+    entries = table[LANGUAGE][0].as_py() if LANGUAGE in table.column_names else None
+    said = [
+        each.get("content")
+        for each in entries or ()
+        if isinstance(each, dict) and each.get("style") == "task_aug"
+    ]
+    texts = said or listed.get("wordings")
+    return [text for text in texts if isinstance(text, str) and text] if isinstance(texts, list) else []
+
+
+def groot_subtasks(listed: Mapping[str, Any]) -> list[dict[str, Any]]:
+    """Return GR00T's `sub_tasks` of an episode, with the keys that goodtake's own have."""
+    entries = listed.get("sub_tasks")
+    return [
+        {"text": each["text"], "start_row": each.get("start"), "stop_row": each.get("end")}
+        for each in (entries if isinstance(entries, list) else ())
+        if isinstance(each, dict) and each.get("text")
+    ]
+
+
+def says_more_than_labels(table: pa.Table, key: str) -> bool:
+    """True if a non-numeric column holds more than subtasks and wordings, so that some would be lost."""
     if key == LANGUAGE:
         entries = table[key][0].as_py() or ()
-        return any(not isinstance(entry, dict) or entry.get("style") != "subtask" for entry in entries)
+        return any(
+            not isinstance(entry, dict) or entry.get("style") not in ("subtask", "task_aug")
+            for entry in entries
+        )
     return any(table[key].to_pylist())

@@ -210,7 +210,7 @@ class LeRobotWriter(DatasetWriter):
         self._write_json(STATS, self._stored_stats(stats, features))
         if self._has_modality:
             self._write_json(
-                MODALITY, modality(features, self._camera_keys, self.options.conventions.modality)
+                MODALITY, modality(features, self._camera_keys, self.options.conventions.modality, first)
             )
         if features.get(PROGRESS, {}).get("shape") == [1]:
             self._write_progress()

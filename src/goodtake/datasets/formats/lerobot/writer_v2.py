@@ -49,7 +49,7 @@ class V2Writer(LeRobotWriter):
                 ours = {
                     key: value for key in ("subtasks", "wordings", "simulated") if (value := line.pop(key))
                 }
-                print(json.dumps(line | ours), file=listing)
+                print(json.dumps(line | ours | self._labels_for_groot(line, ours)), file=listing)
         tasks = (
             json.dumps({"task_index": number, "task": task}) + "\n" for task, number in self._tasks.items()
         )
@@ -67,6 +67,18 @@ class V2Writer(LeRobotWriter):
             "data_path": V2_DATA,
             "video_path": V2_VIDEO if self._pixels else None,
         }
+
+    def _labels_for_groot(self, line: Mapping[str, Any], ours: Mapping[str, Any]) -> dict[str, Any]:
+        """Return an episode's subtasks and wordings for GR00T, which picks one of `tasks` at random."""
+        labels: dict[str, Any] = {}
+        if self._has_subtasks:  # GR00T needs the key in every episode.
+            labels["sub_tasks"] = [
+                {"start": each["start_row"], "end": each["stop_row"], "text": each["text"]}
+                for each in ours.get("subtasks", ())
+            ]
+        if self._has_modality:
+            labels["tasks"] = list(dict.fromkeys([*line["tasks"], *ours.get("wordings", ())]))
+        return labels
 
 
 class GrootWriter(V2Writer):

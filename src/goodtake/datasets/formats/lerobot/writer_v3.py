@@ -18,6 +18,7 @@ from goodtake.datasets.formats.lerobot.info import (
     V3_VIDEO,
     fill_path_template,
 )
+from goodtake.datasets.formats.lerobot.stages import STAGE_COLUMNS, SarmStages
 from goodtake.datasets.formats.lerobot.writer import LONGEST_VIDEO_S, LeRobotWriter
 from goodtake.datasets.formats.outcomes import SUCCESS
 from goodtake.datasets.formats.parquet import to_arrow
@@ -51,6 +52,7 @@ class V3Writer(LeRobotWriter):
     def __init__(self, folder: Path, options: WriteOptions) -> None:
         super().__init__(folder, options)
         self._videos: dict[str, tuple[int, Mp4Writer]] = {}
+        self._stages = SarmStages()
         self._open.callback(self._close_videos)
 
     def _write_video(self, key: str, run: PacketRun, episode: Episode) -> dict[str, Any]:
@@ -92,7 +94,10 @@ class V3Writer(LeRobotWriter):
             listing = None
             for lines in batched(self._write_data(), _LINES_A_GROUP):
                 marks = pa.array([line.pop(SUCCESS, None) for line in lines], pa.bool_())
+                stages = [line.pop("stages") for line in lines]
                 table = pa.Table.from_pylist(list(lines))
+                for key, kind in STAGE_COLUMNS.items() if self._has_subtasks else ():
+                    table = table.append_column(key, pa.array([each[key] for each in stages], kind))
                 if self._has_outcomes:  # Its type is given, since a group of lines may hold only nulls.
                     table = table.append_column(SUCCESS, marks)
                 path = self._new_file("meta/episodes/chunk-000/file-000.parquet")
@@ -100,6 +105,8 @@ class V3Writer(LeRobotWriter):
                     pq.ParquetWriter(path, table.schema, write_statistics=False)
                 )
                 listing.write_table(table)
+        for name, proportions in self._stages.files().items():
+            self._write_json(name, proportions)
         pq.write_table(_tasks_table(list(self._tasks)), self.folder / "meta/tasks.parquet")
         return {
             "codebase_version": "v3.0",
@@ -118,7 +125,7 @@ class V3Writer(LeRobotWriter):
                 subtasks, wordings, stats = (line.pop(key) for key in ("subtasks", "wordings", "stats"))
                 if self._has_subtasks or self._has_paraphrases:
                     arrays[LANGUAGE] = _language(subtasks, wordings, columns["timestamp"].tolist())
-                table = pa.table(arrays)
+                table, line["stages"] = pa.table(arrays), self._stages.add(subtasks)
                 if size_bytes >= DATA_FILE_MB * 2**20:
                     stack.close()
                     number, size_bytes = number + 1, 0
