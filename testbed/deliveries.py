@@ -16,8 +16,10 @@ from testbed.reviewing import close_lot, judge, review_all
 TASK = "Put the object in the tray."
 
 
-def seal(workspace, episode, campaign="cubes", operator="junior-1", cell=None, task=TASK, ending=None):
-    origin = Provenance(campaign=campaign, task=task, operator=operator, cell=cell or {})
+def seal(
+    workspace, episode, campaign="cubes", operator="junior-1", cell=None, task=TASK, ending=None, **more
+):
+    origin = Provenance(campaign=campaign, task=task, operator=operator, cell=cell or {}, **more)
     manifest = store_episode(replace(episode, task=task), origin, workspace.local_folder(str(uuid.uuid4())))
     if ending:
         folder = workspace.local_folder(manifest.id)

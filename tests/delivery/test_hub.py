@@ -43,8 +43,10 @@ def hub(monkeypatch, tmp_path):
 def test_a_push_is_private_whole_and_tagged_for_lerobot(hub, delivery, goodtake):
     whole = {p.relative_to(delivery).as_posix(): p.read_bytes() for p in delivery.rglob("*") if p.is_file()}
     (delivery / "my notes.txt").write_text("not for the customer")
+    (delivery / "sarm_progress.parquet").write_text("a trainer's")
     outcome = goodtake("push", delivery, "lab/cubes", "--json")
     (delivery / "my notes.txt").unlink()
+    (delivery / "sarm_progress.parquet").unlink()
     assert outcome.status == 0, outcome.err
     assert outcome.json == {"url": f"{hub.url}/datasets/lab/cubes", "public": False}
     repo = hub.repos["lab/cubes"]

@@ -13,15 +13,15 @@ from goodtake.cli.main import cli
 from goodtake.datasets.formats.table import WRITABLE_FORMATS
 from goodtake.delivery.delivering import deliver
 from goodtake.delivery.order import DeliveryOrder
-from goodtake.episodes.episode import ACTION, STATE, Column, Subtask, TaskOutcome
+from goodtake.episodes.episode import ACTION, STATE, Column, EpisodeKind, Subtask, TaskOutcome
 from goodtake.episodes.labels import EpisodeLabels
 from goodtake.review import reviewing
 from goodtake.review.decisions import Decision
 from goodtake.review.intake import judge_campaign
 from goodtake.review.labelling import label_episodes, propose_labels
 from testbed.catalogue import add_campaign, staffed_workspace
-from testbed.deliveries import TASK, manifest_in, seal
-from testbed.episodes import write_dataset
+from testbed.deliveries import TASK, accept, manifest_in, seal
+from testbed.episodes import make_episode, write_dataset
 from testbed.grasping import pick_and_place
 from testbed.peers import load_in_lerobot
 
@@ -173,7 +173,7 @@ def test_a_reward_that_the_source_has_is_kept(tmp_path):
 @pytest.mark.parametrize(
     ("options", "advice"),
     [
-        (["--with", "subtask"], "Choose from: subtasks, outcome, quality"),
+        (["--with", "subtask"], "subtasks, outcome, takeovers, quality"),
         (["--step", "Pick"], "goes with --with"),
     ],
 )
@@ -206,3 +206,47 @@ def test_a_simulated_accept_does_not_erase_an_estimated_failure(workspace):
         propose_labels(tx, {key: EpisodeLabels(outcome=TaskOutcome.FAILURE)}, "test-model")
     columns = open_dataset(export(workspace, "out", extras=ALL)).episode(0).columns
     assert (columns["episode_outcome"].values[0], columns["quality.progress"].values[-1]) == (0, 0.5)
+
+
+def test_a_correction_is_marked_as_lerobots_dagger_marks_a_takeover(workspace):
+    kinds = (EpisodeKind.DEMONSTRATION, EpisodeKind.CORRECTION)
+    accept(workspace, [seal(workspace, make_episode(at, 10), kind=kind) for at, kind in enumerate(kinds)])
+    dataset = load_in_lerobot(export(workspace, "out", extras=("takeovers",)))
+    assert [bool(dataset[at]["intervention"]) for at in (0, 9, 10, 19)] == [False, False, True, True]
+    assert dataset.meta.features["intervention"] == {"dtype": "bool", "shape": (1,), "names": None}
+
+
+@pytest.fixture
+def staged(tmp_path):
+    """Two episodes with subtasks, the first of which skips one, and one with paraphrases only."""
+    reach, lift, drop = Subtask("Reach", 0, 5), Subtask("Lift", 5, 15), Subtask("Drop", 15, 20)
+    episodes = [
+        make_episode(0, 20, subtasks=(replace(reach, stop_row=15), drop)),
+        make_episode(1, 20, subtasks=(reach, lift, drop)),
+        make_episode(2, 20, paraphrases=("Tidy up",)),
+    ]
+    return write_dataset(tmp_path / "staged", episodes)
+
+
+def test_sarm_reads_the_subtasks_as_its_stages(staged):
+    from lerobot.rewards.sarm.sarm_utils import find_stage_and_tau
+
+    proportions = json.loads((staged / "meta/temporal_proportions_sparse.json").read_text())
+    assert list(proportions.items()) == [("Reach", 0.5), ("Lift", 0.25), ("Drop", 0.25)]
+    episodes = load_in_lerobot(staged).meta.episodes
+    stages = [episodes[1][f"dense_subtask_{part}"] for part in ("names", "start_frames", "end_frames")]
+    found = [
+        find_stage_and_tau(row, 20, *stages, list(proportions), proportions) for row in (0, 4, 5, 14, 15)
+    ]
+    assert found == [(0, 0), (0, 1), (1, 0), (1, 1), (2, 0)]
+    assert episodes[2]["sparse_subtask_names"] == []
+
+
+def test_a_copy_for_groot_has_the_subtasks_and_paraphrases_where_it_looks(staged, tmp_path):
+    convert(staged, tmp_path / "groot", "groot")
+    listing = tmp_path / "groot/meta/episodes.jsonl"
+    lines = [json.loads(line) for line in listing.read_text().splitlines()]
+    assert lines[1]["sub_tasks"][1] == {"start": 5, "end": 15, "text": "Lift"}
+    assert (lines[2]["sub_tasks"], lines[2]["tasks"]) == ([], [lines[0]["tasks"][0], "Tidy up"])
+    listing.write_text("".join(json.dumps(line | {"subtasks": None}) + "\n" for line in lines))
+    assert open_dataset(tmp_path / "groot").episode(1).subtasks[1] == Subtask("Lift", 5, 15)

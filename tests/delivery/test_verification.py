@@ -70,6 +70,17 @@ def test_an_added_table_fails_and_other_additions_do_not(delivery):
     assert "file-000 (1).parquet" in problems(delivery)[0]
 
 
+def test_what_trainers_derive_is_no_damage_but_a_table_among_the_data_is(delivery):
+    derived = ("sarm_progress.parquet", "meta/relative_stats.json", "outputs/eval/data/0/rollouts.parquet")
+    for name in (*derived, "assets/cubes/norm_stats.json", "outputs/rollout.hdf5"):
+        (delivery / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(delivery / DATA, delivery / name)
+    assert problems(delivery) == []
+    for name in ("validation/data/chunk-000/file-001.parquet", "meta/episodes/chunk-000/file-001.parquet"):
+        shutil.copy(delivery / DATA, delivery / name)
+        assert problems(delivery)[0].startswith(f"{name} is not part of the delivery")
+
+
 def test_right_checksums_do_not_hide_a_wrong_structure(delivery):
     [video] = delivery.glob("videos/*/*/*.mp4")
     shutil.copy(next(delivery.glob("validation/videos/*/*/*.mp4")), video)
