@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from goodtake.api import check, convert
-    from goodtake.api_workspace import open_workspace
+    from goodtake.api_workspace import create_workspace, open_workspace
     from goodtake.base.errors import GoodtakeError
     from goodtake.datasets.formats.registry import open_dataset
     from goodtake.episodes.episode import Episode, TaskOutcome
@@ -49,6 +49,7 @@ __all__ = [
     "add_rig",
     "check",
     "convert",
+    "create_workspace",
     "open_dataset",
     "open_workspace",
 ]
@@ -68,7 +69,7 @@ _MODULES = {
     "qa.findings": ("Finding", "Verdict"),
     "robots.embodiment": ("Embodiment", "Joint"),
     "api": ("check", "convert"),
-    "api_workspace": ("open_workspace",),
+    "api_workspace": ("create_workspace", "open_workspace"),
 }
 
 

@@ -12,23 +12,32 @@ from goodtake.base.errors import GoodtakeError
 from goodtake.base.text_file import read_text
 from goodtake.campaigns.amending import amend_campaign
 from goodtake.campaigns.campaign import get_campaign, list_campaigns
+from goodtake.campaigns.creating import create_from_file
 from goodtake.campaigns.forecast import campaign_forecast
+from goodtake.campaigns.importing import import_dataset
 from goodtake.campaigns.period_report import period_report
 from goodtake.campaigns.states import set_campaign_state
 from goodtake.catalog.campaigns import CampaignState
 from goodtake.catalog.episodes import EpisodeStatus, get_episode, list_episodes
+from goodtake.catalog.operators import Tier
 from goodtake.catalog.workspace import Workspace
+from goodtake.delivery.listing import details_of_delivery, find_delivery, summaries
+from goodtake.delivery.order import checked_order
+from goodtake.delivery.returning import take_returns
 from goodtake.episodes.episode import Episode, TaskOutcome
 from goodtake.episodes.labels import EpisodeLabels, LabelledSpan, LabelSource
 from goodtake.episodes.sealed import open_episode
+from goodtake.episodes.trim import Trim
 from goodtake.operators.activation import set_operator_active
-from goodtake.review import labelling, library
+from goodtake.operators.roster import add_operator
+from goodtake.operators.solo import set_up_solo
+from goodtake.review import labelling, library, reviewing
 from goodtake.review.moving import move_episode
 from goodtake.review.search import query_from_words
 
 
 class OpenWorkspace:
-    """A workspace's campaigns and episodes. Close it, or use it in a `with` block.
+    """A workspace's campaigns, episodes and deliveries. Close it, or use it in a `with` block.
 
     A method that changes something takes `by`, the lead under whose name it is logged.
     """
@@ -40,6 +49,181 @@ class OpenWorkspace:
         """Return the names of all campaigns, oldest first."""
         with self._workspace.reading() as tx:
             return [campaign.name for campaign in list_campaigns(tx)]
+
+    def add_operator(
+        self, name: str, tier: str, *, started: date | None = None, rate: float | None = None
+    ) -> None:
+        """Add a `junior`, `senior` or `lead` to the roster. `rate` is what an hour of theirs costs."""
+        with self._workspace.writing() as tx:
+            add_operator(tx, name, _one_of(Tier, tier, "tier"), started_on=started, hourly_rate=rate)
+
+    def create_campaign(self, file: Path | str) -> dict[str, Any]:
+        """Create a campaign from its file, and return what `goodtake campaign create --json` prints."""
+        return _plain(create_from_file(self._workspace, Path(file)).as_json())
+
+    def import_dataset(
+        self,
+        path: Path | str,
+        campaign: str,
+        *,
+        fps: float | None = None,
+        task: str | None = None,
+        simulated: bool = False,
+        topics: Path | str | None = None,
+    ) -> dict[str, Any]:
+        """Copy a dataset, given by its path or Hub id, into a campaign, which is created if it is new.
+
+        Returns what `goodtake import --json` prints. Episodes that cannot be read are under `skipped`.
+        """
+        done = import_dataset(
+            self._workspace, path, campaign, fps=fps, task=task, simulated=simulated, topics=topics
+        )
+        return _plain(done.as_json())
+
+    def run_gates(self, campaign: str) -> dict[str, Any]:
+        """Run gates 1 and 2 and draw the spot check. Returns what `goodtake qa run --json` prints."""
+        from goodtake.review.qa_summary import run_and_summarise
+
+        return _plain(run_and_summarise(self._workspace, campaign).as_json())
+
+    def review_queue(self, campaign: str, *, reviewer: str | None = None) -> list[dict[str, Any]]:
+        """Return the `queue` of `goodtake review list --json`: all, or what one lead may review."""
+        return [asdict(each) for each in reviewing.queue(self._workspace, campaign, reviewer)]
+
+    def review(
+        self,
+        episode_id: str,
+        *,
+        by: str,
+        accept: bool,
+        reason: str = "",
+        note: str = "",
+        trim: tuple[float, float] | None = None,
+        overrule: bool = False,
+        simulated: bool = True,
+    ) -> dict[str, Any]:
+        """Accept or reject an episode, and return what `goodtake review submit --json` prints.
+
+        Datasheets say that no person looked, unless `simulated` is False. `trim` is the seconds to keep.
+        """
+        if trim and not accept:
+            raise GoodtakeError("A trim goes with accept=True.")
+        kept = Trim(*trim) if trim else None
+        outcome = reviewing.submit_in_words(
+            self._workspace,
+            episode_id,
+            by,
+            accept,
+            reason,
+            note,
+            kept,
+            overruling=overrule,
+            simulated=simulated,
+        )
+        return _plain(outcome.as_json())
+
+    def export(
+        self,
+        campaigns: str | Iterable[str],
+        destination: Path | str,
+        to: str | None = None,
+        *,
+        customer: str | None = None,
+        top_up: bool = False,
+        cell: Mapping[str, str | Iterable[str]] | None = None,
+        episodes: str | Iterable[int] | Iterable[str] | None = None,
+        min_score: float | None = None,
+        validation: float = 0.0,
+        mix: str | None = None,
+        licence: str | None = None,
+        trim_idle: bool | None = None,
+        lower_fps: float | None = None,
+        cameras: str | Iterable[str] | None = None,
+        rename: Mapping[str, str] | None = None,
+        resize: str | tuple[int, int] | None = None,
+        units: str | None = None,
+        actions: str | None = None,
+        extras: str | Iterable[str] | None = None,
+        repair: bool | None = None,
+        afresh: bool = False,
+        as_before: bool = False,
+        dry_run: bool = False,
+    ) -> dict[str, Any]:
+        """Deliver the accepted episodes of campaigns, and return what `goodtake export --json` prints.
+
+        Each keyword is the command's option of that name, and `extras` are the values of `--with`. A format
+        or an edit that is left as None may be filled in from the customer's last delivery.
+        """
+        from goodtake.delivery.delivering import deliver
+        from goodtake.delivery.dry_run import dry_run_delivery
+
+        edits = {"lower_fps": lower_fps, "cameras": cameras, "rename": rename, "resize": resize}
+        order = checked_order(
+            campaigns,
+            {**edits, "units": units, "actions": actions, "extras": extras, "repair": repair},
+            to=to,
+            cell=cell,
+            episodes=episodes,
+            min_score=min_score,
+            validation=validation,
+            mix=mix,
+            customer=customer,
+            top_up=top_up,
+            licence=licence,
+            trim_idle=trim_idle,
+            afresh=afresh,
+            as_before=as_before,
+        )
+        run = dry_run_delivery if dry_run else deliver
+        return _plain(run(self._workspace, order, Path(destination)).as_json())
+
+    def deliveries(self, customer: str | None = None) -> list[dict[str, Any]]:
+        """Return the `deliveries` of `goodtake delivery list --json`."""
+        with self._workspace.reading() as tx:
+            return [_plain(asdict(each)) for each in summaries(tx, customer)]
+
+    def delivery_details(self, delivery: int | str, *, customer: str | None = None) -> dict[str, Any]:
+        """Return what `goodtake delivery show --json` prints, for a number or for `CUSTOMER:NUMBER`."""
+        with self._workspace.reading() as tx:
+            return _plain(details_of_delivery(tx, find_delivery(tx, delivery, customer)).as_json())
+
+    def void_delivery(
+        self,
+        delivery: int | str,
+        *,
+        by: str,
+        customer: str | None = None,
+        why: str = "",
+        unsent: bool = False,
+    ) -> dict[str, Any]:
+        """Cancel a delivery for good, and return what `goodtake delivery void --json` prints."""
+        from goodtake.delivery.voiding import void_delivery
+
+        return _plain(
+            asdict(void_delivery(self._workspace, delivery, by, customer=customer, why=why, unsent=unsent))
+        )
+
+    def take_returns(
+        self,
+        delivery: int | str,
+        file: Path | str,
+        *,
+        by: str,
+        customer: str | None = None,
+        dry_run: bool = False,
+    ) -> dict[str, Any]:
+        """Enter a customer's list of episodes, and return what `goodtake delivery returns --json` prints."""
+        return _plain(
+            asdict(
+                take_returns(self._workspace, delivery, Path(file), by, customer=customer, dry_run=dry_run)
+            )
+        )
+
+    def write_notice(self, customer: str, destination: Path | str) -> dict[str, Any]:
+        """Write a customer's notice, and return what `goodtake delivery notice --json` prints."""
+        from goodtake.delivery.notice import write_notice
+
+        return _plain(write_notice(self._workspace, customer, Path(destination)).as_json(Path(destination)))
 
     def status(self, campaign: str) -> dict[str, Any]:
         """Return the figures that `goodtake campaign status --json` prints."""
@@ -156,6 +340,17 @@ class OpenWorkspace:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+
+def create_workspace(path: Path | str, *, solo: str | None = None) -> OpenWorkspace:
+    """Create a workspace in a folder and open it, as `goodtake init` does. An existing one is kept.
+
+    `solo` names the lead of a lab of one, who may review their own takes.
+    """
+    with Workspace.create(Path(path)) as workspace:
+        if solo is not None:
+            set_up_solo(workspace, solo)
+    return open_workspace(path)
 
 
 def open_workspace(path: Path | str) -> OpenWorkspace:

@@ -10,6 +10,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from filelock import FileLock
 
@@ -48,6 +49,15 @@ class ImportResult:
     purged: list[int] = field(default_factory=list)
     """The indices of the episodes that were left out because a lead has purged them from this workspace."""
     notes: list[str] = field(default_factory=list)
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "episodes": self.episodes,
+            "already_there": self.already_there,
+            "skipped": [{"index": index, "reason": reason} for index, reason in self.skipped.items()],
+            "purged": self.purged,
+            "notes": [*(irregularity.message for irregularity in self.irregularities), *self.notes],
+        }
 
 
 def import_dataset(
@@ -88,6 +98,11 @@ def import_dataset(
                 result.purged.append(source.index)
             progress("Importing", done, len(new))
     result.skipped = dict(sorted(result.skipped.items()))
+    if result.purged:
+        indices = ", ".join(map(str, result.purged))
+        result.notes.append(
+            f"Left out what a lead has purged from this workspace: episode {indices} of {path}."
+        )
     if not result.episodes + result.already_there + len(result.purged):
         cause = next(iter(result.skipped.values()), "It lists none.")
         raise GoodtakeError(f"{path} has no episode that can be read. {cause}")

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import click
 
-from goodtake.base.text_file import read_text
 from goodtake.campaigns import campaign as campaigns
 from goodtake.campaigns import scheduling
+from goodtake.campaigns.creating import create_from_file
 from goodtake.campaigns.drafting import TEMPLATES, draft_campaign_file
 from goodtake.campaigns.forecast import campaign_forecast
 from goodtake.campaigns.next_step import next_step
@@ -45,26 +45,15 @@ def new(file: Path, template: str, workspace_path: Path, as_json: bool) -> None:
 @json_option
 def create(file: Path, workspace_path: Path, as_json: bool) -> None:
     """Plan the grid of a campaign FILE, and open the campaign for recording."""
-    spec = campaigns.read_campaign_file(file)
     with Workspace(workspace_path) as workspace:
-        with workspace.writing() as tx:
-            campaign, plan = campaigns.create_campaign(tx, spec, read_text(file))
-        step = next_step(workspace, campaign.name)
-    advice = campaigns.advice(spec, plan)
-    result = {
-        "campaign": campaign.name,
-        "target": spec.target,
-        "cells": len(plan.quotas),
-        "held_out": len(plan.held_out),
-        "advice": advice,
-        "next": step and step.command,
-    }
+        created = create_from_file(workspace, file)
+    spec, plan = created.spec, created.plan
     text = (
-        f"Created '{campaign.name}' ({spec.task.level}): "
+        f"Created '{created.name}' ({spec.task.level}): "
         f"{spec.target:,} demonstrations in {len(plan.quotas):,} "
         f"of the grid's {plan.full_size:,} cells, with {len(plan.held_out)} more held out for evaluation."
     )
-    report(as_json, result, "\n".join([text, *advice, str(step)]))
+    report(as_json, created.as_json(), "\n".join([text, *created.advice, str(created.step)]))
 
 
 @command.command("list")

@@ -188,8 +188,9 @@ def notice(customer: str, destination: Path, workspace_path: Path, as_json: bool
         counts += f" Void deliveries: {', '.join(map(str, written.void))}."
     is_news = written.void or written.new or written.reinstated or written.relabelled
     then = f"Send them {destination}" if is_news else f"Nothing is new, so you need not send {destination}"
-    result = {"path": destination, **written.model_dump(mode="json")}
-    report(as_json, result, f"{counts}\n{then}. Its page is {destination / NOTICE_PAGE}")
+    report(
+        as_json, written.as_json(destination), f"{counts}\n{then}. Its page is {destination / NOTICE_PAGE}"
+    )
 
 
 def _local(at: str) -> str:

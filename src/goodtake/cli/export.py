@@ -1,6 +1,5 @@
 """The command `goodtake export`, which delivers the accepted episodes of campaigns as a dataset."""
 
-import math
 import shlex
 from collections import defaultdict
 from pathlib import Path
@@ -9,6 +8,7 @@ from typing import Any
 import click
 from click.core import ParameterSource
 
+from goodtake.base.errors import RefusedError
 from goodtake.cli.console import json_option, progress_on_stderr, report, workspace_option
 from goodtake.cli.reshaping_options import report_dry_run, reshaping_options
 from goodtake.cli.share import share
@@ -26,15 +26,12 @@ def _cells(_ctx: click.Context, _param: click.Parameter, given: tuple[str, ...])
 
 
 def _ratio(_ctx: click.Context, _param: click.Parameter, text: str | None) -> float | None:
-    if text is None:
-        return None
+    from goodtake.delivery.order import parse_mix
+
     try:
-        real, simulated = map(float, text.split(":"))
-    except ValueError:
-        real = simulated = 0
-    if not (0 < real < math.inf and 0 < simulated / real < math.inf):
-        raise click.BadParameter(f"{text!r} is not a ratio of real to simulated episodes, such as 1:3.")
-    return simulated / real
+        return None if text is None else parse_mix(text)
+    except RefusedError as error:
+        raise click.BadParameter(str(error)) from error
 
 
 @click.command()
@@ -132,5 +129,4 @@ def command(
     )
     lines += [*delivered.notes, f"Datasheet: {destination / PAGE}"]
     lines.append(f"Recheck it at any time: goodtake verify {shlex.quote(str(destination))}")
-    splits = {split: kept.model_dump() for split, kept in delivered.splits.items()}
-    report(as_json, {**vars(delivered), "splits": splits}, "\n".join(lines))
+    report(as_json, delivered.as_json(), "\n".join(lines))

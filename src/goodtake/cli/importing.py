@@ -56,22 +56,14 @@ def command(
             topics=topics,
             progress=progress,
         )
-    notes = [*(irregularity.message for irregularity in result.irregularities), *result.notes]
-    if result.purged:
-        indices = ", ".join(map(str, result.purged))
-        notes.append(f"Left out what a lead has purged from this workspace: episode {indices} of {path}.")
-    lines = [*notes, *(f"Skipped episode {index}: {reason}" for index, reason in result.skipped.items())]
+    figures = result.as_json()
+    lines = [
+        *figures["notes"],
+        *(f"Skipped episode {index}: {reason}" for index, reason in result.skipped.items()),
+    ]
     again = f"; {result.already_there} were already there" if result.already_there else ""
     then = f" Next: goodtake qa run {shlex.quote(campaign)}" if result.episodes else ""
     lines.append(f"Imported {result.episodes} episodes into '{campaign}'{again}.{then}")
-    skipped = [{"index": index, "reason": reason} for index, reason in result.skipped.items()]
-    figures = {
-        "episodes": result.episodes,
-        "already_there": result.already_there,
-        "skipped": skipped,
-        "purged": result.purged,
-        "notes": notes,
-    }
     report(as_json, figures, "\n".join(lines))
-    if skipped or any(irregularity.damage for irregularity in result.irregularities):
+    if result.skipped or any(irregularity.damage for irregularity in result.irregularities):
         ctx.exit(1)

@@ -23,28 +23,22 @@ def run(name: str, workspace_path: Path, as_json: bool) -> None:
     """Run gates 1 and 2 on a campaign, then close its open lot and draw the sample."""
     from goodtake.campaigns.next_step import next_step
     from goodtake.catalog.workspace import Workspace
-    from goodtake.episodes.episode import TaskOutcome
     from goodtake.qa.outcome.estimate import outcomes_sentence
-    from goodtake.review.classifier_training import reject_notice, unscored_notices
-    from goodtake.review.overruled_checks import overruled_notice
-    from goodtake.review.reviewing import run_qa
+    from goodtake.review.qa_summary import run_and_summarise
 
     with Workspace(workspace_path) as workspace, progress_on_stderr() as progress:
-        totals = run_qa(workspace, name, progress)
-        advice = filter(None, (reject_notice(workspace, name), overruled_notice(workspace, name)))
-        notices = [*totals.notices(), *unscored_notices(workspace, name), *advice]
+        summary = run_and_summarise(workspace, name, progress)
         step = next_step(workspace, name)
-    counts = {key: getattr(totals, key) for key in ("passed", "flagged", "rejected", "sampled", "waiting")}
+    totals = summary.totals
     lines = [
         f"{name}: {totals.passed} passed, {totals.flagged} flagged, {totals.rejected} rejected; "
         f"{totals.sampled} drawn for the spot check so far.",
         *filter(None, [outcomes_sentence(totals.outcomes)]),
-        *notices,
+        *summary.notices,
         f"{totals.waiting} waiting for a lead." if totals.waiting else "Nothing waits for review.",
         *([str(step)] if step else []),
     ]
-    outcomes = {kind: sum(each.outcome is kind for each in totals.outcomes) for kind in TaskOutcome}
-    report(as_json, {**counts, "notices": notices, "outcomes": outcomes}, "\n".join(lines))
+    report(as_json, summary.as_json(), "\n".join(lines))
 
 
 @command.command()

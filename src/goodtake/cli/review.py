@@ -126,15 +126,24 @@ def submit(
     from goodtake.campaigns.next_step import next_step
     from goodtake.catalog.workspace import Workspace
     from goodtake.review import reviewing
-    from goodtake.review.decisions import Trim, decision_from_words
+    from goodtake.review.decisions import Trim
 
     if accept == reject or (trim and reject):
         raise click.UsageError("Give either --accept, with or without --trim, or --reject.")
-    decision = decision_from_words(accept, reason, note, Trim(*trim) if trim else None)
+    kept = Trim(*trim) if trim else None
     with Workspace(workspace_path) as workspace:
-        against_gate = accept and reason and reviewing.rejected_by_a_gate(workspace, episode_id)
-        decide = reviewing.overrule if overrule or against_gate else reviewing.submit
-        _report(as_json, outcome := decide(workspace, episode_id, reviewer, decision, simulated=simulated))
+        outcome = reviewing.submit_in_words(
+            workspace,
+            episode_id,
+            reviewer,
+            accept,
+            reason,
+            note,
+            kept,
+            overruling=overrule,
+            simulated=simulated,
+        )
+        _report(as_json, outcome)
         if not as_json and (step := next_step(workspace, outcome.view.campaign)):
             report(False, {}, str(step))
 
@@ -192,11 +201,4 @@ def _report(as_json: bool, outcome: "ReviewOutcome") -> None:
     lines += (f"  {finding.verdict}: {finding.message}" for finding in view.findings)
     if outcome.can_overrule:
         lines.append('To overrule, submit again with --overrule --note "why".')
-    result: dict[str, object] = {
-        "id": view.id,
-        "status": view.status,
-        "score": view.score,
-        "message": outcome.message,
-    }
-    result["gate2_ran"] = any(gate.gate == 2 and gate.ran for gate in view.gates)
-    report(as_json, result, "\n".join(lines))
+    report(as_json, outcome.as_json(), "\n".join(lines))

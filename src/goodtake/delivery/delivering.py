@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from importlib import metadata
 from pathlib import Path
+from typing import Any
 
 from filelock import FileLock
 
@@ -58,6 +59,9 @@ class DeliveryResult:
     simulated: int
     splits: dict[Split, SplitRecord]
     notes: list[str]
+
+    def as_json(self) -> dict[str, Any]:
+        return {**vars(self), "splits": {split: kept.model_dump() for split, kept in self.splits.items()}}
 
 
 def deliver(

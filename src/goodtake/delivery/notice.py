@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import Any
 
 from pydantic import BaseModel
 
@@ -58,6 +59,10 @@ class WithdrawalNotice(BaseModel):
     episodes: list[NoticeEntry]
     relabelled: list[RelabelledEpisode] = []
     """The episodes whose labels have been corrected since the customer last got them."""
+
+    def as_json(self, folder: Path) -> dict[str, Any]:
+        """Return what the command prints: the notice, and where it was written."""
+        return {"path": folder, **self.model_dump(mode="json")}
 
 
 def write_notice(

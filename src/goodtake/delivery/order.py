@@ -1,11 +1,16 @@
 """The options of an export: which campaigns, episodes, cameras and format a delivery is to have."""
 
+import math
+from collections.abc import Iterable, Mapping
 from enum import StrEnum
+from typing import Any
 
 from pydantic import Field
 
-from goodtake.datasets.formats.table import DEFAULT_FORMAT, FORMATS
-from goodtake.datasets.reshaping.options import Reshaping
+from goodtake.base.errors import RefusedError
+from goodtake.datasets.formats.table import DEFAULT_FORMAT, FORMATS, WRITABLE_FORMATS
+from goodtake.datasets.reshaping.episode_numbers import episode_texts
+from goodtake.datasets.reshaping.options import Reshaping, checked_reshaping
 
 
 class Split(StrEnum):
@@ -48,3 +53,60 @@ class DeliveryOrder(Reshaping):
     def lerobot_version(self) -> str | None:
         """The version of LeRobot's layout that the chosen format has; None for any other layout."""
         return FORMATS[self.format].lerobot_version if self.format in FORMATS else None
+
+
+def parse_mix(text: str) -> float:
+    """Return how many simulated episodes go with each real one, from a ratio such as `1:3`."""
+    try:
+        real, simulated = map(float, text.split(":"))
+    except ValueError:
+        real = simulated = 0
+    if not (0 < real < math.inf and 0 < simulated / real < math.inf):
+        raise RefusedError(f"{text!r} is not a ratio of real to simulated episodes, such as 1:3.")
+    return simulated / real
+
+
+def checked_order(
+    campaigns: str | Iterable[str],
+    edits: Mapping[str, Any],
+    *,
+    to: str | None,
+    cell: Mapping[str, str | Iterable[str]] | None,
+    episodes: str | Iterable[int] | Iterable[str] | None,
+    min_score: float | None,
+    validation: float,
+    mix: str | None,
+    **fields: Any,
+) -> DeliveryOrder:
+    """Build an order from a Python caller's values, and refuse what the command line would refuse.
+
+    `edits` are the keywords of `checked_reshaping`. What is None stays unset, so that it can be remembered.
+    """
+    names = (campaigns,) if isinstance(campaigns, str) else tuple(campaigns)
+    refusals = {
+        "Name at least one campaign.": not names,
+        f"There is no format {to!r}. Choose one of: {', '.join(WRITABLE_FORMATS)}.": to
+        not in (None, *WRITABLE_FORMATS),
+        f"validation is a share below 1, such as 0.1, and not {validation!r}.": not (
+            isinstance(validation, int | float) and 0 <= validation < 1
+        ),
+        f"min_score is from 0 to 1, and not {min_score!r}.": not 0 <= (min_score or 0) <= 1,
+        "Give afresh or as_before, not both.": fields.get("afresh") and fields.get("as_before"),
+    }
+    if refusal := next((message for message, applies in refusals.items() if applies), None):
+        raise RefusedError(refusal)
+    stated = {key: value for key, value in edits.items() if value is not None}
+    kept = {"fps" if key == "lower_fps" else key for key in stated}
+    fields |= checked_reshaping(**stated).model_dump(include=kept)
+    fields |= {
+        "campaigns": names,
+        "format": to,
+        "cells": {
+            axis.lower(): [own] if isinstance(own, str) else list(own) for axis, own in (cell or {}).items()
+        },
+        "episodes": episode_texts(episodes),
+        "min_score": min_score,
+        "validation_share": validation,
+        "simulated_per_real": None if mix is None else parse_mix(str(mix)),
+    }
+    return DeliveryOrder.model_validate({key: value for key, value in fields.items() if value is not None})

@@ -31,6 +31,7 @@ _SPLITS = {
     **dict.fromkeys(("train", "training"), Split.TRAIN),
     **dict.fromkeys(("validation", "valid", "val"), Split.VALIDATION),
     **dict.fromkeys(("held-out", "held_out", "held out", "heldout"), Split.HELD_OUT),
+    "failed": Split.FAILED,
 }
 _SPLIT = rf"({'|'.join(_SPLITS)})\b"
 _ID = r"[0-9a-f]{8}(?:-?[0-9a-f]){0,24}"

@@ -9,7 +9,7 @@ A campaign of None means all campaigns.
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from goodtake.base.progress import Progress, no_progress
 from goodtake.campaigns.campaign import get_campaign
@@ -33,7 +33,7 @@ from goodtake.operators.tiers import require_lead
 from goodtake.qa.findings import Finding, Verdict
 from goodtake.review import claims, decisions
 from goodtake.review import stale_decisions as stale
-from goodtake.review.decisions import Decision, decision_sentence
+from goodtake.review.decisions import Decision, Trim, decision_from_words, decision_sentence
 from goodtake.review.episode_status import gate_reject_stands, gates_verdict
 from goodtake.review.episode_view import ReviewView, reason_shown_to_reviewer, view_of
 from goodtake.review.lot_state import LotState, lot_state
@@ -103,6 +103,15 @@ class ReviewOutcome:
     """True if a gate's reject or another lead's decision stands against what the reviewer said."""
     saved: bool = True
     """False if the decision was not logged, or was logged earlier and has been overtaken since."""
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "id": self.view.id,
+            "status": self.view.status,
+            "score": self.view.score,
+            "message": self.message,
+            "gate2_ran": any(gate.gate == 2 and gate.ran for gate in self.view.gates),
+        }
 
 
 def run_qa(workspace: Workspace, campaign_name: str, progress: Progress = no_progress) -> QaTotals:
@@ -244,6 +253,24 @@ def overrule(
 ) -> ReviewOutcome:
     """Log a decision that overrides an automatic reject or another reviewer's. The note must say why."""
     return _decide(workspace, episode_id, reviewer, decision, simulated, seen, overruling=True)
+
+
+def submit_in_words(
+    workspace: Workspace,
+    episode_id: str,
+    reviewer: str,
+    accepted: bool,
+    reason: str,
+    note: str,
+    trim: Trim | None,
+    *,
+    overruling: bool,
+    simulated: bool,
+) -> ReviewOutcome:
+    """Log a decision as it is typed. An accept with a reason overrules a gate that rejected the episode."""
+    against_gate = bool(accepted and reason) and rejected_by_a_gate(workspace, episode_id)
+    decision = decision_from_words(accepted, reason, note, trim)
+    return _decide(workspace, episode_id, reviewer, decision, simulated, None, overruling or against_gate)
 
 
 def undo(
