@@ -18,7 +18,7 @@ def test_the_public_names():
     """Names may be added here, and never taken away."""
     promised = """Arms Camera CameraInfo ComposedArms Embodiment Episode Finding Follower FollowerSample Frame
         GoodtakeError Joint Leader LeaderSample Limits Rig RigInfo Sensor SensorInfo SensorSample
-        TaskOutcome Verdict add_check add_rig check convert create_workspace open_dataset open_workspace"""
+        TaskOutcome Verdict add_check add_rig check convert create_workspace open_dataset open_workspace verify"""
     assert api.__all__ == promised.split()
     assert [getattr(api, name).__name__ for name in api.__all__] == api.__all__
 
@@ -73,7 +73,9 @@ def test_the_example_of_the_manual(tmp_path, monkeypatch, capsys):
 )
 def test_every_option_of_a_command_is_a_keyword(command, method):
     keywords = {*inspect.signature(method).parameters, "campaigns", "workspace", "json", "with"}
-    spellings = [{flag.lstrip("-").replace("-", "_") for flag in each.opts} for each in command.command.params]
+    spellings = [
+        {flag.lstrip("-").replace("-", "_") for flag in each.opts} for each in command.command.params
+    ]
     assert [each for each in spellings if not each & keywords] == []
 
 
@@ -83,7 +85,9 @@ def test_delivering_gives_what_the_commands_print(tmp_path, monkeypatch, goodtak
         add_campaign(workspace, customer="Acme")
         ids = accepted_takes(workspace, range(3))
     with api.open_workspace(".") as lab:
-        printed = goodtake("export", "cubes", "v1", "--episodes", "0,1", "--resize", "32x24", "--dry-run", "--json")
+        printed = goodtake(
+            "export", "cubes", "v1", "--episodes", "0,1", "--resize", "32x24", "--dry-run", "--json"
+        )
         assert lab.export("cubes", "v1", episodes=[0, 1], resize=(32, 24), dry_run=True) == printed.json
         assert lab.export("cubes", "v1", episodes=[0, 1], resize=(32, 24))["episodes"] == 2
         assert lab.export(["cubes"], "v2", top_up=True)["version"] == 2

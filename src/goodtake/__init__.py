@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from goodtake.api import check, convert
+    from goodtake.api_delivery import verify
     from goodtake.api_workspace import create_workspace, open_workspace
     from goodtake.base.errors import GoodtakeError
     from goodtake.datasets.formats.registry import open_dataset
@@ -52,6 +53,7 @@ __all__ = [
     "create_workspace",
     "open_dataset",
     "open_workspace",
+    "verify",
 ]
 
 # Imported on first use, so that the command line starts at once.
@@ -69,6 +71,7 @@ _MODULES = {
     "qa.findings": ("Finding", "Verdict"),
     "robots.embodiment": ("Embodiment", "Joint"),
     "api": ("check", "convert"),
+    "api_delivery": ("verify",),
     "api_workspace": ("create_workspace", "open_workspace"),
 }
 

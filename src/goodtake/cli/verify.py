@@ -1,7 +1,7 @@
 """The command `goodtake verify`, which checks that a delivery is whole, and that it fits a training stack."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
@@ -47,37 +47,18 @@ def command(
 ) -> None:
     """Recheck a delivery's checksums and structure, and load it with lerobot where that is installed.
     It needs no workspace, and no network unless DST is a Hub id (ORG/NAME)."""
-    from goodtake.datasets.formats.hub_ids import local_path
-    from goodtake.delivery.trainer_verification import verify_for
-    from goodtake.delivery.verification import Verification, is_delivery, verify
+    from goodtake.delivery.verification_report import verify_location
 
-    if (recipe or write_recipe) and (not stack or (recipe and write_recipe)):
-        raise click.UsageError("Give --for with either --recipe or --write-recipe.")
-    with_lerobot, fit = not skip_lerobot and stack in (None, "lerobot"), None
     with progress_on_stderr() as progress:
-        path = local_path(location)
-        is_bare = stack and not is_delivery(path)
-        checked = Verification() if is_bare else verify(path, progress, with_lerobot=with_lerobot)
-        if stack and not checked.problems:
-            fit = verify_for(
-                path,
-                checked.manifest,
-                stack,
-                progress,
-                recipe_folder=recipe,
-                new_recipe_folder=write_recipe,
-                with_lerobot=with_lerobot,
-            )
-    manifest = checked.manifest
-    result: dict[str, Any] = {
-        "episodes": len(manifest.episodes) if manifest else fit.episodes if fit else 0,
-        "frames": manifest.frames if manifest else fit.frames if fit else 0,
-        "problems": checked.problems + (fit.problems if fit else []),
-        "notes": checked.notes + (fit.notes if fit else []),
-        "loaded_by": checked.loaded_by,
-        **({"for": fit and fit.as_json()} if stack else {}),
-    }
-    lines = [*_on_the_copy(location, checked), *(_on_the_stack(location, fit) if fit else ()), *result["notes"]]
+        found = verify_location(
+            location, stack, progress, recipe=recipe, write_recipe=write_recipe, skip_lerobot=skip_lerobot
+        )
+    checked, fit, result = found.copy, found.fit, found.as_json()
+    lines = [
+        *_on_the_copy(location, checked),
+        *(_on_the_stack(location, fit) if fit else ()),
+        *result["notes"],
+    ]
     report(as_json, result, "\n".join(lines))
     if result["problems"]:
         ctx.exit(1)

@@ -71,7 +71,10 @@ class BagReader(DatasetReader):
             name: sampler.pictures(source, self.options.swap_red_blue)
             for name, source in self._mapping.roles.cameras.items()
         }
-        task = next(iter(sampler.tasks()), (self.options.task or "") if self._mapping.roles.task else self.default_task)
+        task = next(
+            iter(sampler.tasks()),
+            (self.options.task or "") if self._mapping.roles.task else self.default_task,
+        )
         episode = assemble(
             bag.path, index, task, sampler.fps, sampler.columns(), cameras, robot_type=self._given.robot_type
         )
