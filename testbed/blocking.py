@@ -12,7 +12,7 @@ import numpy as np
 from goodtake.collect.station import open_station
 from goodtake.collect.status import ArmsStatus
 from goodtake.rigs.rig_file import load_rig
-from testbed.damiao_motors import Obstacle
+from testbed.bench_motors import Obstacle
 from testbed.recording_process import kill_control_process
 from testbed.toy_rig import follow
 from testbed.workstation import Workstation

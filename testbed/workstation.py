@@ -20,8 +20,11 @@ import numpy as np
 from goodtake.rigs.calibration import Calibration, EncoderZeros, write_calibration
 from goodtake.robots.dk1 import mounted_dk1
 from goodtake.robots.openarm import OPENARM_V1, OPENARM_V2, weight_of
-from testbed.damiao_motors import DamiaoMotor
-from testbed.wires import CanWire, DynamixelChain, KerDevice, UsbCanAdapter
+from goodtake.sim.emulators.can_wire import CanWire
+from goodtake.sim.emulators.dynamixel import DynamixelChain
+from goodtake.sim.emulators.ker import KerDevice
+from goodtake.sim.emulators.usb_can_adapter import UsbCanAdapter
+from testbed.bench_motors import BenchMotor
 
 DK1_MODELS = ["DM4340"] * 3 + ["DM4310"] * 4
 OPENARM_MODELS = ["DM8009"] * 2 + ["DM4340"] * 2 + ["DM4310"] * 4
@@ -29,7 +32,7 @@ DK1_START = [0, 1.0, 1.0, 0, 0, 0, 1.0] * 2
 OPENARM_START = [-0.3, -0.2, 0, 1.3, 0, 0, 0, 0.5, 0.3, 0.2, 0, 1.3, 0, 0, 0, -0.5]
 DK1_LOAD_NM = [0, 3, 3, 0.5, 0, 0, 0] * 2
 STEP_S = 0.004
-BACKEND = ("testbed.can_backend", "EmulatedBus")
+BACKEND = ("goodtake.sim.emulators.python_can", "EmulatedBus")
 
 
 class Workstation:
@@ -134,7 +137,7 @@ class Workstation:
             for number, model in enumerate(models, 1):
                 joint, sign = next(joints)
                 motors.append(
-                    DamiaoMotor(number, model, sorted((joint.lower_rad * sign, joint.upper_rad * sign)))
+                    BenchMotor(number, model, sorted((joint.lower_rad * sign, joint.upper_rad * sign)))
                 )
             self.motors += motors
             follower, leader = self._folder / f"{side}-follower", self._folder / f"{side}-leader"
@@ -145,7 +148,7 @@ class Workstation:
                 continue
             self.wires[follower.name] = CanWire(follower, motors, self._lock)
             if not ker:
-                limp = [DamiaoMotor(number, model) for number, model in enumerate(models, 1)]
+                limp = [BenchMotor(number, model) for number, model in enumerate(models, 1)]
                 self.wires[leader.name] = CanWire(leader, limp, self._lock)
                 self.leader_parts += limp
         self.ker = KerDevice(self._folder / "ker") if ker else None

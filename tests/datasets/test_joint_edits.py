@@ -17,7 +17,8 @@ from goodtake.episodes.episode import ACTION, STATE, Column, Episode
 from goodtake.episodes.joint_corrections import JointCorrections
 from goodtake.episodes.joint_signals import JointSignals
 from goodtake.robots.dk1 import DK1
-from goodtake.sim.arm_model import JOINTS, SIDES, arms_spec, mujoco
+from goodtake.sim.arm_model import JOINTS, arms_spec
+from goodtake.sim.sim_robot import SIDES, mujoco
 from testbed.episodes import make_episode
 from testbed.sim_takes import sim_takes
 

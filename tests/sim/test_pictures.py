@@ -6,11 +6,11 @@ import pytest
 
 from goodtake.base.errors import GoodtakeError
 from goodtake.rigs.cell import Cell
-from goodtake.sim.arm_model import mujoco
 from goodtake.sim.inverse_kinematics import Pose
 from goodtake.sim.renderer import PinholeCamera, Renderer, SceneSnapshot
 from goodtake.sim.rig import SimRig
 from goodtake.sim.scene import lay_out, pick_place
+from goodtake.sim.sim_robot import mujoco
 from testbed.sim_takes import wait_until
 
 

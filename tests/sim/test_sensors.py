@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 
 from goodtake.robots.openarm import OPENARM_V2
-from goodtake.sim.arm_model import mujoco
 from goodtake.sim.arms import SimArms
 from goodtake.sim.inverse_kinematics import START_RAD, pinch_at
 from goodtake.sim.scene import Scene
 from goodtake.sim.settings import SimSettings
+from goodtake.sim.sim_robot import mujoco
 from goodtake.sim.world import PhysicsWorld
 
 

@@ -1,6 +1,5 @@
 """Presents any leaders and any followers, for one arm or several, to the control loop as one `Arms`."""
 
-import time
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from itertools import accumulate, pairwise
@@ -9,6 +8,7 @@ import numpy as np
 
 from goodtake.base.errors import GoodtakeError
 from goodtake.rigs.interface import Follower, FollowerSample, Leader, LeaderSample
+from goodtake.rigs.wire.wiring import REAL_WIRING, Wiring
 from goodtake.robots.kinematics import Floats
 
 CUT_THE_POWER = "Support the arms and cut their power, since a motor may still be on."
@@ -28,7 +28,12 @@ class ComposedArms:
     """
 
     def __init__(
-        self, followers: Sequence[Follower], leaders: Sequence[Leader], refusal: str | None = None
+        self,
+        followers: Sequence[Follower],
+        leaders: Sequence[Leader],
+        refusal: str | None = None,
+        *,
+        wiring: Wiring = REAL_WIRING,
     ) -> None:
         driven, led = (
             [joint.name for part in parts for joint in part.joints] for parts in (followers, leaders)
@@ -42,7 +47,7 @@ class ComposedArms:
         self._follower_spans, self._leader_spans = _spans(followers), _spans(leaders)
         self._command_rad: Floats | None = None
         """The latest command, or None if there has been none since the followers were last switched."""
-        self._commanded_mono_s = 0.0
+        self._wiring, self._commanded_mono_ns = wiring, 0
 
     def connect(self) -> None:
         """Connect every device. One GoodtakeError names all that failed, a line each."""
@@ -111,7 +116,7 @@ class ComposedArms:
 
     def command(self, position_rad: Floats) -> None:
         """Send each follower its targets. A driver that raises keeps no other arm from getting them."""
-        self._command_rad, self._commanded_mono_s = position_rad, time.monotonic()
+        self._command_rad, self._commanded_mono_ns = position_rad, self._wiring.now_mono_ns()
         pairs = zip(self.followers, self._follower_spans, strict=True)
         if failures := _try_all(partial(follower.command, position_rad[span]) for follower, span in pairs):
             raise GoodtakeError(" ".join(failures))
@@ -134,19 +139,19 @@ class ComposedArms:
 
     def _await_fresh_samples(self, leaders_too: bool = True) -> None:
         """Read until every device answers anew. After a slow step, old samples would look like silence."""
-        since_ns, deadline_s = time.monotonic_ns(), time.monotonic() + _FRESH_SAMPLES_TIMEOUT_S
-        while time.monotonic() < deadline_s:
+        since_ns = self._wiring.now_mono_ns()
+        while self._wiring.now_mono_ns() - since_ns < _FRESH_SAMPLES_TIMEOUT_S * 1e9:
             self._keep_holding()
             followers, leaders = self.read_followers(), self.read_leaders()
             leaders_fresh = not leaders_too or leaders.captured_mono_ns > since_ns
             if leaders_fresh and followers.captured_mono_ns.min() > since_ns:
                 return
-            time.sleep(0.002)
+            self._wiring.sleep(0.002)
 
     def _keep_holding(self) -> None:
         """Repeat the followers' targets, so that waiting for one device does not time the motors out."""
-        if time.monotonic() - self._commanded_mono_s > _HOLD_EVERY_S:
-            self._commanded_mono_s = time.monotonic()
+        if (now_ns := self._wiring.now_mono_ns()) - self._commanded_mono_ns > _HOLD_EVERY_S * 1e9:
+            self._commanded_mono_ns = now_ns
             for follower in self.followers:
                 follower.hold()
 

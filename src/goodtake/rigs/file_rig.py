@@ -1,6 +1,6 @@
 """A rig that is put together from its rig file and its calibration."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -13,6 +13,7 @@ from goodtake.rigs.interface import Leader, RigInfo
 from goodtake.rigs.leaders.zeroed import ZeroedLeader
 from goodtake.rigs.schema.rig import FollowerSlot, LeaderSlot, RigFile
 from goodtake.rigs.sensors.interface import Sensor
+from goodtake.rigs.wire.wiring import REAL_WIRING, Wiring
 from goodtake.robots.kinematics import Floats
 
 
@@ -23,6 +24,7 @@ class FileRig:
     name: str
     file: RigFile
     calibration: Calibration
+    wiring: Wiring = REAL_WIRING
 
     @cached_property
     def info(self) -> RigInfo:
@@ -43,11 +45,15 @@ class FileRig:
 
     @cached_property
     def follower_slots(self) -> list[FollowerSlot]:
-        return [slot for slot in self.file.slots() if isinstance(slot, FollowerSlot)]
+        return [
+            replace(slot, wiring=self.wiring) for slot in self.file.slots() if isinstance(slot, FollowerSlot)
+        ]
 
     @cached_property
     def leader_slots(self) -> list[LeaderSlot]:
-        return [slot for slot in self.file.slots() if isinstance(slot, LeaderSlot)]
+        return [
+            replace(slot, wiring=self.wiring) for slot in self.file.slots() if isinstance(slot, LeaderSlot)
+        ]
 
     @property
     def needs_zeros(self) -> bool:
@@ -96,10 +102,10 @@ class FileRig:
     def _compose(self, followers_rad: Floats, leaders_rad: Floats, refusal: str | None) -> ComposedArms:
         followers = [self.file.make_follower(slot, followers_rad[slot.span]) for slot in self.follower_slots]
         leaders = [self._leader(slot, leaders_rad[slot.span]) for slot in self.leader_slots]
-        return ComposedArms(followers, leaders, refusal)
+        return ComposedArms(followers, leaders, refusal, wiring=self.wiring)
 
     def _leader(self, slot: LeaderSlot, zero_rad: Floats) -> Leader:
         leader = slot.settings.leader(
-            slot.label, slot.joints, self.info.embodiment, self.info.control_rate_hz
+            slot.label, slot.joints, self.info.embodiment, self.info.control_rate_hz, slot.wiring
         )
         return ZeroedLeader(leader, zero_rad) if slot.settings.zero_pose else leader

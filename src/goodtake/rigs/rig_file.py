@@ -24,11 +24,15 @@ def load_rig(path: Path) -> FileRig:
 
     The rig is named after the file, and its calibration is read from the folder of that name.
     """
-    text = read_text(path)
-    require_version(parse_toml(text, str(path), VersionedSection).format_version, FORMAT_VERSION, path)
-    model: type[RigFile] = resolve_name(FOLLOWERS[parse_toml(text, str(path), _RigFileHeader).robot])
-    calibration = read_calibration(path.parent / path.stem)
-    return FileRig(path.stem, parse_toml(text, str(path), model), calibration)
+    file = parse_rig_file(read_text(path), str(path))
+    return FileRig(path.stem, file, read_calibration(path.parent / path.stem))
+
+
+def parse_rig_file(text: str, origin: str) -> RigFile:
+    """Parse a rig file with the model of the robot that it names. `origin` names it in an error."""
+    require_version(parse_toml(text, origin, VersionedSection).format_version, FORMAT_VERSION, origin)
+    model: type[RigFile] = resolve_name(FOLLOWERS[parse_toml(text, origin, _RigFileHeader).robot])
+    return parse_toml(text, origin, model)
 
 
 def template(name: str) -> str:

@@ -6,6 +6,8 @@ The rig's origin lies on the table, halfway between the arms' bases.
 from dataclasses import replace
 from math import inf, pi, radians
 
+import numpy as np
+
 from goodtake.robots.embodiment import Arm, Embodiment, Joint
 from goodtake.robots.gravity import GravityModel
 from goodtake.robots.kinematics import Box, KinematicChain, Vector
@@ -29,15 +31,16 @@ DRIVER_UPPER_RAD = (pi, pi, pi, radians(100), pi / 2, pi, inf)
 """The joint ranges that the maker's own driver allows one arm. For joints 3 and 4 the URDF's are wider."""
 _MAX_SPEED_RAD_S = (3.0, 3.0, 3.0, 6.0, 6.0, 6.0)
 _GRIPPER_SPEED_RAD_S = 20.0
-_LINKS: tuple[tuple[float, Vector], ...] = (
+LINKS: tuple[tuple[float, Vector], ...] = (
     (0.5965, (0.0054, 0, 0.0171)),
     (0.9084, (-0.132, 0, 0)),
     (0.7089, (0.1853, 0.0007, 0.0516)),
     (0.3995, (0.0402, 0.0045, 0.0353)),
     (0.4121, (0.0036, 0, 0)),
-    (0.6, (0.0481, 0, 0.0001)),
+    (0.5, (0.0417, 0, 0.0001)),
 )
-"""Each link's mass in kg and centre of mass in metres. The last has both fingers."""
+"""Each link's mass in kg and centre of mass in metres."""
+FINGERS_KG, FINGERS_CENTRE_M = 0.1, (0.08, 0.0, 0.0)
 _REACH_M = 0.8
 """How far a tool can get from its arm's base, which bounds the default workspace."""
 
@@ -86,4 +89,6 @@ def mounted_dk1(spacing_m: float) -> Embodiment:
 
 def weight_of(arm: Arm) -> GravityModel:
     """Return the gravity model of one DK1 arm, without a camera or anything in its gripper."""
-    return GravityModel(arm.chain, _LINKS)
+    *links, (hand_kg, hand_centre_m) = LINKS
+    x, y, z = np.average([hand_centre_m, FINGERS_CENTRE_M], axis=0, weights=[hand_kg, FINGERS_KG]).tolist()
+    return GravityModel(arm.chain, (*links, (hand_kg + FINGERS_KG, (x, y, z))))

@@ -14,6 +14,9 @@ _MAX_SPEED_RAD_S = (3.0, 3.0, 4.0, 4.0, 6.0, 6.0, 6.0)
 _GRIPPER_SPEED_RAD_S = 10.0
 DRIVER_SPEED_RAD_S = (2.0, 2.0, 3.3, 3.3, 6.3, 6.3, 6.3, 20.0)
 """The fastest that the maker's own driver, openarm_driver, commands one arm."""
+COULOMB_FRICTION_NM = (0.306, 0.306, 0.40, 0.166, 0.050, 0.083, 0.172, 0.0512)
+VISCOUS_FRICTION_NM_S = (0.063, 0.063, 0.604, 0.813, 0.029, 0.072, 0.084, 0.084)
+"""One arm's friction, as the maker measured it on a v1 for openarm_teleop."""
 _LEROBOT_TYPE = "bi_openarm_follower"
 
 # The left arm's links, the last with the whole hand. The right arm is their mirror image.

@@ -2,30 +2,22 @@
 drawing.
 """
 
-import os
 from functools import cache
 from pathlib import Path
 
 import numpy as np
 
 from goodtake.base.errors import GoodtakeError
+from goodtake.robots.openarm import OPENARM_V2
+from goodtake.sim.settings import PINCH_M
+from goodtake.sim.sim_robot import SIDES, SimRobot, arm_contact, mujoco
 from goodtake.sim.solids import Colour, Solid, VisualPart, bevelled_bounding_box, box
 
-# Importing MuJoCo otherwise looks for a GL library, which a fresh machine lacks.
-os.environ.setdefault("MUJOCO_GL", "disable")
-import mujoco as mujoco
-from openarm_mujoco.v2 import openarm_bimanual_xml
-
-SIDES = ("left", "right")
 JOINTS = tuple(
     f"openarm_{side}_{joint}"
     for side in SIDES
     for joint in (*(f"joint{n}" for n in range(1, 8)), "finger_joint1")
 )
-PROP_CONTACT = {"contype": 4, "conaffinity": 7}
-"""The collision masks of props and the table. Each arm collides with these and the other arm, never
-itself.
-"""
 
 _BLACK, _GREY, _SILVER, _RUBBER = (52, 54, 60), (88, 92, 100), (196, 200, 208), (236, 122, 40)
 _COLOURS: dict[str, Colour] = {"link2": _SILVER, "link4": _SILVER, "link6": _SILVER, "finger": _GREY}
@@ -49,6 +41,8 @@ def arm_parts() -> tuple[VisualPart, ...]:
 
 @cache
 def _reduced() -> tuple["mujoco.MjSpec", tuple[VisualPart, ...]]:
+    from openarm_mujoco.v2 import openarm_bimanual_xml
+
     path = Path(openarm_bimanual_xml())
     if not path.is_file():
         raise GoodtakeError(f"The simulated arms' model is missing: {path}. Reinstall openarm-mujoco.")
@@ -73,8 +67,7 @@ def _replace(spec: "mujoco.MjSpec", model: "mujoco.MjModel", index: int) -> Visu
     spec.delete(spec.geom(geom.name))
     spec.delete(spec.mesh(mesh.name))
 
-    own = 1 if "left" in geom.name else 2
-    contact = {"name": geom.name, "contype": own, "conaffinity": 7 - own, "solref": (0.005, 1), "priority": 1}
+    contact = {"name": geom.name, **arm_contact("left" if "left" in geom.name else "right")}
     solid: Solid
     if geom.name.startswith("finger") and geom.name.endswith("00"):
         # A box meets a flat face at several points, which holds an object steadier than a mesh does.
@@ -101,3 +94,15 @@ def _tune_motors(spec: "mujoco.MjSpec") -> None:
             actuator.forcerange = (-_GRIP_LIMIT_NM, _GRIP_LIMIT_NM)
         elif actuator.gainprm[0] > _BIG_JOINT_GAIN:
             actuator.biasprm[2] = -_BIG_JOINT_DAMPING_NM_S
+
+
+OPENARM_BODIES = SimRobot(
+    OPENARM_V2,
+    arms_spec,
+    arm_parts,
+    JOINTS,
+    per_rad=(1.0,) * len(JOINTS),
+    hands=tuple(f"openarm_{side}_ee_base_link" for side in SIDES),
+    fingers=tuple((f"openarm_{side}_ee_inner_finger", f"openarm_{side}_ee_outer_finger") for side in SIDES),
+    pinch_m=PINCH_M,
+)

@@ -13,7 +13,6 @@ from numpy.typing import NDArray
 from goodtake.episodes.video import Image
 from goodtake.robots.kinematics import Floats
 from goodtake.sim import textures
-from goodtake.sim.arm_model import arm_parts
 from goodtake.sim.inverse_kinematics import Pose
 from goodtake.sim.settings import TABLE_Z_M
 from goodtake.sim.world import PhysicsWorld
@@ -58,7 +57,7 @@ class Renderer:
 
     def __init__(self, world: PhysicsWorld) -> None:
         scene, settings = world.scene, world.settings
-        parts = [*arm_parts(), *(part for prop in scene.props for part in prop.parts())]
+        parts = [*world.robot.parts(), *(part for prop in scene.props for part in prop.parts())]
         self.bodies = np.array([world.model.body(part.body).id for part in parts])
         self.flat = np.array([part.flat for part in parts])
         self.still_ground: Image | None = None
@@ -78,7 +77,7 @@ class Renderer:
         self.normals = np.concatenate([part.solid.normals for part in parts])
         gain = np.array(scene.light.gain) * settings.light_scale
         colours = np.array([part.colour for part in parts], dtype=float)
-        colours[len(arm_parts()) :] *= settings.object_tint
+        colours[len(world.robot.parts()) :] *= settings.object_tint
         self.colours = colours[self.face_part] * gain
         self.gleam = 26 * gain
         self.to_lamp = np.array(scene.light.towards) / np.linalg.norm(scene.light.towards)

@@ -5,34 +5,37 @@ from math import cos, sin
 import numpy as np
 
 from goodtake.robots.kinematics import Floats
-from goodtake.sim.arm_model import JOINTS, PROP_CONTACT, SIDES, arms_spec, mujoco
+from goodtake.sim.arm_model import OPENARM_BODIES
 from goodtake.sim.inverse_kinematics import Pose
 from goodtake.sim.props import Prop
 from goodtake.sim.scene import Scene
-from goodtake.sim.settings import PINCH_M, TABLE_Z_M, TICK_S, SimSettings
+from goodtake.sim.settings import TABLE_Z_M, TICK_S, SimSettings
+from goodtake.sim.sim_robot import PROP_CONTACT, SimRobot, mujoco
 from goodtake.sim.textures import TABLE_X_M, TABLE_Y_M
 
-_SUBSTEPS = 2
 _FLOOR_Z_M = -1.15
+_PAD_CONDIM = 4
+"""Among an arm's solids, only the fingertips' pads resist twisting."""
 
 
 class PhysicsWorld:
     """A compiled MuJoCo model and its state, stepped one control period at a time."""
 
-    def __init__(self, scene: Scene, settings: SimSettings, position_rad: Floats) -> None:
-        self.scene, self.settings = scene, settings
-        self.model = model = _compile(scene, settings)
+    def __init__(
+        self, scene: Scene, settings: SimSettings, position_rad: Floats, robot: SimRobot = OPENARM_BODIES
+    ) -> None:
+        self.scene, self.settings, self.robot = scene, settings, robot
+        self.model = model = _compile(scene, settings, robot)
         self.data = mujoco.MjData(model)
-        self._positions = np.array([model.joint(name).qposadr[0] for name in JOINTS])
-        self._velocities = np.array([model.joint(name).dofadr[0] for name in JOINTS])
-        self._arm_dofs = len(JOINTS) + len(SIDES)
-        self._hands = [model.body(f"openarm_{side}_ee_base_link").id for side in SIDES]
-        self._fingers = [
-            {model.body(f"openarm_{side}_ee_{finger}_finger").id for finger in ("inner", "outer")}
-            for side in SIDES
-        ]
-        self.data.qpos[self._positions] = self.data.ctrl[:] = position_rad
-        self.data.qpos[self._positions[[7, 15]] + 1] = position_rad[[7, 15]]
+        self._positions = np.array([model.joint(name).qposadr[0] for name in robot.joints])
+        self._velocities = np.array([model.joint(name).dofadr[0] for name in robot.joints])
+        self._per_rad, grippers = np.array(robot.per_rad), [arm.gripper for arm in robot.embodiment.arms]
+        self._arm_dofs = len(robot.joints) + len(grippers)
+        self._hands = [model.body(name).id for name in robot.hands]
+        self._fingers = [{model.body(name).id for name in fingers} for fingers in robot.fingers]
+        self.data.qpos[self._positions] = position_rad * self._per_rad
+        self.data.qpos[self._positions[grippers] + 1] = self.data.qpos[self._positions[grippers]]
+        self.data.ctrl[: len(position_rad)] = position_rad
         model.dof_damping[: self._arm_dofs] *= settings.damping_scale
         mujoco.mj_forward(model, self.data)
 
@@ -46,19 +49,24 @@ class PhysicsWorld:
     def step(self, target_rad: Floats) -> None:
         """Simulate one control period with these joint targets."""
         self.data.ctrl = target_rad
-        mujoco.mj_step(self.model, self.data, _SUBSTEPS)
+        mujoco.mj_step(self.model, self.data, round(TICK_S / self.robot.timestep_s))
 
     @property
     def position_rad(self) -> Floats:
-        return np.asarray(self.data.qpos[self._positions])
+        return np.asarray(self.data.qpos[self._positions] / self._per_rad)
 
     @property
     def velocity_rad_s(self) -> Floats:
-        return np.asarray(self.data.qvel[self._velocities])
+        return np.asarray(self.data.qvel[self._velocities] / self._per_rad)
 
     @property
     def torque_nm(self) -> Floats:
-        return np.asarray(self.data.qfrc_actuator[self._velocities])
+        return np.asarray(self.data.qfrc_actuator[self._velocities] * self._per_rad)
+
+    @property
+    def bias_torque_nm(self) -> Floats:
+        """The torque that each joint needs against gravity, and the centrifugal and Coriolis forces."""
+        return np.asarray(self.data.qfrc_bias[self._velocities] * self._per_rad)
 
     def pose(self, prop: str) -> Pose:
         body = self.data.body(prop)
@@ -73,7 +81,7 @@ class PhysicsWorld:
     def pinch(self, arm: int) -> Pose:
         """Return the pose of the point between an arm's fingertips."""
         rotation = self.data.xmat[self._hands[arm]].reshape(3, 3).copy()
-        return Pose(self.data.xpos[self._hands[arm]] + rotation @ PINCH_M, rotation)
+        return Pose(self.data.xpos[self._hands[arm]] + rotation @ self.robot.pinch_m, rotation)
 
     def holders(self, prop: str) -> set[int]:
         """Return the arms that touch a prop with both fingers."""
@@ -82,13 +90,13 @@ class PhysicsWorld:
         return {arm for arm, fingers in enumerate(self._fingers) if fingers <= touching}
 
 
-def _compile(scene: Scene, settings: SimSettings) -> "mujoco.MjModel":
-    spec = arms_spec()
-    spec.option.timestep = TICK_S / _SUBSTEPS
+def _compile(scene: Scene, settings: SimSettings, robot: SimRobot) -> "mujoco.MjModel":
+    spec = robot.spec()
+    spec.option.timestep = robot.timestep_s
     spec.option.integrator = mujoco.mjtIntegrator.mjINT_IMPLICITFAST
     spec.option.tolerance = 1e-6
     for geom in spec.geoms:
-        if geom.type == mujoco.mjtGeom.mjGEOM_BOX:
+        if geom.condim == _PAD_CONDIM:
             geom.friction[0] = settings.friction
     (near, far), half_thickness = TABLE_X_M, 0.02
     spec.worldbody.add_geom(

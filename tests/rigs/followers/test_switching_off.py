@@ -5,7 +5,7 @@ import pytest
 
 from goodtake.base.errors import GoodtakeError
 from goodtake.rigs.followers.dk1 import home_gripper
-from testbed.damiao_motors import TIMEOUT
+from goodtake.sim.emulators.damiao_motor import TIMEOUT
 from tests.support.driving import driven
 
 OURS = 100_000

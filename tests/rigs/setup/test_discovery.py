@@ -10,7 +10,7 @@ from goodtake.rigs.rig_file import load_rig
 from goodtake.rigs.setup.discovery import DK1_FOLLOWER, DK1_LEADER, FoundDevice, HostSystem, find_devices
 from goodtake.rigs.setup.draft import draft
 from goodtake.rigs.setup.passive_recording import connected
-from testbed import can_backend
+from goodtake.sim.emulators import can_wire
 from testbed.workstation import Workstation
 
 CAMERAS = [
@@ -76,7 +76,7 @@ def test_a_drafted_dk1_keeps_the_size_rate_and_rotation_of_the_makers_cameras(tm
 def test_a_can_bus_with_a_full_queue_points_to_the_arms_power(tmp_path, monkeypatch):
     with Workstation("openarm-v2", tmp_path) as bench:
         add_bus(tmp_path, "can0")
-        monkeypatch.setitem(can_backend.WIRES, "can0", wire := bench.wires["left-follower"])
+        monkeypatch.setitem(can_wire.WIRES, "can0", wire := bench.wires["left-follower"])
         wire.queue_full = True
         (device,) = find_devices(HostSystem(tmp_path, "emulated"))
     assert "power and its emergency stop" in device.note
@@ -86,7 +86,7 @@ def test_an_openarm_is_found_with_what_is_wrong_and_its_ker_keeps_its_zeros(tmp_
     with Workstation("openarm-v2", tmp_path, ker=True) as bench:
         for name, side in (("can0", "right"), ("can1", "left")):
             add_bus(tmp_path, name)
-            monkeypatch.setitem(can_backend.WIRES, name, bench.wires[f"{side}-follower"])
+            monkeypatch.setitem(can_wire.WIRES, name, bench.wires[f"{side}-follower"])
         add_bus(tmp_path, "can2", state="down")
         add_bus(tmp_path, "eth0", kind="1")
         plug_serial(tmp_path, "ker", bench.ker)

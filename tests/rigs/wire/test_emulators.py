@@ -7,8 +7,8 @@ import time
 import numpy as np
 import pytest
 
-from testbed.damiao_motors import DamiaoMotor
-from testbed.wires import DynamixelChain
+from goodtake.sim.emulators.dynamixel import DynamixelChain
+from testbed.bench_motors import BenchMotor
 from testbed.workstation import Workstation
 
 
@@ -73,7 +73,7 @@ def test_a_servo_answers_the_makers_sync_read_byte_for_byte(tmp_path):
 
 
 def test_a_motor_that_hears_nothing_times_out_and_falls():
-    motor = DamiaoMotor(1, "DM4310")
+    motor = BenchMotor(1, "DM4310")
     motor.load_nm = 0.5
     motor.hear(0x7FF, bytes.fromhex("01 00 55 09 D0 07 00 00"))
     motor.hear(1, bytes.fromhex("7F FF 7F F7 AD FF F7 FF"))

@@ -1,6 +1,5 @@
 """The DK1 as a follower: its rig file, its default limits, its control law and the homing of its grippers."""
 
-import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from math import inf
@@ -75,7 +74,7 @@ class Dk1File(BimanualFile):
 
     def make_follower(self, slot: FollowerSlot, zero_rad: Floats) -> DamiaoArm:
         transport, controller = (
-            SerialAdapterTransport(*slot.addresses),
+            SerialAdapterTransport(slot.addresses[0], slot.wiring),
             Dk1Controller(slot.joints, self.grip_nm),
         )
         return DamiaoArm(transport, slot.label, slot.joints, controller, zero_rad, self.motor_timeout_s)
@@ -116,10 +115,10 @@ def home_gripper(arm: DamiaoArm, timeout_s: float = _HOMING_TIMEOUT_S) -> float:
         arm.set_timeout([motor], round(_HOMING_SILENCE_S / damiao.TIMEOUT_COUNT_S))
         bus.send(motor, damiao.velocity(motor.id, 0))
         bus.switch_on([motor])
-        deadline_s = time.monotonic() + timeout_s
-        while time.monotonic() < deadline_s:
+        deadline_ns = bus.wiring.now_mono_ns() + timeout_s * 1e9
+        while bus.wiring.now_mono_ns() < deadline_ns:
             bus.send(motor, damiao.velocity(motor.id, _HOMING_RAD_S))
-            time.sleep(0.005)
+            bus.wiring.sleep(0.005)
             bus.refresh()
             if motor.state.fault:
                 raise GoodtakeError(f"{bus.name(motor)} tripped while opening: {motor.state.fault}.")

@@ -67,7 +67,7 @@ class OpenArmFile(BimanualFile):
         arm = next(arm for arm in self.embodiment.arms if arm.joints.start == slot.span.start)
         weight = openarm.weight_of(self.embodiment, arm)
         controller = OpenArmController(self.kp, self.kd, weight, self.gravity_share, self.grip_nm)
-        transport = SocketCanTransport(slot.addresses[0], self.can_interface)
+        transport = SocketCanTransport(slot.addresses[0], self.can_interface, slot.wiring)
         return DamiaoArm(transport, slot.label, slot.joints, controller, zero_rad, self.motor_timeout_s)
 
 

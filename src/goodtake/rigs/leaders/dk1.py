@@ -1,6 +1,5 @@
 """The driver of the DK1's leader arm: six limp Dynamixel XL330 servos, and a seventh as a sprung trigger."""
 
-import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from math import pi, tau
@@ -12,7 +11,7 @@ from goodtake.rigs.driver_settings import Address
 from goodtake.rigs.interface import Leader, LeaderSample
 from goodtake.rigs.leaders.settings import LeaderSettings
 from goodtake.rigs.wire.can_transports import STALE_NS
-from goodtake.rigs.wire.serial_port import SerialPort
+from goodtake.rigs.wire.wiring import REAL_WIRING, Wiring
 from goodtake.rigs.zero_pose import DK1_ZERO_POSE
 from goodtake.robots.dk1 import GRIPPER_TRAVEL_RAD
 from goodtake.robots.embodiment import Embodiment, Joint
@@ -54,8 +53,10 @@ class Dk1LeaderSettings(LeaderSettings):
         if len(joints) != len(_IDS):
             raise ValueError(f"A DK1 leader leads one arm of {len(_IDS)} joints, not {len(joints)} joints")
 
-    def leader(self, label: str, joints: Sequence[Joint], embodiment: Embodiment, rate_hz: float) -> Leader:
-        return Dk1Leader(self.port, label, joints)
+    def leader(
+        self, label: str, joints: Sequence[Joint], embodiment: Embodiment, rate_hz: float, wiring: Wiring
+    ) -> Leader:
+        return Dk1Leader(self.port, label, joints, wiring)
 
 
 class Dk1Leader(Leader):
@@ -64,13 +65,13 @@ class Dk1Leader(Leader):
     It asks on one tick and reads on a later one, since the SDK spins while it waits for a silent servo.
     """
 
-    def __init__(self, port: str, label: str, joints: Sequence[Joint]) -> None:
-        self.joints = joints
+    def __init__(self, port: str, label: str, joints: Sequence[Joint], wiring: Wiring = REAL_WIRING) -> None:
+        self.joints, self._wiring = joints, wiring
         self._sdk = import_extra("dynamixel_sdk", "hardware")
         self._packets = self._sdk.PacketHandler(2.0)
         self._address = port
         self._label = label
-        self._serial = SerialPort(port, _BAUD, low_latency=True)
+        self._serial = wiring.serial_port(port, _BAUD, low_latency=True)
         self._port = self._sdk.PortHandler(port)
         self._port.ser = self._serial
         self._request = self._sdk.GroupSyncRead(self._port, self._packets, _POSITION, 4)
@@ -85,12 +86,12 @@ class Dk1Leader(Leader):
 
     def connect(self) -> None:
         self._serial.open()
-        started_ns, deadline_s = time.monotonic_ns(), time.monotonic() + _CONNECT_TIMEOUT_S
+        started_ns = self._wiring.now_mono_ns()
         while self.read().captured_mono_ns < started_ns:
-            if time.monotonic() > deadline_s:
+            if self._wiring.now_mono_ns() - started_ns > _CONNECT_TIMEOUT_S * 1e9:
                 self.close()
                 raise GoodtakeError(f"{self._problem} Check the leader's power and the cable to that servo.")
-            time.sleep(0.001)
+            self._wiring.sleep(0.001)
 
     def read(self) -> LeaderSample:
         try:
@@ -98,7 +99,7 @@ class Dk1Leader(Leader):
         except OSError as error:
             cause = error.strerror or error
             self._problem = f"The {self._label}'s port {self._address} has failed: {cause}."
-        stale = time.monotonic_ns() - self._captured_mono_ns > STALE_NS
+        stale = self._wiring.now_mono_ns() - self._captured_mono_ns > STALE_NS
         return LeaderSample(
             self._captured_mono_ns, self._position_rad, (self._problem or None) if stale else None
         )
@@ -108,7 +109,9 @@ class Dk1Leader(Leader):
         if self._sprung_at_opening == (opening := self._serial.times_opened):
             return
         while_waiting()
-        time.sleep(_REPLY_TIMEOUT_NS / 1e9)  # A position on its way would pass for an acknowledgement.
+        self._wiring.sleep(
+            _REPLY_TIMEOUT_NS / 1e9
+        )  # A position on its way would pass for an acknowledgement.
         self._asked_mono_ns = None
         if not all(self._write_trigger(*setting, while_waiting) for setting in _SPRING):
             raise GoodtakeError(
@@ -123,11 +126,11 @@ class Dk1Leader(Leader):
     def _exchange(self) -> None:
         if self._asked_mono_ns is not None:
             whole = self._port.getBytesAvailable() >= _REPLY_BYTES * len(_IDS)
-            if not whole and time.monotonic_ns() - self._asked_mono_ns < _REPLY_TIMEOUT_NS:
+            if not whole and self._wiring.now_mono_ns() - self._asked_mono_ns < _REPLY_TIMEOUT_NS:
                 return
             self._take_replies(self._asked_mono_ns)
         self._port.is_using = False
-        self._asked_mono_ns = time.monotonic_ns()
+        self._asked_mono_ns = self._wiring.now_mono_ns()
         self._request.txPacket()
 
     def _take_replies(self, asked_mono_ns: int) -> None:
@@ -152,10 +155,10 @@ class Dk1Leader(Leader):
                 self._packets.writeTxOnly(
                     self._port, _TRIGGER_ID, address, size, list(value.to_bytes(size, "little"))
                 )
-                deadline_s = time.monotonic() + _WRITE_TIMEOUT_S
-                while time.monotonic() < deadline_s:
+                deadline_ns = self._wiring.now_mono_ns() + _WRITE_TIMEOUT_S * 1e9
+                while self._wiring.now_mono_ns() < deadline_ns:
                     while_waiting()
-                    time.sleep(0.001)
+                    self._wiring.sleep(0.001)
                     self._port.setPacketTimeoutMillis(0)
                     if self._port.getBytesAvailable() >= _ACKNOWLEDGEMENT_BYTES:
                         _, result, error = self._packets.readRx(self._port, _TRIGGER_ID, 0)

@@ -22,6 +22,7 @@ from goodtake.rigs.leaders.zeroed import ZeroedLeader
 from goodtake.rigs.wire.can_transports import STALE_NS
 from goodtake.rigs.wire.encoder_zero import short_name
 from goodtake.rigs.wire.serial_port import in_background, port_open_error
+from goodtake.rigs.wire.wiring import Wiring
 from goodtake.robots.embodiment import Embodiment, Joint
 from goodtake.robots.kinematics import Floats
 from goodtake.robots.openarm import OPENARM_V1, OPENARM_V2
@@ -66,7 +67,9 @@ class KerSettings(LeaderSettings):
         if tuple(joints) not in (OPENARM_V1.joints, OPENARM_V2.joints):
             raise ValueError("A KER leads both arms of an OpenArm, and nothing else")
 
-    def leader(self, label: str, joints: Sequence[Joint], embodiment: Embodiment, rate_hz: float) -> Leader:
+    def leader(
+        self, label: str, joints: Sequence[Joint], embodiment: Embodiment, rate_hz: float, wiring: Wiring
+    ) -> Leader:
         return ZeroedLeader(KerLeader(self.port, embodiment), np.zeros(len(joints)))
 
 

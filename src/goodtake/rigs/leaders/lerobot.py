@@ -13,6 +13,7 @@ from goodtake.rigs.wire.lerobot_device import (
     make_lerobot_device,
     require_lerobot_settings,
 )
+from goodtake.rigs.wire.wiring import Wiring
 from goodtake.robots.embodiment import Embodiment, Joint
 
 
@@ -25,7 +26,9 @@ class LeRobotLeaderSettings(LeaderSettings):
     def addresses(self) -> tuple[str, ...]:
         return lerobot_ports(self.model_extra or {})
 
-    def leader(self, label: str, joints: Sequence[Joint], embodiment: Embodiment, rate_hz: float) -> Leader:
+    def leader(
+        self, label: str, joints: Sequence[Joint], embodiment: Embodiment, rate_hz: float, wiring: Wiring
+    ) -> Leader:
         return LeRobotLeader(make_lerobot_device("leader", self.model_extra or {}), label, joints, rate_hz)
 
     @model_validator(mode="after")

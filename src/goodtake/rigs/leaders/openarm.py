@@ -1,6 +1,5 @@
 """A second OpenArm as a leader. It stays limp: its motors are only asked where they are."""
 
-import time
 from collections.abc import Sequence
 
 import numpy as np
@@ -11,6 +10,7 @@ from goodtake.rigs.leaders.settings import LeaderSettings
 from goodtake.rigs.wire.can_transports import STALE_NS, CanInterface, CanTransport, SocketCanTransport
 from goodtake.rigs.wire.encoder_zero import short_name
 from goodtake.rigs.wire.motor_bus import MotorBus
+from goodtake.rigs.wire.wiring import Wiring
 from goodtake.rigs.zero_pose import OPENARM_ZERO_POSE
 from goodtake.robots.embodiment import Embodiment, Joint
 
@@ -32,8 +32,10 @@ class OpenArmLeaderSettings(LeaderSettings):
         if len(joints) != _MOTORS:
             raise ValueError(f"An OpenArm leader leads one arm of {_MOTORS} joints, not {len(joints)} joints")
 
-    def leader(self, label: str, joints: Sequence[Joint], embodiment: Embodiment, rate_hz: float) -> Leader:
-        return OpenArmLeader(SocketCanTransport(self.bus, self.can_interface), label, joints)
+    def leader(
+        self, label: str, joints: Sequence[Joint], embodiment: Embodiment, rate_hz: float, wiring: Wiring
+    ) -> Leader:
+        return OpenArmLeader(SocketCanTransport(self.bus, self.can_interface, wiring), label, joints)
 
 
 class OpenArmLeader(Leader):
@@ -51,7 +53,7 @@ class OpenArmLeader(Leader):
         bus.poll()
         oldest = min(bus.motors, key=lambda motor: motor.state_mono_ns)
         problem = None
-        if time.monotonic_ns() - oldest.state_mono_ns > STALE_NS:
+        if bus.wiring.now_mono_ns() - oldest.state_mono_ns > STALE_NS:
             cause = bus.failure or f"{oldest.name} (id {oldest.id}) gave no answer"
             problem = f"The {bus.label}'s {cause}."
         position_rad = np.array([motor.state.position_rad for motor in bus.motors])

@@ -6,6 +6,7 @@ from typing import ClassVar
 
 from goodtake.rigs.driver_settings import DriverSettings
 from goodtake.rigs.interface import Leader
+from goodtake.rigs.wire.wiring import Wiring
 from goodtake.rigs.zero_pose import ZeroPose
 from goodtake.robots.embodiment import Embodiment, Joint
 
@@ -25,8 +26,11 @@ class LeaderSettings(DriverSettings):
         """Raise ValueError, with the reason, if this device cannot lead these joints of this robot."""
 
     @abstractmethod
-    def leader(self, label: str, joints: Sequence[Joint], embodiment: Embodiment, rate_hz: float) -> Leader:
+    def leader(
+        self, label: str, joints: Sequence[Joint], embodiment: Embodiment, rate_hz: float, wiring: Wiring
+    ) -> Leader:
         """Return the leader of these joints. Open nothing.
 
         `label` names it in messages, as in "left leader". `rate_hz` is how often it will be read.
+        A driver that opens its ports and reads the time through `wiring` also works on a twin.
         """

@@ -3,7 +3,7 @@
 import re
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Annotated, Any, ClassVar, Self
 
@@ -19,6 +19,7 @@ from goodtake.rigs.limits import Limits
 from goodtake.rigs.pedals import PedalsSection
 from goodtake.rigs.sensors.interface import STREAM_NAME
 from goodtake.rigs.sensors.settings import SensorSettings
+from goodtake.rigs.wire.wiring import REAL_WIRING, Wiring
 from goodtake.rigs.zero_pose import ZeroPose
 from goodtake.robots.embodiment import Embodiment, Joint
 from goodtake.robots.kinematics import Box, Floats
@@ -58,6 +59,8 @@ class DeviceSlot:
     """Where its joints lie among the embodiment's."""
     joints: tuple[Joint, ...]
     addresses: tuple[str, ...]
+    wiring: Wiring = field(default=REAL_WIRING, kw_only=True)
+    """How its driver reaches those addresses."""
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,6 @@ Neither transport waits, and trouble on the wire is an OSError.
 """
 
 import errno
-import time
 from contextlib import suppress
 from typing import Annotated, Any, Protocol
 
@@ -12,7 +11,8 @@ from pydantic import BeforeValidator, Field
 
 from goodtake.base.errors import GoodtakeError, import_extra
 from goodtake.rigs.wire.damiao import CanFrame
-from goodtake.rigs.wire.serial_port import REOPEN_EVERY_NS, SerialPort
+from goodtake.rigs.wire.serial_port import REOPEN_EVERY_NS
+from goodtake.rigs.wire.wiring import REAL_WIRING, Wiring
 
 STALE_NS = 100_000_000
 """How long a device may be silent before its driver reports a problem."""
@@ -47,6 +47,9 @@ class CanTransport(Protocol):
     @property
     def address(self) -> str: ...
 
+    @property
+    def wiring(self) -> Wiring: ...
+
     def open(self) -> None: ...
 
     def send(self, frame: CanFrame) -> None: ...
@@ -66,8 +69,8 @@ class CanTransport(Protocol):
 class SocketCanTransport:
     """A CAN-FD bus, opened through python-can."""
 
-    def __init__(self, channel: str, interface: str) -> None:
-        self.address = channel
+    def __init__(self, channel: str, interface: str, wiring: Wiring = REAL_WIRING) -> None:
+        self.address, self.wiring = channel, wiring
         self._interface = interface
         self._can = import_extra("can", "hardware")
         self._bus: Any = None
@@ -75,7 +78,7 @@ class SocketCanTransport:
 
     def open(self) -> None:
         try:
-            self._bus = self._can.Bus(self.address, self._interface, ignore_config=True, fd=True)
+            self._bus = self.wiring.open_can_bus(self.address, self._interface)
         except self._can.CanInterfaceNotImplementedError as error:
             raise GoodtakeError(
                 f"python-can cannot use the interface {self._interface!r}: {error}. "
@@ -116,8 +119,8 @@ class SocketCanTransport:
         return frames
 
     def recover(self) -> None:
-        if time.monotonic_ns() - self._reopened_mono_ns > REOPEN_EVERY_NS:
-            self._reopened_mono_ns = time.monotonic_ns()
+        if self.wiring.now_mono_ns() - self._reopened_mono_ns > REOPEN_EVERY_NS:
+            self._reopened_mono_ns = self.wiring.now_mono_ns()
             with suppress(GoodtakeError, OSError):
                 self.close()
                 self.open()
@@ -131,9 +134,9 @@ class SocketCanTransport:
 class SerialAdapterTransport:
     """A CAN bus behind Damiao's USB-CAN adapter, which is a serial port."""
 
-    def __init__(self, port: str) -> None:
-        self.address = port
-        self._port = SerialPort(port, _ADAPTER_BAUD)
+    def __init__(self, port: str, wiring: Wiring = REAL_WIRING) -> None:
+        self.address, self.wiring = port, wiring
+        self._port = wiring.serial_port(port, _ADAPTER_BAUD)
         self._pending = bytearray()
 
     def open(self) -> None:

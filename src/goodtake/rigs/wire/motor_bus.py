@@ -1,6 +1,5 @@
 """Talks to the Damiao motors on one CAN bus, and keeps each one's latest state and its time."""
 
-import time
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from math import isfinite
@@ -50,7 +49,7 @@ class MotorBus:
         """What is wrong with the bus and what to try, with no full stop. None while it works."""
         self.while_waiting: Callable[[], None] = lambda: None
         """Called throughout every wait, so that arms which are on keep hearing their targets."""
-        self._transport = transport
+        self._transport, self.wiring = transport, transport.wiring
         self._by_reply_id = {motor.id + damiao.REPLY_ID_OFFSET: motor for motor in self.motors}
         self._register_replies: dict[bytes, float] = {}
         self._asked_since_poll = False
@@ -83,7 +82,7 @@ class MotorBus:
     def send(self, motor: Motor, frame: CanFrame) -> None:
         """Send a frame that the motor answers with its state."""
         motor.lost_replies += motor.awaited
-        motor.awaited, motor.asked_mono_ns = True, time.monotonic_ns()
+        motor.awaited, motor.asked_mono_ns = True, self.wiring.now_mono_ns()
         self._asked_since_poll = True
         self._transmit(frame)
 
@@ -94,7 +93,7 @@ class MotorBus:
         self._drain()
         if self.failure:
             self._transport.recover()
-        idle = time.monotonic_ns() - min(motor.asked_mono_ns for motor in self.motors) > _RECENT_NS
+        idle = self.wiring.now_mono_ns() - min(motor.asked_mono_ns for motor in self.motors) > _RECENT_NS
         if idle or not self._asked_since_poll:
             for motor in self.motors:
                 self.send(motor, damiao.refresh(motor.id))
@@ -105,7 +104,7 @@ class MotorBus:
     def refresh(self) -> None:
         """Wait for every motor's present state."""
         self._drain()
-        since_ns = time.monotonic_ns()
+        since_ns = self.wiring.now_mono_ns()
         self._ask_or_raise(
             self.motors,
             lambda motor: self.send(motor, damiao.refresh(motor.id)),
@@ -114,7 +113,7 @@ class MotorBus:
 
     def switch_on(self, motors: Sequence[Motor]) -> None:
         """Order the motors on, and raise GoodtakeError if any does not confirm it."""
-        since_ns = time.monotonic_ns()
+        since_ns = self.wiring.now_mono_ns()
         if not (still_off := self._switch(motors, on=True)):
             return
         if silent := [motor for motor in still_off if motor.state_mono_ns < since_ns]:
@@ -168,7 +167,7 @@ class MotorBus:
 
     def _switch(self, motors: Sequence[Motor], on: bool) -> list[Motor]:
         self._drain()
-        since_ns = time.monotonic_ns()
+        since_ns = self.wiring.now_mono_ns()
         return self._ask_until(
             motors,
             lambda motor: self.send(
@@ -206,14 +205,14 @@ class MotorBus:
 
     def _wait(self, motors: list[Motor], done: Callable[[Motor], bool], timeout_s: float) -> list[Motor]:
         """Take in replies until the motors are done or the time is up. Return those that are not done."""
-        deadline_s = time.monotonic() + timeout_s
+        deadline_ns = self.wiring.now_mono_ns() + timeout_s * 1e9
         while True:
             self.while_waiting()
-            late = time.monotonic() > deadline_s
+            late = self.wiring.now_mono_ns() > deadline_ns
             self._drain()
             if not (motors := [motor for motor in motors if not done(motor)]) or late:
                 return motors
-            time.sleep(0.0003)
+            self.wiring.sleep(0.0003)
 
     def _transmit(self, frame: CanFrame) -> None:
         try:

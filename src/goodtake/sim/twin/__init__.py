@@ -1,0 +1,1 @@
+"""The twins: rigs whose real drivers talk to emulated motors that move MuJoCo bodies."""
