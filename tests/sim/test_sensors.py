@@ -29,7 +29,7 @@ def test_our_kinematics_agree_with_the_makers_model():
     for pose in np.random.default_rng(0).uniform(OPENARM_V2.lower_rad, OPENARM_V2.upper_rad, (5, 16)):
         world = PhysicsWorld(Scene(), SimSettings(), pose)
         for index, arm in enumerate(OPENARM_V2.arms):
-            ours, theirs = pinch_at(index, pose[arm.joints]), world.pinch(index)
+            ours, theirs = pinch_at(world.robot, index, pose[arm.joints]), world.pinch(index)
             np.testing.assert_allclose(ours.position_m, theirs.position_m, atol=1e-6)
             np.testing.assert_allclose(ours.rotation, theirs.rotation, atol=1e-6)
 

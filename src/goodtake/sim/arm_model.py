@@ -9,6 +9,7 @@ import numpy as np
 
 from goodtake.base.errors import GoodtakeError
 from goodtake.robots.openarm import OPENARM_V2
+from goodtake.sim.inverse_kinematics import MIRROR, START_RAD
 from goodtake.sim.settings import PINCH_M
 from goodtake.sim.sim_robot import SIDES, SimRobot, arm_contact, mujoco
 from goodtake.sim.solids import Colour, Solid, VisualPart, bevelled_bounding_box, box
@@ -105,4 +106,9 @@ OPENARM_BODIES = SimRobot(
     hands=tuple(f"openarm_{side}_ee_base_link" for side in SIDES),
     fingers=tuple((f"openarm_{side}_ee_inner_finger", f"openarm_{side}_ee_outer_finger") for side in SIDES),
     pinch_m=PINCH_M,
+    start_rad=START_RAD,
+    posture_rad=np.array([0.0, -0.3, 0.0, 1.4, 0.0, 0.0, 0.0]),
+    mirror=MIRROR[:7],
+    elbow=(3, 0.3),  # A straight elbow is a singularity.
+    gripper_per_opening=(1, -1),
 )

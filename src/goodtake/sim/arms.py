@@ -10,6 +10,7 @@ from goodtake.base.errors import RefusedError
 from goodtake.rigs.interface import FollowerSample, LeaderSample
 from goodtake.robots.kinematics import Floats
 from goodtake.sim.inverse_kinematics import START_RAD
+from goodtake.sim.scene import Scene
 from goodtake.sim.settings import TICK_NS, TICK_S, SimSettings
 from goodtake.sim.world import PhysicsWorld
 
@@ -60,11 +61,14 @@ class SimArms:
             steady_c = _RISE_AT_FULL_TORQUE_C * (self.world.torque_nm / _FULL_SCALE[2]) ** 2
             self._rise_c += (steady_c - self._rise_c) / _WARMING_S
 
-    def put_at_start(self, world: PhysicsWorld) -> None:
-        """Replace the physics world with one whose arms are in their starting pose. They must be off."""
+    def lay_out(self, scene: Scene, settings: SimSettings) -> None:
+        self.world = self.world.with_scene(scene, settings)
+
+    def put_at(self, position_rad: Floats, scene: Scene, settings: SimSettings) -> None:
         if self._enabled:
             raise RefusedError("The simulated arms are put back only while switched off. Release them first.")
-        self.world, self.target_rad = world, world.position_rad
+        self.world = PhysicsWorld(scene, settings, position_rad)
+        self.target_rad = self.world.position_rad
         self._delayed_targets = deque([self.target_rad] * len(self._delayed_targets))
 
     def connect(self) -> None:

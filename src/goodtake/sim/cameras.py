@@ -12,10 +12,10 @@ import numpy as np
 
 from goodtake.rigs.cameras.interface import CameraInfo, Frame
 from goodtake.robots.kinematics import Vector
-from goodtake.sim.arms import SimArms
 from goodtake.sim.inverse_kinematics import Pose
 from goodtake.sim.renderer import PinholeCamera, SceneSnapshot
 from goodtake.sim.settings import FPS, SimSettings
+from goodtake.sim.table_arms import TableArms
 from goodtake.sim.world import PhysicsWorld
 
 HEAD = "head"
@@ -64,7 +64,7 @@ def head_lens(settings: SimSettings, width: int, height: int) -> PinholeCamera:
 class SimCamera:
     """A simulated camera with latency, jitter, pixel noise and a clock of its own."""
 
-    def __init__(self, name: str, width: int, height: int, clock: SimArms, settings: SimSettings) -> None:
+    def __init__(self, name: str, width: int, height: int, clock: TableArms, settings: SimSettings) -> None:
         self.info = CameraInfo(name, width, height, FPS, round(settings.camera_latency_s * 1e9))
         self._clock = clock
         self._arm = None if name == HEAD else NAMES.index(name) - 1

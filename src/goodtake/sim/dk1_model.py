@@ -30,6 +30,7 @@ _LINK_BOXES: tuple[tuple[Vector, Vector, Colour], ...] = (
 )
 """The centre, half size and colour of the box that stands for each link, in its joint's frame."""
 _FINGER_KG, _FINGER_HALF_M, _FINGER_X_M = 0.05, (0.042, 0.004, 0.008), 0.125
+_GRIPPER_PER_OPENING = dk1.GRIPPER_TRAVEL_RAD * 0.19 / (2 * FINGER_TRAVEL_M)
 _HAND_QUAT = (np.sqrt(0.5), 0.0, -np.sqrt(0.5), 0.0)
 """Turns the last link's frame, whose x runs along the fingers, into a hand's."""
 
@@ -98,5 +99,11 @@ DK1_BODIES = SimRobot(
     hands=tuple(f"dk1_{side}_hand" for side in SIDES),
     fingers=tuple((f"dk1_{side}_finger1", f"dk1_{side}_finger2") for side in SIDES),
     pinch_m=(0.0, 0.0, -0.155),
+    start_rad=np.array([0, 0.95, 0.95, -0.85, 0, 0, 1.7] * 2),
+    posture_rad=np.array([0, 1.2, 1.0, -0.8, 0, 0]),
+    mirror=np.array([-1, 1, 1, 1, -1, -1]),
+    elbow=(2, 0.03),
+    gripper_per_opening=(-_GRIPPER_PER_OPENING,) * 2,
+    hand_rotation=np.array([[0.0, 0, -1], [0, 1, 0], [1, 0, 0]]),
     origin_m=_ORIGIN_M,
 )

@@ -9,7 +9,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from goodtake.robots.kinematics import Floats
-from goodtake.robots.openarm import OPENARM_V2
 from goodtake.sim.settings import TASK_BOUNDS
 from goodtake.sim.tasks import SimTask
 from goodtake.sim.world import PhysicsWorld
@@ -21,7 +20,6 @@ _MINOR_FAULTS = ("missed_grasp", "hesitation")
 _FALL_M = 0.025
 _STILL_M = 0.01
 _HESITATION_S, _LONG_PAUSE_S = 1.5, 3.2
-_GRIPPERS = [arm.gripper for arm in OPENARM_V2.arms]
 _SHUT_RAD, _REOPENED_RAD = 0.06, 0.2
 """A gripper counts as shut below the first opening, and as open again only above the second."""
 _EXTRA_FALL_INTO_GOAL_M = 0.015
@@ -62,7 +60,7 @@ class GroundTruthObserver:
         followers'.
         """
         self._motion_rad.append(motion_rad)
-        for arm, opening_rad in enumerate(np.abs(self._world.position_rad[_GRIPPERS])):
+        for arm, opening_rad in enumerate(self._world.robot.openings_rad(self._world.position_rad)):
             # Fingers can only meet when nothing is between them.
             if opening_rad < _SHUT_RAD and not self._shut[arm]:
                 self._events["missed_grasp"] += 1
@@ -96,14 +94,14 @@ class GroundTruthObserver:
         faults: Counter[str] = Counter()
         if len(self._motion_rad) < 2:
             return faults
-        motion = np.array(self._motion_rad)
-        tools = OPENARM_V2.tools_m(motion)
+        motion, robot = np.array(self._motion_rad), self._world.robot
+        tools = robot.embodiment.tools_m(motion) + robot.origin_m
         speeds = np.abs(np.diff(motion, axis=0)) / LOOK_EVERY_S
-        faults["too_fast"] = int((speeds > OPENARM_V2.max_speed_rad_s).any())
+        faults["too_fast"] = int((speeds > robot.embodiment.max_speed_rad_s).any())
         faults["out_of_bounds"] = int(TASK_BOUNDS.outside_m(tools).max() > _BOUNDS_TOLERANCE_M)
         # A hand is still while its fingertips stay put, and its gripper too, counted at their radius.
         hands = np.concatenate(
-            [tools.reshape(len(tools), -1), _FINGER_RADIUS_M * motion[:, _GRIPPERS]], axis=1
+            [tools.reshape(len(tools), -1), _FINGER_RADIUS_M * robot.openings_rad(motion)], axis=1
         )
         since = 0
         for look in range(1, len(hands) + 1):

@@ -1,4 +1,4 @@
-"""Inverse and forward kinematics of the simulated OpenArm's grasp point, for the scripted operator."""
+"""Inverse and forward kinematics of a simulated arm's grasp point, for the scripted operator."""
 
 from dataclasses import dataclass
 from math import cos, sin
@@ -7,15 +7,14 @@ import cv2
 import numpy as np
 
 from goodtake.robots.kinematics import Floats
-from goodtake.robots.openarm import OPENARM_V2
-from goodtake.sim.settings import PINCH_M
+from goodtake.sim.sim_robot import SimRobot
 from goodtake.sim.solids import about_z
 
 MIRROR = np.array([-1, -1, -1, 1, -1, -1, -1, -1])
-"""The signs that turn the left arm's angles, gripper last, into the right arm's."""
+"""The signs that turn an OpenArm's left angles, gripper last, into the right arm's."""
 _LEFT_START_RAD = np.array([0.42, -0.52, -0.3, 1.95, -0.3, -0.5, -0.45, 0.3])
 START_RAD = np.concatenate([_LEFT_START_RAD, _LEFT_START_RAD * MIRROR])
-"""The start pose, with both hands raised beside the work and the grippers half open."""
+"""An OpenArm's start pose, with both hands raised beside the work and the grippers half open."""
 TILT_RAD = 0.62
 """How far from straight down a hand points when it grasps."""
 
@@ -24,8 +23,6 @@ _TURN_WEIGHTS_M = np.array([0.2, 0.04, 0.2])
 """The weights of orientation errors about the hand's axes. The fingers close along y, which matters least."""
 _POSTURE_WEIGHT_M = 0.012
 _NEXT, _LAST = np.array([1, 2, 0]), np.array([2, 0, 1])
-_MIN_ELBOW_RAD = 0.3
-"""A straight elbow is a singularity."""
 _MAX_ITERATIONS = 40
 _CONVERGED_STEP_RAD = 0.003
 
@@ -57,33 +54,37 @@ def pointing(yaw_rad: float, tilt_rad: float = TILT_RAD) -> Floats:
     return np.asarray(about_z(yaw_rad) @ tilt)
 
 
-def pinch_at(arm: int, position_rad: Floats) -> Pose:
+def pinch_at(robot: SimRobot, arm: int, position_rad: Floats) -> Pose:
     """Return the pose of the point between the fingertips, by forward kinematics."""
-    origins, turns = OPENARM_V2.arms[arm].chain.frames(position_rad)
-    return Pose(origins[6] + turns[6] @ PINCH_M, turns[6])
+    return _pinch(robot, *robot.embodiment.arms[arm].chain.frames(position_rad))
 
 
-def solve(arm: int, goal: Pose, from_rad: Floats, posture_rad: Floats) -> Floats:
-    """Return the seven joint angles, within limits, that come nearest to `goal` and otherwise to
+def _pinch(robot: SimRobot, origins_m: Floats, turns: Floats) -> Pose:
+    rotation = turns[-1] @ robot.hand_rotation
+    return Pose(origins_m[-2] + rotation @ robot.pinch_m + robot.origin_m, rotation)
+
+
+def solve(robot: SimRobot, arm: int, goal: Pose, from_rad: Floats, posture_rad: Floats) -> Floats:
+    """Return the joint angles, within limits, that come nearest to `goal` and otherwise to
     `posture_rad`.
 
     Levenberg-Marquardt, written out because an operator asks some forty times a take and SciPy's bounded
     solver would cost more than the physics.
     """
-    joints = OPENARM_V2.arms[arm].joints
+    joints = robot.embodiment.arms[arm].joints
     low, high = (
-        OPENARM_V2.lower_rad[joints] + _LIMIT_MARGIN_RAD,
-        OPENARM_V2.upper_rad[joints] - _LIMIT_MARGIN_RAD,
+        robot.embodiment.lower_rad[joints] + _LIMIT_MARGIN_RAD,
+        robot.embodiment.upper_rad[joints] - _LIMIT_MARGIN_RAD,
     )
-    low[3] = _MIN_ELBOW_RAD
+    low[robot.elbow[0]] = robot.elbow[1]
     angles, damping = np.clip(from_rad, low, high), 1e-3
-    error, jacobian = _linearised(arm, goal, angles, posture_rad)
+    error, jacobian = _linearised(robot, arm, goal, angles, posture_rad)
     for _ in range(_MAX_ITERATIONS):
         pull = jacobian.T @ error
         free = jacobian * ~(((angles <= low) & (pull < 0)) | ((angles >= high) & (pull > 0)))
-        step = np.linalg.solve(free.T @ free + damping * np.eye(7), free.T @ error)
+        step = np.linalg.solve(free.T @ free + damping * np.eye(len(angles)), free.T @ error)
         tried = np.clip(angles + step, low, high)
-        new_error, new_jacobian = _linearised(arm, goal, tried, posture_rad)
+        new_error, new_jacobian = _linearised(robot, arm, goal, tried, posture_rad)
         if new_error @ new_error < error @ error:
             angles, error, jacobian, damping = tried, new_error, new_jacobian, damping / 3
         else:
@@ -93,14 +94,18 @@ def solve(arm: int, goal: Pose, from_rad: Floats, posture_rad: Floats) -> Floats
     return angles
 
 
-def _linearised(arm: int, goal: Pose, angles: Floats, posture_rad: Floats) -> tuple[Floats, Floats]:
-    """Return the weighted errors of position, orientation and posture [13], and their Jacobian [13, 7]."""
-    chain = OPENARM_V2.arms[arm].chain
+def _linearised(
+    robot: SimRobot, arm: int, goal: Pose, angles: Floats, posture_rad: Floats
+) -> tuple[Floats, Floats]:
+    """Return the weighted errors of position, orientation and posture, and their Jacobian."""
+    chain = robot.embodiment.arms[arm].chain
     origins, turns = chain.frames(angles)
-    pinch, axes = origins[6] + turns[6] @ PINCH_M, (turns @ np.array(chain.axes)[..., None])[..., 0].T
-    levers = (pinch - origins[:7]).T
+    pinch, axes = _pinch(robot, origins, turns), (turns @ np.array(chain.axes)[..., None])[..., 0].T
+    levers = (pinch.position_m - robot.origin_m - origins[:-1]).T
     swept = axes[_NEXT] * levers[_LAST] - axes[_LAST] * levers[_NEXT]
     weighted = _TURN_WEIGHTS_M[:, None] * goal.rotation.T
-    turn = cv2.Rodrigues(goal.rotation @ turns[6].T)[0][:, 0]
-    error = [goal.position_m - pinch, weighted @ turn, _POSTURE_WEIGHT_M * (posture_rad - angles)]
-    return np.concatenate(error), np.concatenate([swept, weighted @ axes, _POSTURE_WEIGHT_M * np.eye(7)])
+    turn = cv2.Rodrigues(goal.rotation @ pinch.rotation.T)[0][:, 0]
+    error = [goal.position_m - pinch.position_m, weighted @ turn, _POSTURE_WEIGHT_M * (posture_rad - angles)]
+    return np.concatenate(error), np.concatenate(
+        [swept, weighted @ axes, _POSTURE_WEIGHT_M * np.eye(len(angles))]
+    )

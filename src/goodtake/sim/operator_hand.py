@@ -5,11 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from goodtake.robots.kinematics import Floats
-from goodtake.robots.openarm import OPENARM_V2
-from goodtake.sim.inverse_kinematics import MIRROR, START_RAD, Pose, pinch_at, solve
+from goodtake.sim.arm_model import OPENARM_BODIES
+from goodtake.sim.inverse_kinematics import Pose, pinch_at, solve
+from goodtake.sim.sim_robot import SimRobot
 
-POSTURE_RAD = np.array([0.0, -0.3, 0.0, 1.4, 0.0, 0.0, 0.0])
-"""The left arm's comfortable posture, to which inverse kinematics stays near."""
 _PEAK_OVER_MEAN_SPEED = 1.875
 _CALM_SHARE_OF_LIMIT = 0.55
 _SAG_M = 0.008
@@ -25,16 +24,17 @@ class _Stroke:
 class OperatorHand:
     """The joint trajectory of one leader arm, as the sum of the strokes that are under way."""
 
-    def __init__(self, arm: int) -> None:
-        self.arm = arm
+    def __init__(self, arm: int, robot: SimRobot = OPENARM_BODIES) -> None:
+        self.arm, self.robot = arm, robot
         self.side = 1 - 2 * arm
-        self.joints = slice(8 * arm, 8 * arm + 8)
-        self.posture_rad = POSTURE_RAD
+        self.joints = robot.arm_span(arm)
+        self.start_rad = robot.start_rad[self.joints]
+        self.posture_rad = robot.posture_rad
         self.exact = False
         """Whether to keep the tilt that is asked for, even at some cost in comfort."""
-        self.goal_rad = START_RAD[self.joints].copy()
+        self.goal_rad = self.start_rad.copy()
         """The joint angles once every stroke has ended."""
-        self._mirror = MIRROR if arm else np.ones(8)
+        self._mirror = robot.mirror if arm else 1
         self._settled_rad = self.goal_rad.copy()
         self._strokes: list[_Stroke] = []
         self._now_s = 0.0
@@ -42,7 +42,7 @@ class OperatorHand:
     @property
     def goal(self) -> Pose:
         """The grasp point's pose once every stroke has ended."""
-        return pinch_at(self.arm, self.goal_rad[:7])
+        return pinch_at(self.robot, self.arm, self.goal_rad[:-1])
 
     @property
     def busy_s(self) -> float:
@@ -53,7 +53,7 @@ class OperatorHand:
 
     @property
     def is_heading_to_start(self) -> bool:
-        return bool(np.allclose(self.goal_rad, START_RAD[self.joints]))
+        return bool(np.allclose(self.goal_rad, self.start_rad))
 
     def rest_at(self, position_rad: Floats) -> None:
         """Jump to these angles, and cancel all strokes."""
@@ -75,20 +75,20 @@ class OperatorHand:
 
     def angles_for(self, pose: Pose) -> Floats:
         """Return the joint angles that reach a pose, with the gripper left as it is."""
-        angles = solve(self.arm, pose, self.goal_rad[:7], self.posture_rad * self._mirror[:7])
+        angles = solve(self.robot, self.arm, pose, self.goal_rad[:-1], self.posture_rad * self._mirror)
         for _ in range(2 * self.exact):
-            angles = solve(self.arm, pose, angles, angles)
-        return np.append(angles, self.goal_rad[7])
+            angles = solve(self.robot, self.arm, pose, angles, angles)
+        return np.append(angles, self.goal_rad[-1])
 
     def move(self, pose: Pose, duration_s: float, after_s: float = 0.0) -> float:
         """Begin a stroke to a pose, and return how long it lasts."""
         from_rad, from_z_m = self.goal_rad, self.goal.position_m[2]
         duration_s = self.turn_to(self.angles_for(pose), duration_s, after_s)
         # Joints that turn evenly swing the hand low on a long way, so it is raised and lowered again.
-        halfway_rad = (from_rad + self.goal_rad)[:7] / 2
-        halfway = pinch_at(self.arm, halfway_rad)
+        halfway_rad = (from_rad + self.goal_rad)[:-1] / 2
+        halfway = pinch_at(self.robot, self.arm, halfway_rad)
         if (sag_m := (from_z_m + pose.position_m[2]) / 2 - halfway.position_m[2]) > _SAG_M:
-            raised_rad = solve(self.arm, halfway.shifted((0, 0, sag_m)), halfway_rad, halfway_rad)
+            raised_rad = solve(self.robot, self.arm, halfway.shifted((0, 0, sag_m)), halfway_rad, halfway_rad)
             lift_rad = np.append(raised_rad - halfway_rad, 0.0)
             self._strokes.append(_Stroke(self._now_s + after_s, 0.6 * duration_s, lift_rad))
             self._strokes.append(
@@ -98,7 +98,9 @@ class OperatorHand:
 
     def grip(self, opening_rad: float, duration_s: float, after_s: float = 0.0) -> float:
         """Begin a stroke of the gripper alone, and return how long it lasts."""
-        return self.turn_to(np.append(self.goal_rad[:7], self.side * opening_rad), duration_s, after_s)
+        return self.turn_to(
+            np.append(self.goal_rad[:-1], self.robot.gripper_rad(self.arm, opening_rad)), duration_s, after_s
+        )
 
     def turn_to(self, goal_rad: Floats, duration_s: float, after_s: float = 0.0) -> float:
         """Begin a stroke to joint angles, slowed if it would near the speed limits, and return how long it
@@ -112,7 +114,7 @@ class OperatorHand:
         return self._begin(goal_rad, max(self._at_limit_s(goal_rad) / share_of_limit, 0.12), 0.0)
 
     def _at_limit_s(self, goal_rad: Floats) -> float:
-        limits = OPENARM_V2.max_speed_rad_s[self.joints]
+        limits = self.robot.embodiment.max_speed_rad_s[self.joints]
         return _PEAK_OVER_MEAN_SPEED * float(np.max(np.abs(goal_rad - self.goal_rad) / limits))
 
     def _begin(self, goal_rad: Floats, duration_s: float, after_s: float) -> float:

@@ -9,8 +9,8 @@ from math import atan2, pi
 import numpy as np
 
 from goodtake.robots.kinematics import Floats
-from goodtake.sim.inverse_kinematics import START_RAD, TILT_RAD, Pose, pinch_at, pointing
-from goodtake.sim.operator_hand import POSTURE_RAD, OperatorHand
+from goodtake.sim.inverse_kinematics import TILT_RAD, Pose, pinch_at, pointing
+from goodtake.sim.operator_hand import OperatorHand
 from goodtake.sim.operator_profile import OperatorMistake, OperatorProfile, SmoothFailure
 from goodtake.sim.scene import OBJECT
 from goodtake.sim.settings import TABLE_Z_M
@@ -47,7 +47,7 @@ def go_home(hand: OperatorHand, duration_s: float) -> float:
     """
     goal = hand.goal
     rise_s = hand.move(goal.shifted(up(max(0.0, TABLE_Z_M + 0.125 - goal.position_m[2]))), 0.6 * duration_s)
-    hand.turn_to(START_RAD[hand.joints], duration_s, 0.55 * rise_s)
+    hand.turn_to(hand.start_rad, duration_s, 0.55 * rise_s)
     return hand.busy_s
 
 
@@ -77,7 +77,7 @@ class OperatorMoves:
         self._yaw_habit_rad = rng.normal(0, 0.08)
         for hand in hands:
             hand.exact = False
-            hand.posture_rad = POSTURE_RAD + rng.normal(0, 0.13, 7)
+            hand.posture_rad = hand.robot.posture_rad + rng.normal(0, 0.13, len(hand.posture_rad))
 
     def reach_step(self, step: int) -> None:
         self.step = max(self.step, step)
@@ -123,7 +123,7 @@ class OperatorMoves:
     def release_unneeded_hands(self, unless_holding: Mapping[OperatorHand, str]) -> Script[None]:
         """After a take-over, send home the hands that are not already doing their part."""
         for hand, prop in unless_holding.items():
-            if np.abs(hand.goal_rad - START_RAD[hand.joints]).max() > _AWAY_FROM_START_RAD and not self.holds(
+            if np.abs(hand.goal_rad - hand.start_rad).max() > _AWAY_FROM_START_RAD and not self.holds(
                 hand, prop
             ):
                 yield from self.let_go(hand)
@@ -173,7 +173,9 @@ class OperatorMoves:
 
     def shortfall_m(self, hand: OperatorHand, pose: Pose) -> float:
         return float(
-            np.linalg.norm(pinch_at(hand.arm, hand.angles_for(pose)[:7]).position_m - pose.position_m)
+            np.linalg.norm(
+                pinch_at(hand.robot, hand.arm, hand.angles_for(pose)[:-1]).position_m - pose.position_m
+            )
         )
 
     def approach(self, hand: OperatorHand, grasp: Pose) -> float:
@@ -247,7 +249,7 @@ class OperatorMoves:
         """Take the hand to `pose`. False if the prop does not arrive with it."""
         if self.fails_with(prop, SmoothFailure.SLIPPED) and prop not in self._imagined:
             self._imagined[prop] = hand, self.world.pose(prop), self.world.pinch(hand.arm)
-            hand.grip(abs(self.world.position_rad[hand.joints][7]) + 0.06, 0.2)
+            hand.grip(self._opening_rad(hand) + 0.06, 0.2)
             hand.grip(0.0, 0.3, 0.45)
         elif self.makes_mistake(OperatorMistake.LOOSEN, 0.7):
             hand.grip(0.36, 0.25, 0.1)
@@ -258,8 +260,11 @@ class OperatorMoves:
         yield from self.maybe_pause(hand, 0.6)
         return True
 
+    def _opening_rad(self, hand: OperatorHand) -> float:
+        return float(hand.robot.openings_rad(self.world.position_rad)[hand.arm])
+
     def let_go(self, hand: OperatorHand) -> Script[None]:
-        opening_rad = abs(self.world.position_rad[hand.joints][7]) + self.rng.uniform(0.1, 0.14)
+        opening_rad = self._opening_rad(hand) + self.rng.uniform(0.1, 0.14)
         yield hand.grip(min(opening_rad, 0.75), self.seconds(0.3)) + self.seconds(0.05)
 
     def withdraw(self, hand: OperatorHand, likelihood: float = 1.0) -> Script[None]:
@@ -268,7 +273,7 @@ class OperatorMoves:
         if lunges or self.makes_mistake(OperatorMistake.STRAY, likelihood):
             yield hand.busy_s
             yield 0.8 * hand.move(hand.goal.shifted(up(0.08)), self.seconds(0.45))
-            start = pinch_at(hand.arm, START_RAD[hand.joints][:7])
+            start = pinch_at(hand.robot, hand.arm, hand.start_rad[:-1])
             if lunges:
                 beyond = hand.angles_for(start.shifted((0.0, hand.side * 0.02, 0.05)))
                 yield hand.lunge_to(beyond, self.rng.uniform(1.3, 2.0)) + self.seconds(0.3)

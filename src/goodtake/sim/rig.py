@@ -1,58 +1,32 @@
-"""The built-in rig `sim`: a simulated bimanual OpenArm with cameras, a task and a scripted operator."""
+"""The built-in rig `sim`: a simulated bimanual OpenArm that needs no drivers, and so is quick."""
 
-from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
 
-import numpy as np
-
-from goodtake.base.errors import GoodtakeError
-from goodtake.episodes.video import Image
-from goodtake.rigs.cameras.interface import Camera
-from goodtake.rigs.cell import Cell
 from goodtake.rigs.followers.openarm import OPENARM_LIMITS
 from goodtake.rigs.interface import Arms, RigInfo
-from goodtake.rigs.stepped import SteppedRig
-from goodtake.robots.kinematics import Floats
 from goodtake.robots.openarm import OPENARM_V2
 from goodtake.sim.arms import SimArms
-from goodtake.sim.cameras import HEAD, NAMES, SimCamera, head_lens
-from goodtake.sim.ground_truth import LOOK_EVERY_S, GroundTruthObserver, TakeTruth
 from goodtake.sim.inverse_kinematics import START_RAD
-from goodtake.sim.operator_profile import SmoothFailure
-from goodtake.sim.renderer import Renderer, SceneSnapshot
-from goodtake.sim.scene import BLOCK, GOAL, OBJECT, Scene, lay_out
-from goodtake.sim.scripted_operator import ScriptedOperator
-from goodtake.sim.settings import CONTROL_RATE_HZ, FPS, TICK_NS, SimSettings
-from goodtake.sim.table_mat import calibrated_head
-from goodtake.sim.tasks import TASKS
+from goodtake.sim.scene import Scene
+from goodtake.sim.settings import CONTROL_RATE_HZ, FPS, SimSettings
+from goodtake.sim.table_rig import CameraSizes, TableRig
 from goodtake.sim.world import PhysicsWorld
-from goodtake.tabletop.table_camera import TableCamera
 
-_AT_START_RAD = 0.06
-"""How near the start pose every joint must be before a new scene is put on the table."""
 _DEFAULT_SETTINGS = SimSettings()
 
 
-class SimRig(SteppedRig):
-    """The simulator as a rig. The same calls with the same seeds give the same takes.
-
-    For each take, call `set_scene`, step until `ready`, call `start_operator`, and step until
-    `operator_done`.
-    """
+class SimRig(TableRig):
+    """The simulator as a rig. Its leaders are where the operator wants them, and no arm ever falls."""
 
     def __init__(
         self,
         task: str = "l1",
         *,
-        cameras: bool | Mapping[str, tuple[int, int]] = True,
+        cameras: CameraSizes = True,
         width: int = 320,
         height: int = 240,
         settings: SimSettings = _DEFAULT_SETTINGS,
     ) -> None:
-        """`cameras` may name those that are wanted, each with its own width and height."""
-        if task not in TASKS:
-            raise GoodtakeError(f"There is no simulated task {task!r}. Choose one of {', '.join(TASKS)}.")
         # It has a real OpenArm's guards. Its scripted operators are paced for the embodiment's own speeds.
         limits = replace(OPENARM_LIMITS, max_speed_rad_s=None)
         self.info = RigInfo(
@@ -64,144 +38,12 @@ class SimRig(SteppedRig):
             rest_rad=tuple(START_RAD.tolist()),
             limits=limits,
         )
-        self._task, self._settings, self._scene_settings = TASKS[task], settings, settings
-        self._arms = SimArms(PhysicsWorld(Scene(), settings, START_RAD), settings)
-        self._operator = ScriptedOperator(self._arms)
-        if isinstance(cameras, bool):
-            cameras = dict.fromkeys(NAMES if cameras else (), (width, height))
-        self._cameras = [SimCamera(name, *size, self._arms, settings) for name, size in cameras.items()]
-        self._renderer: Renderer | None = None
-        self._frames = self._ticks = 0
-        self._next_scene: Scene | None = None
-        self._observer: GroundTruthObserver | None = None
+        self._sim_arms = SimArms(PhysicsWorld(Scene(), settings, START_RAD), settings)
+        super().__init__(self._sim_arms, task, cameras, (width, height), settings)
 
     def arms(self) -> Arms:
-        return self._arms
-
-    def cameras(self) -> list[Camera]:
-        return list(self._cameras)
-
-    def now_mono_ns(self) -> int:
-        return self._arms.now_mono_ns
+        return self._sim_arms
 
     def step(self) -> None:
-        self._arms.tick(self._operator.tick())
-        self._ticks += 1
-        if self._next_scene:
-            self._lay_out_if_clear(self._next_scene)
-        if self._observer and self._ticks % round(LOOK_EVERY_S * CONTROL_RATE_HZ) == 0:
-            if self._operator.working:
-                self._observer.look(self._arms.leaders_rad)
-            elif self._operator.standing_by:
-                self._observer.look(self._arms.world.position_rad)
-        # A frame shows the tick nearest to its exposure.
-        early_ns = self._frames * 1_000_000_000 // FPS - self._ticks * TICK_NS
-        if self._cameras and early_ns < TICK_NS // 2:
-            world = self._arms.world
-            self._renderer = self._renderer or Renderer(world)
-            snapshot = SceneSnapshot(self._renderer, world)
-            for camera in self._cameras:
-                camera.expose(snapshot, world, self._frames, self._arms.now_mono_ns + early_ns)
-            self._frames += 1
-
-    def set_scene(self, cell: Cell, seed: int, drawn: Mapping[str, Any] | None = None) -> None:
-        """Stop the operator, and set up a cell's scene as soon as the arms are back at the start pose.
-
-        `drawn` are randomised settings for this scene alone.
-        """
-        self._next_scene = lay_out(self._task.layout, cell, seed)
-        self._scene_settings = replace(self._settings, **(drawn or {}))
-        if self._operator.working or self._operator.standing_by:
-            self._operator.stop()
-        self._lay_out_if_clear(self._next_scene)
-
-    def _lay_out_if_clear(self, scene: Scene) -> None:
-        old = self._arms.world
-        if np.abs(old.position_rad - START_RAD).max() < _AT_START_RAD and self._operator.at_start:
-            self._arms.world = PhysicsWorld(scene, self._scene_settings, START_RAD)
-            self._arms.world.take_arms_from(old)
-            self._next_scene = self._renderer = self._observer = None
-
-    @property
-    def ready(self) -> bool:
-        """True once the scene last asked for is on the table.
-
-        Followers that are away from the start pose must be following, or it never will be.
-        """
-        return bool(self._arms.world.scene.props) and not self._next_scene
-
-    def start_operator(self, skill: float, seed: int, failure: SmoothFailure | None = None) -> None:
-        """Have the scripted operator do the task, with a skill from 0 (a beginner) to 1 (a master).
-
-        During a trial, the operator takes over and carries on from where the task has got to. With a
-        `failure`, the operator fails in that way without noticing.
-        """
-        if not 0 <= skill <= 1:
-            raise GoodtakeError(f"A simulated operator's skill lies between 0 and 1, not at {skill}.")
-        if not self._operator.standing_by:
-            self._require_fresh_table()
-        self._observer = GroundTruthObserver(self._task, self._arms.world, self._observer)
-        self._operator.start(self._task.script, skill, seed, failure)
-
-    def start_trial(self) -> None:
-        """Start judging what a policy does with the arms, until the next scene or a take-over."""
-        self._require_fresh_table()
-        self._observer = GroundTruthObserver(self._task, self._arms.world)
-        self._operator.stand_by()
-
-    def _require_fresh_table(self) -> None:
-        if not self.ready or self._observer:
-            raise GoodtakeError("The simulated table is not laid. Set a scene, and wait until it is ready.")
-
-    def reset_arms(self, position_rad: Floats = START_RAD) -> None:
-        """Put leaders and followers straight back at the start pose, and set up the latest scene afresh.
-
-        The followers must be switched off.
-        """
-        scene = self._next_scene or self._arms.world.scene
-        self._arms.put_at_start(PhysicsWorld(scene, self._scene_settings, position_rad))
-        self._operator.stop()
-        self._operator.join_followers()
-        self._next_scene = self._renderer = self._observer = None
-
-    def table_camera(self) -> TableCamera | None:
-        """Return the head camera, calibrated from a rendered mat. None if it cannot read the markers."""
-        head = next((camera.info for camera in self._cameras if camera.info.name == HEAD), None)
-        return calibrated_head(self._settings, head.width, head.height) if head else None
-
-    def head_picture(self, width: int, height: int) -> Image:
-        """Render the head camera's view of this instant. Its latest frame may still show the last scene."""
-        world = self._arms.world
-        self._renderer = self._renderer or Renderer(world)
-        lens = head_lens(world.settings, width, height)
-        return SceneSnapshot(self._renderer, world).picture(lens, moving=False)
-
-    def object_poses(self) -> Floats:
-        """Return the poses [3, 7] of the object, the block and the goal, as a tracker would give them.
-
-        Each is x, y, z in metres and a quaternion w, x, y, z, or zeros if the task lacks it.
-        """
-        return np.array([self._arms.world.tracked(prop) for prop in (OBJECT, BLOCK, GOAL)])
-
-    @property
-    def operator_step(self) -> int:
-        """The index of the template's step that the operator is at."""
-        return self._operator.step
-
-    @property
-    def operator_done(self) -> bool:
-        """True once the hands are back at the start pose, or the followers have stopped following."""
-        return not self._operator.working
-
-    @property
-    def succeeded(self) -> bool:
-        """True if the task is done at this moment. It is cheap enough to ask at every step of a policy."""
-        return self._observer is not None and self._observer.succeeded
-
-    def truth(self) -> TakeTruth:
-        """Return the ground truth of the take so far. It is for simulated reviewers and benchmarks, never a
-        gate.
-        """
-        if self._observer is None:
-            raise GoodtakeError("No simulated take has been made in this scene.")
-        return self._observer.truth()
+        self._sim_arms.tick(self._operator.tick())
+        self._look_after_the_table()

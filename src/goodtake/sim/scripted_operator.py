@@ -5,16 +5,15 @@ from collections.abc import Callable
 import numpy as np
 
 from goodtake.robots.kinematics import Floats
-from goodtake.sim.arms import SimArms
-from goodtake.sim.inverse_kinematics import START_RAD
 from goodtake.sim.operator_hand import OperatorHand
 from goodtake.sim.operator_moves import OperatorMoves, Script, go_home
 from goodtake.sim.operator_profile import SmoothFailure
 from goodtake.sim.settings import CONTROL_RATE_HZ, TICK_S
+from goodtake.sim.table_arms import TableArms
 
 _TREMOR_TICKS = 8192
 _RESTING_TREMOR_RAD = 0.0005
-_TREMOR_SHARE = np.tile([0.7, 0.7, 1.0, 1.0, 2.0, 1.5, 1.5, 2.0], 2)
+_TREMOR_SHARE = [0.7, 0.7, 1.0, 1.0, 2.0, 1.5, 1.5, 2.0]
 """Each joint's share of the tremor. The wrist shakes more than the shoulder."""
 _GIVES_UP_S = 1.0
 """The operator abandons a take once the followers have had no command for this long."""
@@ -24,24 +23,24 @@ _ALIGNED_RAD = 0.05
 """Leaders this near to the followers are not moved any closer."""
 
 
-def _tremor(rng: np.random.Generator) -> Floats:
+def _tremor(rng: np.random.Generator, joints: int) -> Floats:
     """Generate a loop of unit noise [ticks, joints]: slow sway, and a little physiological tremor
     near 9 Hz.
     """
     hz = np.fft.rfftfreq(_TREMOR_TICKS, TICK_S)
     strength = np.exp(-((hz / 0.9) ** 2)) + 0.09 * np.exp(-(((hz - 9) / 1.5) ** 2))
-    phases = np.exp(2j * np.pi * rng.random((len(hz), len(START_RAD))))
+    phases = np.exp(2j * np.pi * rng.random((len(hz), joints)))
     loop = np.fft.irfft(strength[:, None] * phases, axis=0)
-    return np.asarray(loop / loop.std() * _TREMOR_SHARE)
+    return np.asarray(loop / loop.std() * np.tile(_TREMOR_SHARE[: joints // 2], 2))
 
 
 class ScriptedOperator:
     """Runs a task's script tick by tick, and gives the leaders' joint angles with a hand's tremor."""
 
-    def __init__(self, arms: SimArms) -> None:
+    def __init__(self, arms: TableArms) -> None:
         self._arms = arms
-        self._hands = (OperatorHand(0), OperatorHand(1))
-        self._tremor = _tremor(np.random.default_rng(0))
+        self._hands = (OperatorHand(0, robot := arms.world.robot), OperatorHand(1, robot))
+        self._tremor = _tremor(np.random.default_rng(0), len(robot.joints))
         self._tremor_rad = _RESTING_TREMOR_RAD
         self._ticks = self._wake_tick = 0
         self._script = self._between_takes()

@@ -39,12 +39,14 @@ class PhysicsWorld:
         model.dof_damping[: self._arm_dofs] *= settings.damping_scale
         mujoco.mj_forward(model, self.data)
 
-    def take_arms_from(self, other: "PhysicsWorld") -> None:
-        """Copy the arms' state from another world, so that they carry on unchanged in this scene."""
+    def with_scene(self, scene: Scene, settings: SimSettings) -> "PhysicsWorld":
+        """Return a world of another scene, in which the arms carry on as they are in this one."""
+        world = PhysicsWorld(scene, settings, self.position_rad, self.robot)
         for name in ("qpos", "qvel"):
-            getattr(self.data, name)[: self._arm_dofs] = getattr(other.data, name)[: self._arm_dofs]
-        self.data.ctrl[:] = other.data.ctrl
-        mujoco.mj_forward(self.model, self.data)
+            getattr(world.data, name)[: self._arm_dofs] = getattr(self.data, name)[: self._arm_dofs]
+        world.data.ctrl[:] = self.data.ctrl
+        mujoco.mj_forward(world.model, world.data)
+        return world
 
     def step(self, target_rad: Floats) -> None:
         """Simulate one control period with these joint targets."""

@@ -15,7 +15,6 @@ from goodtake.evaluate.gap.replay import RecordedMotion, motion_of, replay
 from goodtake.rigs.cell import Cell
 from goodtake.robots.kinematics import Floats
 from goodtake.sim.cameras import NAMES
-from goodtake.sim.inverse_kinematics import START_RAD
 from goodtake.sim.rig import SimRig
 from goodtake.sim.scene import lay_out
 from goodtake.sim.settings import SimSettings
@@ -42,7 +41,7 @@ class TwinRig(SimRig):
         self._start = seed
         super().set_scene(cell, seed, drawn)
 
-    def reset_arms(self, position_rad: Floats = START_RAD) -> None:
+    def reset_arms(self, position_rad: Floats | None = None) -> None:
         super().reset_arms(self._poses_rad.get(self._start, position_rad))
 
 

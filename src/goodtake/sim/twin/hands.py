@@ -11,6 +11,7 @@ _DAMPING_S = 0.08
 """A hand's damping, as a share of its stiffness."""
 _STRENGTH_RAD = 0.6
 """A hand gives way once it is this far from where it wants to be."""
+_ALL = slice(None)
 
 
 class HoldingHands:
@@ -25,15 +26,16 @@ class HoldingHands:
         self.torque_nm: Floats = np.zeros(len(position_rad))
         """What the hands last exerted on each joint."""
         self._block = slice(len(position_rad), 2 * len(position_rad))
-        self._last_target_rad = self.target_rad
+        self._last_target_rad = position_rad.copy()
 
-    def hold_at(self, position_rad: Floats) -> None:
-        """Take hold of every joint, and want it at rest in this pose."""
-        self.target_rad, self._last_target_rad = position_rad.copy(), position_rad.copy()
-        self.is_holding[:] = True
+    def hold_at(self, position_rad: Floats, joints: slice = _ALL) -> None:
+        """Take hold of some joints, and want them at rest at these angles."""
+        self.target_rad = self.target_rad.copy()
+        self.target_rad[joints] = self._last_target_rad[joints] = position_rad
+        self.is_holding[joints] = True
 
-    def let_go(self) -> None:
-        self.is_holding[:] = False
+    def let_go(self, joints: slice = _ALL) -> None:
+        self.is_holding[joints] = False
 
     def act(self, world: PhysicsWorld, seconds: float) -> None:
         """Set the torques for the next few milliseconds. A target that has moved is expected to move on."""

@@ -74,11 +74,12 @@ class TwinPlant:
         self._owed_s = 0.0
         self._sense()
 
-    def lay_out(self, scene: Scene, settings: SimSettings | None = None) -> None:
-        """Put another scene on the table. The arms carry on as they are."""
-        old = self.followers
-        self.followers = PhysicsWorld(scene, settings or old.settings, old.position_rad, old.robot)
-        self.followers.take_arms_from(old)
+    def put_at(self, position_rad: Floats, scene: Scene, settings: SimSettings) -> None:
+        """Put both pairs straight into a pose, in a fresh scene, with the hands on the leaders."""
+        self.followers = PhysicsWorld(scene, settings, position_rad, self.followers.robot)
+        self.leaders = PhysicsWorld(Scene(), settings, position_rad, self.leaders.robot)
+        self.leading_hands.hold_at(position_rad)
+        self._sense()
 
     def advance(self, seconds: float) -> None:
         """Let time pass. What is less than one step of the physics is carried over."""

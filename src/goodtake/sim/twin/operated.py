@@ -1,0 +1,107 @@
+"""A twin at the simulated table, on a stepped clock, with the scripted operator's hands on its leaders."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from goodtake.base.errors import RefusedError
+from goodtake.rigs.composed_arms import ComposedArms
+from goodtake.robots.kinematics import Floats
+from goodtake.sim.scene import Scene
+from goodtake.sim.settings import TICK_NS, TICK_S, SimSettings
+from goodtake.sim.table_rig import CameraSizes, TableRig
+from goodtake.sim.twin.bodies import PlantErrors
+from goodtake.sim.twin.makes import TwinMake
+from goodtake.sim.twin.plant import TwinPlant
+from goodtake.sim.twin.stands import ArmStands
+from goodtake.sim.twin.stepped import SteppedWiring, twin_file_rig
+from goodtake.sim.world import PhysicsWorld
+
+_DEFAULT_SETTINGS, _NO_ERRORS = SimSettings(), PlantErrors()
+
+
+class TwinTableArms:
+    """A plant as `TableArms`. It sees what the motors were told, and nothing of the control loop."""
+
+    def __init__(self, plant: TwinPlant, wiring: SteppedWiring) -> None:
+        self._plant, self._wiring, self._stands = plant, wiring, ArmStands(plant)
+        self.idle_s, self.target_rad = 0.0, plant.followers.position_rad
+        self._stands.update()
+
+    @property
+    def world(self) -> PhysicsWorld:
+        return self._plant.followers
+
+    @property
+    def now_mono_ns(self) -> int:
+        return self._wiring.now_mono_ns()
+
+    @property
+    def leaders_rad(self) -> Floats:
+        return self._plant.leaders.position_rad
+
+    def tick(self) -> None:
+        """Note the followers' targets and see to their stands, once in each of the operator's ticks."""
+        self._stands.update()
+        shafts_rad = [
+            motor.command.position_rad - motor.encoder_offset_rad
+            if motor.command and motor.enabled
+            else np.nan
+            for motor in self._plant.follower_motors
+        ]
+        heard_rad = np.multiply(shafts_rad, self._plant.make.signs * 2)
+        target_rad = np.where(np.isnan(heard_rad), self.target_rad, heard_rad)
+        moving = [arm.joints for arm in self.world.robot.embodiment.arms]
+        is_new = any((target_rad[joints] != self.target_rad[joints]).any() for joints in moving)
+        self.target_rad, self.idle_s = target_rad, 0.0 if is_new else self.idle_s + TICK_S
+
+    def lay_out(self, scene: Scene, settings: SimSettings) -> None:
+        self._plant.followers = self.world.with_scene(scene, settings)
+
+    def put_at(self, position_rad: Floats, scene: Scene, settings: SimSettings) -> None:
+        if any(motor.enabled for motor in self._plant.follower_motors):
+            raise RefusedError("The simulated arms are put back only while switched off. Release them first.")
+        self._plant.put_at(position_rad, scene, settings)
+        self._plant.supporting_hands.let_go()
+        self._stands, self.target_rad = ArmStands(self._plant), position_rad
+        self._stands.update()
+
+
+class OperatedTwin(TableRig):
+    """A twin that does the simulator's tasks through the real drivers.
+
+    `rig_settings` are further lines for the top of its rig file, and `rig_tables` for its end.
+    """
+
+    def __init__(
+        self,
+        make: TwinMake,
+        task: str = "l1",
+        *,
+        cameras: CameraSizes = True,
+        size: tuple[int, int] = (320, 240),
+        settings: SimSettings = _DEFAULT_SETTINGS,
+        errors: PlantErrors = _NO_ERRORS,
+        rig_settings: str = "",
+        rig_tables: str = "",
+    ) -> None:
+        self.plant = TwinPlant(make, make.bodies.start_rad, errors, settings)
+        self._wiring = SteppedWiring(self.plant)
+        self._file_rig = twin_file_rig("twin", make, self._wiring, rig_settings, rig_tables)
+        rest_rad = tuple(make.bodies.start_rad.tolist())
+        self.info = replace(self._file_rig.info, simulated=True, devices=(), rest_rad=rest_rad)
+        self._twin_arms, self._unticked_ns = TwinTableArms(self.plant, self._wiring), 0
+        super().__init__(self._twin_arms, task, cameras, size, settings)
+
+    def arms(self) -> ComposedArms:
+        return self._file_rig.arms()
+
+    def step(self) -> None:
+        """Advance by one control period. The operator and the cameras keep their own rate."""
+        self._wiring.sleep(period_s := 1 / self.info.control_rate_hz)
+        self._unticked_ns += round(period_s * 1e9)
+        while self._unticked_ns >= TICK_NS:
+            self._unticked_ns -= TICK_NS
+            self._twin_arms.tick()
+            self.plant.leading_hands.target_rad = self._operator.tick()
+            self._look_after_the_table()
