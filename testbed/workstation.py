@@ -18,8 +18,9 @@ import can
 import numpy as np
 
 from goodtake.rigs.calibration import Calibration, EncoderZeros, write_calibration
-from goodtake.robots.dk1 import mounted_dk1
+from goodtake.robots.dk1 import SINGLE_DK1, mounted_dk1
 from goodtake.robots.openarm import OPENARM_V1, OPENARM_V2, weight_of
+from goodtake.robots.single_arm import single_arm
 from goodtake.sim.emulators.can_wire import CanWire
 from goodtake.sim.emulators.dynamixel import DynamixelChain
 from goodtake.sim.emulators.ker import KerDevice
@@ -36,9 +37,9 @@ BACKEND = ("goodtake.sim.emulators.python_can", "EmulatedBus")
 
 
 class Workstation:
-    """`extra` is TOML for the end of the rig file, and `settings` for its start."""
+    """`extra` is TOML for the end of the rig file, `settings` for its start, `single` an only arm's side."""
 
-    def __init__(self, robot, workspace_root, ker=False, extra="", settings="", zeroed=True):
+    def __init__(self, robot, workspace_root, ker=False, extra="", settings="", zeroed=True, single=None):
         self.robot, self.is_dk1 = robot, robot == "dk1"
         self.embodiment = (
             mounted_dk1(0.6) if self.is_dk1 else {each.name: each for each in (OPENARM_V1, OPENARM_V2)}[robot]
@@ -47,13 +48,19 @@ class Workstation:
         self.start_rad = np.array(DK1_START if self.is_dk1 else OPENARM_START, dtype=float)
         if robot == "openarm-v1":
             self.start_rad[7] *= -1
+        self.sides = (single,) if single else ("left", "right")
+        if single:
+            self.start_rad = np.split(self.start_rad, 2)[single == "right"]
+            self.embodiment = SINGLE_DK1 if self.is_dk1 else single_arm(self.embodiment, single)
         self.split_frames = False
         self.hand = None
         """A function from monotonic seconds to the pose in which a person holds the limp followers."""
         self.history = deque(maxlen=2000)
         """Monotonic seconds and the followers' true pose, for cameras."""
         self.leader_offset_rad = np.zeros(len(self.start_rad))
-        self._signs = np.array([1] * 6 + [-1] if self.is_dk1 else [1] * 8, dtype=float).tolist() * 2
+        self._signs = np.array([1] * 6 + [-1] if self.is_dk1 else [1] * 8, dtype=float).tolist() * len(
+            self.sides
+        )
         self._folder = Path(tempfile.mkdtemp(prefix="wires"))  # A socket's path must be short.
         self._lock = threading.RLock()
         self._stop = threading.Event()
@@ -132,7 +139,7 @@ class Workstation:
         models = DK1_MODELS if self.is_dk1 else OPENARM_MODELS
         self.wires, self.motors, self.leader_parts = {}, [], []
         joints = iter(zip(self.embodiment.joints, self._signs, strict=True))
-        for side in ("left", "right"):
+        for side in self.sides:
             motors = []
             for number, model in enumerate(models, 1):
                 joint, sign = next(joints)
@@ -160,14 +167,16 @@ class Workstation:
 
     def _write_rig_file(self, settings, extra, zeroed):
         lines = [f'robot = "{self.robot}"', settings]
-        lines.append("arm_spacing_m = 0.6" if self.is_dk1 else 'can_interface = "emulated"')
+        is_pair = len(self.sides) == 2
+        lines.append("arm_spacing_m = 0.6" * is_pair if self.is_dk1 else 'can_interface = "emulated"')
         if self.ker:
             lines.append(f"ker = {json.dumps(self.ker.path)}")
-        for side in ("left", "right"):
+        for side in self.sides:
             wires = {
                 name.partition("-")[2]: wire for name, wire in self.wires.items() if name.startswith(side)
             }
-            lines += [f"[{side}]", *(f"{role} = {json.dumps(wire.path)}" for role, wire in wires.items())]
+            table = f"[{side}]" if is_pair else "[arm]" if self.is_dk1 else f'[arm]\nside = "{side}"'
+            lines += [table, *(f"{role} = {json.dumps(wire.path)}" for role, wire in wires.items())]
         self.rig_file.parent.mkdir(parents=True, exist_ok=True)
         self.rig_file.write_text("\n".join([*lines, extra]))
         if zeroed:
@@ -223,7 +232,7 @@ class Workstation:
         if not any(motor.in_the_air or motor.enabled for motor in self.motors):
             return
         loads_nm, position_rad = (
-            np.array(DK1_LOAD_NM if self.is_dk1 else [0] * 16, dtype=float),
+            np.array(DK1_LOAD_NM if self.is_dk1 else [0] * 16, dtype=float)[: len(self.motors)],
             self.position_rad,
         )
         for arm, weight in self._weights:

@@ -18,8 +18,8 @@ def test_the_public_names():
     """Names may be added here, and never taken away."""
     promised = """Arms Camera CameraInfo ComposedArms Embodiment Episode Finding Follower FollowerSample Frame
         GoodtakeError Joint Leader LeaderSample Limits Rig RigInfo Sensor SensorInfo SensorSample
-        TaskOutcome Verdict add_check add_rig check convert create_workspace open_dataset open_workspace
-        verify"""
+        TaskOutcome Verdict add_check add_rig add_sensor check convert create_workspace open_dataset
+        open_workspace verify"""
     assert api.__all__ == promised.split()
     assert [getattr(api, name).__name__ for name in api.__all__] == api.__all__
 

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from goodtake.rigs.interface import Arms, Follower, FollowerSample, Leader, LeaderSample, Rig, RigInfo
     from goodtake.rigs.limits import Limits
     from goodtake.rigs.python_rigs import add_rig
+    from goodtake.rigs.sensors.added import add_sensor
     from goodtake.rigs.sensors.interface import Sensor, SensorInfo, SensorSample
     from goodtake.robots.embodiment import Embodiment, Joint
 
@@ -48,6 +49,7 @@ __all__ = [
     "Verdict",
     "add_check",
     "add_rig",
+    "add_sensor",
     "check",
     "convert",
     "create_workspace",
@@ -61,6 +63,7 @@ _MODULES = {
     "rigs.cameras.interface": ("Camera", "CameraInfo", "Frame"),
     "rigs.composed_arms": ("ComposedArms",),
     "rigs.sensors.interface": ("Sensor", "SensorInfo", "SensorSample"),
+    "rigs.sensors.added": ("add_sensor",),
     "rigs.python_rigs": ("add_rig",),
     "rigs.interface": ("Arms", "Follower", "FollowerSample", "Leader", "LeaderSample", "Rig", "RigInfo"),
     "rigs.limits": ("Limits",),

@@ -50,14 +50,15 @@ def list_rigs(workspace_path: Path, as_json: bool) -> None:
     required=True,
     type=click.Choice(["dk1", "openarm", "lerobot"], case_sensitive=False),
 )
+@click.option("--one-arm", is_flag=True, help="For a single DK1 or OpenArm, instead of a pair.")
 @workspace_option
 @json_option
-def new(name: str, kind: str, workspace_path: Path, as_json: bool) -> None:
+def new(name: str, kind: str, one_arm: bool, workspace_path: Path, as_json: bool) -> None:
     """Write a commented rig file to fill in by hand."""
     from goodtake.rigs.rig_file import template
     from goodtake.shifts.workspace_rigs import new_rig_path, write_rig_file
 
-    write_rig_file(path := new_rig_path(_root(workspace_path), name), template(kind))
+    write_rig_file(path := new_rig_path(_root(workspace_path), name), template(kind, one_arm=one_arm))
     report(as_json, {"file": path}, _next_step(path))
 
 

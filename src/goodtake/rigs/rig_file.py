@@ -1,5 +1,6 @@
 """Reads a rig file and its calibration into a rig, and holds the templates of rig files."""
 
+import re
 from importlib.resources import files
 from pathlib import Path
 from pkgutil import resolve_name
@@ -11,6 +12,18 @@ from goodtake.rigs.calibration import read_calibration
 from goodtake.rigs.drivers import FOLLOWERS
 from goodtake.rigs.file_rig import FileRig
 from goodtake.rigs.schema.rig import FORMAT_VERSION, RigFile, RobotName, VersionedSection
+
+_FOR_ONE_ARM = (
+    (r"^\[(right|cameras\.right_wrist)\]\n(.+\n)+\n", ""),
+    (r"^(arm_spacing_m|# ker|# (left|right)_joint_\d) = .*\n", ""),
+    (r"^# A bimanual (.*?)\. Left and right .*", r"# A single \1."),
+    ("left_wrist", "wrist"),
+    ("LEFT-", ""),
+    (r"^# zero_pose_deg = .*\n", ""),
+    ("between the bases", "under the base"),
+    ("of all joints, of one joint of both arms, or", "of all joints or"),
+)
+"""What turns the template of two arms into that of one: regular expressions and their replacements."""
 
 
 class _RigFileHeader(VersionedSection):
@@ -35,6 +48,11 @@ def parse_rig_file(text: str, origin: str) -> RigFile:
     return parse_toml(text, origin, model)
 
 
-def template(name: str) -> str:
-    """Return the text of a commented rig file: "dk1", "openarm" or "lerobot"."""
-    return (files("goodtake.rigs") / "templates" / f"{name}.toml").read_text(encoding="utf-8")
+def template(name: str, *, one_arm: bool = False) -> str:
+    """Return the text of a commented rig file: "dk1", "openarm" or "lerobot". The last has one arm anyway."""
+    text = (files("goodtake.rigs") / "templates" / f"{name}.toml").read_text(encoding="utf-8")
+    if one_arm:
+        side = '\nside = ""                # "left" or "right": which arm of a pair it is built as.'
+        for pattern, replacement in (*_FOR_ONE_ARM, (r"^\[left\]", "[arm]" + side * (name == "openarm"))):
+            text = re.sub(pattern, replacement, text, flags=re.MULTILINE)
+    return text

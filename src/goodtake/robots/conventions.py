@@ -41,8 +41,9 @@ def _of_arm(arm: Arm) -> ArmConventions:
                 return ArmConventions(
                     arm, "arm hanging straight down", frame, openarm.weight_of(version, own)
                 )
-    folded = dk1.mounted_dk1(0).arms[0].chain
+    folded = dk1.SINGLE_DK1.arms[0].chain
     if (arm.chain.offsets_m[1:], arm.chain.axes) == (folded.offsets_m[1:], folded.axes):
-        frame = f"on the table, between the arms' bases: {_AXES}"
+        where = "between the arms' bases" if arm.chain.offsets_m[0][1] else "under the arm's base"
+        frame = f"on the table, {where}: {_AXES}"
         return ArmConventions(arm, "arm folded, as in the maker's URDF", frame, dk1.weight_of(arm))
     return ArmConventions(arm, "as the rig is calibrated", f"the rig's: {_AXES}")

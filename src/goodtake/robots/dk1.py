@@ -11,6 +11,7 @@ import numpy as np
 from goodtake.robots.embodiment import Arm, Embodiment, Joint
 from goodtake.robots.gravity import GravityModel
 from goodtake.robots.kinematics import Box, KinematicChain, Vector
+from goodtake.robots.single_arm import single_arm
 
 GRIPPER_TRAVEL_RAD = 4.7
 """How far the gripper's motor turns from open to closed.
@@ -85,6 +86,10 @@ def mounted_dk1(spacing_m: float) -> Embodiment:
         arms=(Arm("left", slice(0, 6), 6, _chain(half_m)), Arm("right", slice(7, 13), 13, _chain(-half_m))),
         workspace=Box((-0.2, -half_m - _REACH_M, 0.0), (_REACH_M, half_m + _REACH_M, 0.9)),
     )
+
+
+SINGLE_DK1 = single_arm(mounted_dk1(0), "left")
+"""One DK1. The rig's origin lies on the table, under the centre of its base."""
 
 
 def weight_of(arm: Arm) -> GravityModel:

@@ -40,6 +40,8 @@ class ModelledArm:
     dimensions: tuple[int, ...]
     per_rad: tuple[float, ...]
     """For each joint, how many of the state's units make one radian."""
+    prefix: str
+    """What the names of its values start with: its side, or nothing for a robot's only arm."""
 
 
 @dataclass(frozen=True)
@@ -111,7 +113,9 @@ class JointReading:
         for each in conventions_of(model.embodiment):
             places = [joints.index(at) for at in range(len(model.embodiment.joints))[each.arm.joints]]
             own = [(model.dimensions[at], model.per_rad[at]) for at in places]
-            arms.append(ModelledArm(each, *zip(*own, strict=True)))
+            dimensions, per_rad = zip(*own, strict=True)
+            prefix = "" if len(model.embodiment.arms) == 1 else f"{each.arm.name}_"
+            arms.append(ModelledArm(each, dimensions, per_rad, prefix))
         return arms
 
     def fits(self, episode: Episode) -> bool:

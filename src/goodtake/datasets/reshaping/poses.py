@@ -43,7 +43,7 @@ def tool_pose(arm: ModelledArm, positions: Floats, what: str) -> Column:
     turn = meaning(
         "orientation", "unit quaternion", "right-handed", f"qw is 1 with the {arm.conventions.zero}"
     )
-    names = (f"{arm.conventions.arm.name}_ee.{axis}" for axis in ("x", "y", "z", "qx", "qy", "qz", "qw"))
+    names = (f"{arm.prefix}ee.{axis}" for axis in ("x", "y", "z", "qx", "qy", "qz", "qw"))
     return Column(values.astype(np.float32), tuple(names), (place,) * 3 + (turn,) * 4)
 
 

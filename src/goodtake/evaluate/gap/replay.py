@@ -39,6 +39,8 @@ def motion_of(episode: Episode, what: str) -> RecordedMotion:
     if episode.embodiment is None or episode.embodiment.name != OPENARM_V2.name:
         found = episode.embodiment.name if episode.embodiment else "an unknown robot"
         raise RefusedError(f"{what} is of {found}, and the simulator has only {OPENARM_V2.name}.")
+    if len(episode.embodiment.arms) == 1:
+        raise RefusedError(f"{what} is of one arm, and the simulator has only a pair.")
     if episode.duration_s < _SHORTEST_S:
         raise RefusedError(f"{what} lasts under {_SHORTEST_S} s, which is too short to compare.")
     log, rows_ns = episode.capture.joints, episode.capture.row_mono_ns

@@ -7,12 +7,13 @@ from math import inf
 from pydantic import Field
 
 from goodtake.base.errors import GoodtakeError
+from goodtake.base.toml_file import KeyMistakeError
 from goodtake.rigs.composed_arms import CUT_THE_POWER
 from goodtake.rigs.followers.damiao_arm import DamiaoArm
 from goodtake.rigs.interface import Follower
 from goodtake.rigs.leaders.dk1 import Dk1LeaderSettings
 from goodtake.rigs.limits import Limits
-from goodtake.rigs.schema.arms import BimanualFile
+from goodtake.rigs.schema.arms import OneOrTwoArmsFile
 from goodtake.rigs.schema.rig import FollowerSlot
 from goodtake.rigs.wire import damiao
 from goodtake.rigs.wire.can_transports import SerialAdapterTransport
@@ -57,17 +58,26 @@ _HOMING_SILENCE_S = 0.5
 """The motor's time-out while it is homing."""
 
 
-class Dk1File(BimanualFile):
-    """The rig file of a bimanual DK1."""
+class Dk1File(OneOrTwoArmsFile):
+    """The rig file of one DK1, or of two side by side."""
 
-    arm_spacing_m: float = Field(ge=0.1, le=3)
+    arm_spacing_m: float | None = Field(None, ge=0.1, le=3)
     grip_nm: float = Field(1.0, gt=0, le=3)
     default_limits = DK1_LIMITS
     zero_pose = DK1_ZERO_POSE
 
     @property
     def embodiment(self) -> Embodiment:
-        return dk1.mounted_dk1(self.arm_spacing_m)
+        return dk1.mounted_dk1(self.arm_spacing_m) if self.arm_spacing_m else dk1.SINGLE_DK1
+
+    def _require_placement(self) -> None:
+        super()._require_placement()
+        if not self.arm and not self.arm_spacing_m:
+            raise KeyMistakeError("'arm_spacing_m' is missing. Add it")
+        if self.arm and self.arm_spacing_m:
+            raise KeyMistakeError("A single arm has no spacing. Remove this line", "arm_spacing_m")
+        if self.arm and self.arm.side:
+            raise KeyMistakeError("A DK1 is the same on either side. Remove this line", "arm", "side")
 
     def makers_leader(self, address: str) -> Dk1LeaderSettings:
         return Dk1LeaderSettings(driver="dk1", port=address)
@@ -80,7 +90,11 @@ class Dk1File(BimanualFile):
         return DamiaoArm(transport, slot.label, slot.joints, controller, zero_rad, self.motor_timeout_s)
 
     def home_grippers(self, followers: Sequence[Follower], ask: Callable[[str], None]) -> list[float]:
-        ask("Both grippers will now OPEN under power, to find their end stops. Keep clear of them.")
+        ask(
+            "The gripper will now OPEN under power, to find its end stop. Keep clear of it."
+            if self.arm
+            else "Both grippers will now OPEN under power, to find their end stops. Keep clear of them."
+        )
         return [home_gripper(follower) for follower in followers if isinstance(follower, DamiaoArm)]
 
 

@@ -13,7 +13,7 @@ from goodtake.rigs.leaders.ker import KerAddress, KerSettings
 from goodtake.rigs.leaders.openarm import OpenArmLeaderSettings
 from goodtake.rigs.leaders.settings import LeaderSettings
 from goodtake.rigs.limits import FOLLOWING_ERROR_RAD, Limits
-from goodtake.rigs.schema.arms import BimanualFile
+from goodtake.rigs.schema.arms import OneOrTwoArmsFile
 from goodtake.rigs.schema.rig import FollowerSlot
 from goodtake.rigs.wire import damiao
 from goodtake.rigs.wire.can_transports import CanInterface, SocketCanTransport
@@ -24,6 +24,7 @@ from goodtake.robots import openarm
 from goodtake.robots.embodiment import Embodiment
 from goodtake.robots.gravity import GravityModel
 from goodtake.robots.kinematics import Floats
+from goodtake.robots.single_arm import single_arm
 
 OPENARM_LIMITS = Limits(
     max_speed_rad_s=openarm.DRIVER_SPEED_RAD_S * 2,
@@ -39,8 +40,8 @@ Each torque limit is a little above the arm's own weight plus 2 kg at full reach
 type _Eight[T] = Annotated[tuple[T, ...], Field(min_length=8, max_length=8)]
 
 
-class OpenArmFile(BimanualFile):
-    """The rig file of a bimanual OpenArm, v1 or v2."""
+class OpenArmFile(OneOrTwoArmsFile):
+    """The rig file of an OpenArm v1 or v2, with both arms or one."""
 
     ker: KerAddress | None = None
     can_interface: CanInterface = "socketcan"
@@ -53,7 +54,13 @@ class OpenArmFile(BimanualFile):
 
     @property
     def embodiment(self) -> Embodiment:
-        return openarm.OPENARM_V1 if self.robot == openarm.OPENARM_V1.name else openarm.OPENARM_V2
+        pair = openarm.OPENARM_V1 if self.robot == openarm.OPENARM_V1.name else openarm.OPENARM_V2
+        return single_arm(pair, self.arm.side) if self.arm and self.arm.side else pair
+
+    def _require_placement(self) -> None:
+        super()._require_placement()
+        if self.arm and not self.arm.side:
+            raise KeyMistakeError('Say side = "left" or "right": their joints turn differently', "arm")
 
     def makers_leader(self, address: str) -> OpenArmLeaderSettings:
         return OpenArmLeaderSettings(driver="openarm", bus=address, can_interface=self.can_interface)

@@ -4,7 +4,7 @@ from abc import abstractmethod
 from functools import partial
 from math import degrees, radians
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import (
     BeforeValidator,
@@ -16,7 +16,7 @@ from pydantic import (
     model_validator,
 )
 
-from goodtake.base.toml_file import KeyMistakeError, Section
+from goodtake.base.toml_file import KeyMistakeError, Section, key_spelling
 from goodtake.rigs.bounds_section import BoundsSection
 from goodtake.rigs.driver_settings import Address, parse_driver_settings
 from goodtake.rigs.drivers import LEADERS
@@ -67,7 +67,7 @@ class ArmsFile(RigFile):
     """One leader for all the arms, in place of one for each."""
 
     default_limits: ClassVar[Limits]
-    """The robot's limits, which `[limits]` can only narrow."""
+    """The robot's limits, which `[limits]` can only narrow. A single arm has those of the first."""
 
     @abstractmethod
     def makers_leader(self, address: str) -> LeaderSettings:
@@ -106,7 +106,7 @@ class ArmsFile(RigFile):
 
     @property
     def rig_limits(self) -> Limits:
-        return narrowed(self.embodiment, self.default_limits, self.limits)
+        return narrowed(self.embodiment, self._own_default_limits, self.limits)
 
     @property
     def rest_rad(self) -> tuple[float, ...] | None:
@@ -115,6 +115,14 @@ class ArmsFile(RigFile):
     @property
     def workspace(self) -> Box | None:
         return self.bounds_cm.box if self.bounds_cm else None
+
+    @property
+    def _own_default_limits(self) -> Limits:
+        joints = len(self.embodiment.joints)
+        return Limits(**{name: each and each[:joints] for name, each in vars(self.default_limits).items()})
+
+    def _require_placement(self) -> None:
+        """Raise KeyMistakeError unless the file says which arms there are, and where they stand."""
 
     def _arms(self) -> dict[str, ArmSection]:
         return {name: value for name, value in self if isinstance(value, ArmSection)}
@@ -140,6 +148,7 @@ class ArmsFile(RigFile):
 
     @model_validator(mode="after")
     def _require_distinct_addresses(self) -> Self:
+        self._require_placement()
         owners: dict[str, tuple[str, ...]] = {}
         for slot in self.slots():
             for address in slot.addresses:
@@ -153,7 +162,7 @@ class ArmsFile(RigFile):
     def _require_valid_poses(self) -> Self:
         """Refuse a pose of the wrong length, and a rest pose that parking would leave a range to reach."""
         default, narrow = (
-            LimitsInForce(self.embodiment, limits) for limits in (self.default_limits, self.rig_limits)
+            LimitsInForce(self.embodiment, limits) for limits in (self._own_default_limits, self.rig_limits)
         )
         arms = self._arms()
         for slot in (slot for slot in self.slots() if isinstance(slot, FollowerSlot)):
@@ -175,12 +184,32 @@ class ArmsFile(RigFile):
         return self
 
 
-class _TwoArms(RigFile):
-    """The two arms' tables. They have a class of their own to come first in an episode's copy of the file."""
+class SingleArmSection(ArmSection):
+    """The table `[arm]` of a rig with one arm."""
 
-    left: ArmSection
-    right: ArmSection
+    side: Annotated[Literal["left", "right"] | None, BeforeValidator(key_spelling)] = None
+    """Which of a pair it is built as, for a make whose arms mirror each other."""
 
 
-class BimanualFile(ArmsFile, _TwoArms):
-    """The rig file of two arms, `[left]` and `[right]`."""
+class _ArmTables(RigFile):
+    """The arms' tables. They have a class of their own to come first in an episode's copy of the file."""
+
+    left: ArmSection | None = None
+    right: ArmSection | None = None
+    arm: SingleArmSection | None = None
+
+
+class OneOrTwoArmsFile(ArmsFile, _ArmTables):
+    """The rig file of two arms, `[left]` and `[right]`, or of one, `[arm]`."""
+
+    def as_recorded(self) -> dict[str, Any]:
+        unused = ("left", "right") if self.arm else ("arm",)
+        return {key: value for key, value in super().as_recorded().items() if key not in unused}
+
+    def _require_placement(self) -> None:
+        """Refuse a file with one side alone, which may well have lost the other by mistake."""
+        if self.arm and (self.left or self.right):
+            raise KeyMistakeError("Give either [arm] for one arm, or [left] and [right] for two", "arm")
+        for side, table in (("left", self.left), ("right", self.right)):
+            if not self.arm and not table:
+                raise KeyMistakeError(f"[{side}] is missing. Add it, or call a single arm's table [arm]")

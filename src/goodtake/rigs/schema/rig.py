@@ -4,19 +4,18 @@ import re
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import partial
 from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import BeforeValidator, ConfigDict, Field, SerializeAsAny, field_validator, model_validator
 
 from goodtake.base.toml_file import KeyMistakeError, Section
 from goodtake.rigs.cameras.section import CameraSection
-from goodtake.rigs.driver_settings import parse_driver_settings
-from goodtake.rigs.drivers import FOLLOWERS, SENSORS
+from goodtake.rigs.drivers import FOLLOWERS
 from goodtake.rigs.interface import Follower
 from goodtake.rigs.leaders.settings import LeaderSettings
 from goodtake.rigs.limits import Limits
 from goodtake.rigs.pedals import PedalsSection
+from goodtake.rigs.sensors.added import parse_sensor_settings
 from goodtake.rigs.sensors.interface import STREAM_NAME
 from goodtake.rigs.sensors.settings import SensorSettings
 from goodtake.rigs.wire.wiring import REAL_WIRING, Wiring
@@ -42,9 +41,7 @@ def _robot_name(name: object) -> str:
 
 
 type RobotName = Annotated[str, BeforeValidator(_robot_name)]
-type _SensorTable = Annotated[
-    SerializeAsAny[SensorSettings], BeforeValidator(partial(parse_driver_settings, SENSORS))
-]
+type _SensorTable = Annotated[SerializeAsAny[SensorSettings], BeforeValidator(parse_sensor_settings)]
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,6 @@ from goodtake.rigs.cameras.interface import FoundCamera
 from goodtake.rigs.rig_file import template
 from goodtake.rigs.setup.discovery import DK1_FOLLOWER, DK1_LEADER, KER, OPENARM_ARM, PEDALS, FoundDevice
 
-_CAMERA_NAMES = ("head", "left_wrist", "right_wrist")
 _COMMON_MODE = {"width": 640, "height": 480, "fps": 30}
 """A picture size and frame rate that nearly every camera supports."""
 
@@ -25,7 +24,8 @@ def draft(devices: Sequence[FoundDevice], cameras: Sequence[FoundCamera]) -> str
         return [device.address for device in devices if device.kind == kind]
 
     if found(DK1_FOLLOWER) or found(DK1_LEADER):
-        text = _fill(template("dk1"), "follower", found(DK1_FOLLOWER))
+        is_single = len(found(DK1_FOLLOWER)) == len(found(DK1_LEADER)) == 1
+        text = _fill(template("dk1", one_arm=is_single), "follower", found(DK1_FOLLOWER))
         text = _fill(text, "leader", found(DK1_LEADER))
     elif buses := found(OPENARM_ARM):
         # The maker numbers buses right before left, and leaders before followers.
@@ -62,7 +62,7 @@ def _camera_table(index: int, camera: FoundCamera, examples: Mapping[str, Mappin
 
     The template's size, rate and rotation suit the maker's cameras, so only that kind gets them.
     """
-    name = _CAMERA_NAMES[index] if index < len(_CAMERA_NAMES) else f"camera_{index + 1}"
+    name = list(examples)[index] if index < len(examples) else f"camera_{index + 1}"
     example = examples.get(name, {})
     settings = example if example.get("driver") == camera.driver else _COMMON_MODE
     key, value = ("serial", camera.serial) if camera.serial else ("path", camera.path)
