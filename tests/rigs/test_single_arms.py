@@ -79,7 +79,7 @@ def test_one_dk1_follower_and_leader_are_drafted_as_one_arm():
         ('robot = "openarm-v2"\nker = "usb"\n[arm]\nside = "Left"\nfollower = "a"', "A KER leads both arms"),
         ('robot = "dk1"\n' + ARM + 'side = "left"', "the same on either side"),
         ('robot = "dk1"\narm_spacing_m = 0.5\n' + ARM, "A single arm has no spacing"),
-        ('robot = "dk1"\narm_spacing_m = 0.5\n' + ARM.replace("arm", "left"), r"\[right\] is missing"),
+        ('robot = "dk1"\narm_spacing_m = 0.5\n' + ARM.replace("arm", "left"), "'right' is missing"),
         ('robot = "dk1"\n' + ARM + ARM.replace("arm", "left"), r"either \[arm\] for one arm"),
         ('robot = "dk1"\n' + ARM + PAD + "colour = 1", "takes taxels, rate_hz, but .*'colour'"),
         ('robot = "dk1"\n' + ARM + PAD.replace("Tactile", "Tactful"), "The drivers are: tactile_pad"),

@@ -121,9 +121,6 @@ class ArmsFile(RigFile):
         joints = len(self.embodiment.joints)
         return Limits(**{name: each and each[:joints] for name, each in vars(self.default_limits).items()})
 
-    def _require_placement(self) -> None:
-        """Raise KeyMistakeError unless the file says which arms there are, and where they stand."""
-
     def _arms(self) -> dict[str, ArmSection]:
         return {name: value for name, value in self if isinstance(value, ArmSection)}
 
@@ -148,7 +145,6 @@ class ArmsFile(RigFile):
 
     @model_validator(mode="after")
     def _require_distinct_addresses(self) -> Self:
-        self._require_placement()
         owners: dict[str, tuple[str, ...]] = {}
         for slot in self.slots():
             for address in slot.addresses:
@@ -212,4 +208,4 @@ class OneOrTwoArmsFile(ArmsFile, _ArmTables):
             raise KeyMistakeError("Give either [arm] for one arm, or [left] and [right] for two", "arm")
         for side, table in (("left", self.left), ("right", self.right)):
             if not self.arm and not table:
-                raise KeyMistakeError(f"[{side}] is missing. Add it, or call a single arm's table [arm]")
+                raise KeyMistakeError(f"'{side}' is missing. Add it, or call a single arm's table [arm]")

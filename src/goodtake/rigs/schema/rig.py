@@ -161,8 +161,12 @@ class RigFile(VersionedSection):
                 raise KeyMistakeError(f"'{name}' is the same camera as '{owner}'", name)
         return cameras
 
+    def _require_placement(self) -> None:
+        """Raise KeyMistakeError unless the file says which arms there are, and where they stand."""
+
     @model_validator(mode="after")
     def _require_leaders_fit(self) -> Self:
+        self._require_placement()
         for slot in self.slots():
             if isinstance(slot, LeaderSlot):
                 try:
