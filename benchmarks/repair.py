@@ -46,19 +46,20 @@ def planted(folder, episodes):
         done = goodtake.convert(source, mended := folder / f"mended{frames}", repair=True)
         assert len(load_in_lerobot(mended)) == done["frames"]
         before, after = measured_offsets(source), measured_offsets(mended)
-        lines += [
-            [
-                frames,
-                camera,
-                f"{np.median(before[camera]):.1f}",
-                f"{np.median(own):.1f}",
-                f"{np.abs(own).max():.1f}",
-                len(own),
-            ]
-            for camera, own in after.items()
-        ]
+        changes = [change for each in done["changes"] for change in each["changes"]]
+        for camera, own in after.items():
+            moves = Counter(
+                each["amount"]
+                for each in changes
+                if (each["kind"], each["stream"]) == ("video_offset", camera)
+            )
+            moved = ", ".join(f"{count} by {amount}" for amount, count in moves.items())
+            medians = (f"{np.median(each):.1f}" for each in (before[camera], own))
+            lines.append([frames, camera, moved, *medians, f"{(np.abs(own) < 1).sum()} of {len(own)}"])
     print(
-        table(["Planted", "Camera", "Median before", "Median after", "Worst after", "Episodes timed"], lines)
+        table(
+            ["Planted", "Camera", "Episodes moved", "Median before", "Median after", "Within a frame"], lines
+        )
     )
 
 

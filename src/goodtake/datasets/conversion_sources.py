@@ -14,7 +14,7 @@ from goodtake.datasets.extras.table import EXTRAS
 from goodtake.datasets.formats.reader import DatasetReader, ReadOptions
 from goodtake.datasets.formats.registry import open_dataset
 from goodtake.datasets.marking import MarkedDataset, with_marks
-from goodtake.datasets.reshaping.episode_numbers import as_ranges, picked_numbers
+from goodtake.datasets.reshaping.episode_numbers import as_ranges, first_numbers, picked_by_source
 from goodtake.datasets.reshaping.options import Reshaping
 from goodtake.datasets.reshaping.pipeline import EpisodePlan
 from goodtake.datasets.reshaping.repairs import Repairs
@@ -74,18 +74,14 @@ def open_sources(
     marks: Path | None = None,
     ignore_marks: bool = False,
 ) -> list[ConversionSource]:
-    """Open datasets with their marks, and pick the episodes that the values of `--episodes` ask for.
-
-    Each dataset's episodes are numbered on from the last of the one before. One text picks among those
-    numbers. With a text for each dataset, each picks among that dataset's own indices.
-    """
+    """Open datasets with their marks, and pick the episodes that the values of `--episodes` ask for."""
     if not paths:
         raise RefusedError("No dataset is given to convert.")
     if marks and len(paths) > 1:
         raise RefusedError(
             "--marks goes with one source. Put each source's marks beside it, as SRC.marks.json."
         )
-    sources, first_number = [], 0
+    opened = []
     for path in paths:
         dataset = open_dataset(
             path,
@@ -94,25 +90,15 @@ def open_sources(
             swap_red_blue=reading.swap_red_blue,
             topics=reading.topics,
         )
-        dataset, unwanted = (dataset, {}) if ignore_marks else with_marks(dataset, marks)
-        sources.append(ConversionSource(dataset, dataset.indices, unwanted, first_number))
-        first_number += max(dataset.indices, default=-1) + 1
+        opened.append((dataset, {}) if ignore_marks else with_marks(dataset, marks))
+    firsts = first_numbers(dataset.indices for dataset, _ in opened)
+    sources = [
+        ConversionSource(dataset, dataset.indices, unwanted, first)
+        for (dataset, unwanted), first in zip(opened, firsts, strict=True)
+    ]
     if not episodes:
         return sources
-    if len(episodes) == len(sources):
-        chosen = [
-            picked_numbers(text, each.indices, str(each.dataset.path))
-            for text, each in zip(episodes, sources, strict=True)
-        ]
-    elif len(episodes) == 1 or len(sources) == 1:
-        numbers = [each.first_number + index for each in sources for index in each.indices]
-        picked = picked_numbers(",".join(episodes), numbers, " and ".join(map(str, paths)))
-        chosen = [{number - each.first_number for number in picked} for each in sources]
-    else:
-        raise RefusedError(
-            f"--episodes is given {len(episodes)} times for {len(sources)} sources. Give it once, or once "
-            "for each source in their order, with `all` for a whole one."
-        )
+    chosen = picked_by_source(episodes, [each.indices for each in sources], list(map(str, paths)))
     return [
         replace(each, indices=[index for index in each.indices if index in own])
         for each, own in zip(sources, chosen, strict=True)
@@ -155,7 +141,7 @@ def numbering_notes(sources: Sequence[ConversionSource]) -> Iterator[str]:
             f"{each.dataset.path}"
             for each in sources
         )
-        yield f"Episodes are numbered on through the sources: {', and '.join(spans)}."
+        yield f"Episodes are numbered on through the sources: {'; '.join(spans)}."
     if len({each.dataset.path.resolve() for each in sources}) < len(sources):
         yield "A source is given more than once, so its episodes may be written more than once."
 

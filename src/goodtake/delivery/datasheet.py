@@ -186,6 +186,9 @@ def _contents(manifest: DeliveryManifest) -> Iterator[Block]:
     )
     if trimmed := sum(episode.trim_s is not None for episode in manifest.episodes):
         yield f"Trimmed at the start or the end: {trimmed} of the episodes."
+    if edits := manifest.order.model_copy(update={"extras": ()}).as_flags():
+        repairs = f" {MANIFEST} lists each episode's repairs under 'changes'." * manifest.order.repair
+        yield f"The recordings were edited with: {' '.join(edits)}.{repairs}"
     yield from (extra.description for extra in _extras(manifest) if not extra.adder)
     yield from manifest.notes
 

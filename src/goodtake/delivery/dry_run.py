@@ -1,5 +1,6 @@
 """Says what `export` would write, and all that is in its way, without writing or recording anything."""
 
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -12,7 +13,7 @@ from goodtake.catalog.workspace import Workspace
 from goodtake.datasets.reshaping.dry_run import DryRun, Forecaster
 from goodtake.delivery.choices import with_last_choices
 from goodtake.delivery.editing import DeliveryEditing
-from goodtake.delivery.order import DeliveryOrder
+from goodtake.delivery.order import DeliveryOrder, Split
 from goodtake.delivery.planning import plan_delivery, recipient_of
 from goodtake.review.outdated import accepted_if_outdated
 from goodtake.review.pending import require_gates_done
@@ -45,27 +46,36 @@ def dry_run_delivery(
     if plan is None:
         return forecaster.finish(notes)
     editing = DeliveryEditing(workspace, order, plan.selection.splits, plan.provenance)
-    _add_episodes(editing, forecaster, progress)
+    splits = _add_episodes(editing, forecaster, progress)
+    if unfit := len(editing.chosen.get(Split.FAILED, ())) - splits[Split.FAILED]:
+        notes.append(
+            f"{unfit} of the failed takes are damaged or do not fit the others, and would be left out."
+        )
     report = forecaster.finish([*notes, *plan.selection.notes, *editing.notes()])
-    return replace(report, splits={split.value: len(rows) for split, rows in editing.chosen.items()})
+    return replace(report, splits={split.value: count for split, count in splits.items()})
 
 
-def _add_episodes(editing: DeliveryEditing, forecaster: Forecaster, progress: Progress) -> None:
+def _add_episodes(editing: DeliveryEditing, forecaster: Forecaster, progress: Progress) -> Counter[Split]:
+    """Give the forecaster each episode, or what is in its way. Returns how many each split would have."""
     for problem in (problems := list(editing.source_problems())):
         forecaster.obstruct(problem)
-    places = [(split, index, row) for split, rows in editing.chosen.items() for index, row in enumerate(rows)]
-    for done, (split, index, row) in enumerate(places, 1):
+    places, counts = (
+        [(split, row) for split, rows in editing.chosen.items() for row in rows],
+        Counter[Split](),
+    )
+    for done, (split, row) in enumerate(places, 1):
         progress("Reading", done, len(places))
         try:
             prepared = editing.prepared(editing.job_of(row), verifies_checksums=False)
-            for difference in (differences := list(editing.differences(prepared))):
-                forecaster.obstruct(f"It {difference}", row.id[:8])
-            if not differences:
-                place = {"id": row.id, "split": split.value, "index": index}
-                forecaster.add(replace(prepared.episode, index=index), prepared.edited, place)
+            if not (reasons := [f"It {difference}" for difference in editing.differences(prepared)]):
+                place = {"id": row.id, "split": split.value, "index": counts[split]}
+                forecaster.add(replace(prepared.episode, index=counts[split]), prepared.edited, place)
+                counts[split] += 1
         except (DamagedError, RefusedError) as error:
-            if not any(problem.endswith(str(error)) for problem in problems):
-                forecaster.obstruct(error, row.id[:8])
+            reasons = [] if any(problem.endswith(str(error)) for problem in problems) else [str(error)]
+        for reason in () if split is Split.FAILED else reasons:
+            forecaster.obstruct(reason, row.id[:8])
+    return counts
 
 
 @contextmanager

@@ -76,4 +76,8 @@ def plan_delivery(
         provenance.proposals = open_proposals(tx, chosen)
     for campaign in campaigns if order.repair else ():
         provenance.repairs |= campaign_repairs(workspace, tx, campaign, candidates, chosen)
+    if order.repair and (unmeasured := chosen - provenance.repairs.keys()):
+        selection.notes.append(
+            f"Gate 1 has not measured {len(unmeasured)} of the episodes, so they are not repaired."
+        )
     return DeliveryPlan(selection, known, provenance)

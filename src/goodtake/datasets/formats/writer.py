@@ -79,6 +79,10 @@ class DatasetWriter(ABC):
     def _finish(self, first: Episode) -> None:
         """Write the metadata of the whole dataset. `first` is the first episode that was added."""
 
+    @classmethod  # noqa: B027 (most formats hold any episode)
+    def require_holdable(cls, episode: Episode) -> None:
+        """Raise DamagedError if an episode lacks something that this format needs."""
+
     def add(
         self, episode: Episode, split: str = "train", prefetched: Mapping[str, PreparedVideo] | None = None
     ) -> None:
@@ -90,6 +94,7 @@ class DatasetWriter(ABC):
         if earlier.stop != self.episodes:
             raise ValueError(f"The episodes of the split {split!r} must be added together.")
         require_writable(episode, self._first)
+        self.require_holdable(episode)
         self._episode_notes.clear()
         self._cameras_by_note.clear()
         self._prefetched, self.video_cpu_s = prefetched or {}, 0.0

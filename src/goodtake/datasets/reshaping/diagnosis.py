@@ -15,13 +15,19 @@ from goodtake.datasets.reshaping.repairs import Repairs
 from goodtake.episodes.episode import ACTION, STATE
 from goodtake.qa.checks.check import WHOLE_EPISODE, Check, CheckContext
 from goodtake.qa.checks.duration import EPISODE_LENGTH
-from goodtake.qa.checks.flow_regression import GOOD_CLARITY
+from goodtake.qa.checks.flow_regression import GOOD_CLARITY, SURE_CLARITY
 from goodtake.qa.checks.integrity import NOT_A_NUMBER
 from goodtake.qa.checks.peers import MeasuredEpisode, Population, current_readings
 from goodtake.qa.checks.stored_measurements import from_json
 from goodtake.qa.checks.stray_ends import STRAY_FRAME, STRAY_ROW
 from goodtake.qa.checks.timestamps import FRAME_RATE
-from goodtake.qa.checks.video_offset import NOTICEABLE_FRAMES, VIDEO_OFFSET, VideoOffset, offset_frames
+from goodtake.qa.checks.video_offset import (
+    ENOUGH_FLOW_SHARE,
+    NOTICEABLE_FRAMES,
+    VIDEO_OFFSET,
+    VideoOffset,
+    offset_frames,
+)
 from goodtake.qa.findings import Finding, GateResult, Verdict
 from goodtake.qa.heuristics import Checks
 from goodtake.qa.trims import suggested_trim
@@ -73,7 +79,7 @@ def diagnose(
 def is_mended(finding: Finding, repairs: Repairs) -> bool:
     """True if these repairs undo what a finding is about."""
     if finding.check == VIDEO_OFFSET.name:
-        return finding.stream in repairs.late_frames
+        return finding.stream in repairs.late_frames.keys() - {each.stream for each in repairs.not_repaired}
     if finding.check == FRAME_RATE.name:
         is_left = any(each.kind is ChangeKind.FRAME_RATE for each in repairs.not_repaired)
         return bool(repairs.fps) and finding.stream == "timestamp" and not is_left
@@ -145,43 +151,52 @@ def _offset_repairs(
     episode: Gate1Evidence, population: Population, check: Check[Any] | None
 ) -> tuple[dict[str, int], list[Change]]:
     """Return how late each camera surely is, in frames, and the offsets that were seen but are not sure."""
-    late, unsure = {}, []
+    late, unsure = dict[str, int](), list[Change]()
     if check is None or not (offsets := _readings(episode.measured, check)):
         return {}, []
     peer_groups = population.peer_groups(episode.measured)
     for camera, measured in offsets.items():
         context = CheckContext(episode.measured.label, check, camera, measured, peer_groups)
-        found = _offset_of(context, episode.result.findings)
-        if isinstance(found, str):
-            unsure.append(Change(ChangeKind.VIDEO_OFFSET, f"Camera {camera} {found}.", camera))
-        elif found:
-            late[camera] = found
+        frames, doubt = _offset_of(context, episode.result.findings)
+        late |= {camera: frames} if frames else {}
+        unsure += [Change(ChangeKind.VIDEO_OFFSET, f"Camera {camera} {doubt}.", camera)] if doubt else []
     return late, unsure
 
 
-def _offset_of(context: CheckContext[VideoOffset], findings: Sequence[Finding]) -> int | str:
-    """Return the frames by which to move one camera's video, or else why that is not known."""
+def _offset_of(context: CheckContext[VideoOffset], findings: Sequence[Finding]) -> tuple[int, str | None]:
+    """Return the frames by which to move one camera's video, and what remains in doubt."""
     own, peers = offset_frames(context)
-    faults = [each for each in findings if each.verdict is not Verdict.PASS]
-    is_spoilt = any(
-        each.check in context.check.explained_by and each.stream in (context.stream, STATE) for each in faults
-    )
-    # An offset other than the episode's own estimate is from its peers' pattern, which is only used if sure.
-    is_by_pattern = (timing := context.measured.timing) is not None and own != timing.offset_frames
-    is_clear = not is_spoilt and (is_by_pattern or (context.measured.clarity or 0) >= GOOD_CLARITY)
     is_reported = any((each.check, each.stream) == (context.check.name, context.stream) for each in findings)
     if own is None and is_reported:
-        return "does not match the joints at any offset"
+        return 0, "does not match the joints at any offset"
+    is_clear = own is not None and _is_clear(own, context, findings)
+    doubt = (
+        own and f"seems {abs(own):.1f} frames {'late' if own > 0 else 'early'}, but that is not clear enough"
+    )
     if peers and np.mean(abs(peers.values - peers.median) <= NOTICEABLE_FRAMES) >= _AGREEING_SHARE:
         shared = round(float(peers.median)) if abs(peers.median) >= NOTICEABLE_FRAMES else 0
         if own is None or not is_reported:
-            return shared
+            return shared, None
         if is_clear:
-            return round(own if shared else own - float(peers.median))
-    elif own is None:
-        return "cannot be timed here, and its offset differs between episodes" if peers else 0
-    elif abs(own) < NOTICEABLE_FRAMES or not (peers or is_reported):
-        return 0
-    elif is_clear:
-        return round(own)
-    return f"seems {abs(own):.1f} frames {'late' if own > 0 else 'early'}, but that is not clear enough"
+            return round(own if shared else own - float(peers.median)), None
+        return shared, f"{doubt}{', so it was moved as in the other episodes' * bool(shared)}"
+    if own is None:
+        return 0, "cannot be timed here, and its offset differs between episodes" if peers else None
+    if abs(own) < NOTICEABLE_FRAMES or not (peers or is_reported):
+        return 0, None
+    return (round(own), None) if is_clear else (0, str(doubt))
+
+
+def _is_clear(frames: float, context: CheckContext[VideoOffset], findings: Sequence[Finding]) -> bool:
+    """True if an episode's offset can be acted on without the agreement of other episodes."""
+    measured, usual_flow = context.measured, context.peer_stats(lambda peer: peer.total_flow_px)
+    clarity, fitted = measured.clarity or 0, measured.timing.offset_frames if measured.timing else None
+    causes = (each for each in findings if each.check in context.check.explained_by)
+    if any(each.verdict is not Verdict.PASS and each.stream in (context.stream, STATE) for each in causes):
+        return False
+    if fitted is not None and abs(fitted - frames) > NOTICEABLE_FRAMES:
+        return False
+    # The camera on a resting arm sees little, and can fit some offset fairly well by chance.
+    moves = not usual_flow or (measured.total_flow_px or 0) >= ENOUGH_FLOW_SHARE * usual_flow.median
+    # An offset other than the episode's own fit is from its peers' pattern, which is only used if it is sure.
+    return bool(clarity >= SURE_CLARITY or (moves and (clarity >= GOOD_CLARITY or fitted != frames)))

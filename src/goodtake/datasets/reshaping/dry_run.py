@@ -77,6 +77,7 @@ class Forecaster:
         """
         report = self._report
         require_writable(episode, self._first)
+        self._writer_class.require_holdable(episode)
         cameras = {
             name: self._forecast_of(name, video, episode)
             for name, video in episode.cameras.items()

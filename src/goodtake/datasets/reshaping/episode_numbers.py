@@ -1,8 +1,8 @@
 """Reads the value of `--episodes`, such as `0-9,12`, and picks those numbers from the ones that exist."""
 
 import re
-from collections.abc import Collection, Iterable
-from itertools import groupby
+from collections.abc import Collection, Iterable, Sequence
+from itertools import accumulate, groupby
 
 from goodtake.base.errors import RefusedError
 from goodtake.datasets.formats.limits import EPISODES
@@ -20,7 +20,7 @@ def episode_texts(given: str | Iterable[int] | Iterable[str] | None) -> tuple[st
     return tuple(map(str, items)) if are_texts else (",".join(map(str, items)),)
 
 
-def parse_numbers(text: str) -> list[range] | None:
+def _spans_in(text: str) -> list[range] | None:
     """Return the spans in a text such as `0-9,12`, whose ranges include their end. `all` gives None."""
     if text.strip().lower() == _ALL:
         return None
@@ -37,10 +37,38 @@ def parse_numbers(text: str) -> list[range] | None:
     return spans
 
 
-def picked_numbers(text: str, present: Collection[int], where: str) -> set[int]:
+def first_numbers(sources: Iterable[Collection[int]]) -> list[int]:
+    """Return what to add to each source's own numbers, so that they run on from the one before."""
+    return list(accumulate((max(own, default=-1) + 1 for own in sources), initial=0))[:-1]
+
+
+def picked_by_source(
+    texts: Sequence[str | None], sources: Sequence[Collection[int]], names: Sequence[str]
+) -> list[set[int]]:
+    """Return which of each source's own numbers the values of `--episodes` ask for. None asks for none.
+
+    With a text for each source, each picks among that source's own numbers. Otherwise they pick among numbers
+    that run on through the sources.
+    """
+    if len(texts) == len(sources):
+        return [_picked(*each) for each in zip(texts, sources, names, strict=True)]
+    if len(texts) > 1 and len(sources) > 1:
+        raise RefusedError(
+            f"--episodes is given {len(texts)} times for {' and '.join(names)}. Give it once, or once "
+            "for each in their order, with `all` for a whole one."
+        )
+    shifted = list(zip(first_numbers(sources), sources, strict=True))
+    together = [first + number for first, own in shifted for number in own]
+    picked = {number for text in texts for number in _picked(text, together, " and ".join(names))}
+    return [{number for number in own if first + number in picked} for first, own in shifted]
+
+
+def _picked(text: str | None, present: Collection[int], where: str) -> set[int]:
     """Return the numbers that a text asks for. A range may pass over gaps, but its ends must exist."""
     known = set(present)
-    if (spans := parse_numbers(text)) is None:
+    if text is None:
+        return set()
+    if (spans := _spans_in(text)) is None:
         return known
     if absent := {end for span in spans for end in (span[0], span[-1])} - known:
         raise RefusedError(

@@ -74,8 +74,10 @@ class Repairs:
             yield Change(ChangeKind.VIDEO_OFFSET, said, camera, late)
         for finding in self.stray_ends:
             stray = _stray_rows(finding, episode)
-            which = f"{'last' if stray.start else 'first'} {len(stray)}"
-            said = f"The {which} of the rows of {finding.stream} did not fit the rest, and were cut."
+            which = (
+                f"{'last' if stray.start else 'first'} {f'{len(stray)} rows' if len(stray) > 1 else 'row'}"
+            )
+            said = f"Cut the {which}, in which {finding.stream} did not fit the rest."
             yield Change(ChangeKind.STRAY_ROWS, said, finding.stream, len(stray))
 
 

@@ -41,7 +41,7 @@ _SIGMAS = 4
 """An offset or a clarity within this many robust standard deviations of the peers' is normal."""
 _TIMED_SHARE = 0.5
 """A camera has a usual offset if this share of the peers can be timed. Noise alone times a few by chance."""
-_ENOUGH_FLOW_SHARE = 0.6
+ENOUGH_FLOW_SHARE = 0.6
 """Footage with this share of the peers' optical flow should be as easy to time as theirs."""
 _MISMATCH_CLARITY_SHARE = 0.3
 """If such footage has under this share of the peers' clarity, it does not show these joints."""
@@ -127,7 +127,7 @@ def _mismatch(context: CheckContext[VideoOffset]) -> Finding | None:
     )
     if own.clarity is None or clarity is None or flow is None or clarity.from_wider_group:
         return None
-    if clarity.median < GOOD_CLARITY or own.total_flow_px < _ENOUGH_FLOW_SHARE * flow.median:
+    if clarity.median < GOOD_CLARITY or own.total_flow_px < ENOUGH_FLOW_SHARE * flow.median:
         return None
     # Motion that repeats itself fits at several lags. If the best of them is the usual one, nothing is amiss.
     guess = context.peer_stats(lambda peer: peer.best_guess_frames)

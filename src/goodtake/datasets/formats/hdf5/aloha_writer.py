@@ -34,9 +34,12 @@ class AlohaWriter(DatasetWriter):
         super().__init__(folder, options)
         self._lengths: set[int] = set()
 
-    def _write(self, episode: Episode) -> None:
+    @classmethod
+    def require_holdable(cls, episode: Episode) -> None:
         if lacking := [key for key in (STATE, ACTION) if key not in episode.columns]:
             raise DamagedError(f"Episode {episode.index} has no {lacking[0]}, which ALOHA's format needs.")
+
+    def _write(self, episode: Episode) -> None:
         staged = self.scratch / "episode.hdf5"
         # Through a Python file, a full disk is an OSError. HDF5's own driver can crash on closing after one.
         with staged.open("w+b") as raw, h5py.File(raw, "w") as file:
