@@ -28,17 +28,23 @@ def load_in_lerobot(root, **options):
         datasets.config.HF_DATASETS_CACHE, huggingface_hub.constants.HF_HUB_OFFLINE = before
 
 
+def lent_ffmpeg(scratch):
+    """A folder of links to PyAV's copy of FFmpeg, under the names by which torchcodec looks for it."""
+    if not (ffmpeg := scratch / "ffmpeg").exists():
+        ffmpeg.mkdir()
+        for library in (Path(av.__file__).parents[1] / "av.libs").glob("lib[as][vw]*"):
+            (ffmpeg / re.sub(r"-\w+\.so\.(\d+).*", r".so.\1", library.name)).symlink_to(library)
+    return ffmpeg
+
+
 def run_with_older_peers(script, scratch):
     """Run Python with lerobot 0.3.3 and zarr 2 in front of this environment's. Gives the JSON that it prints.
 
     That lerobot decodes with torchcodec, which is lent PyAV's copy of FFmpeg."""
     assert _OLDER_PEERS.is_dir(), "./run test builds .venv-peers"
-    (ffmpeg := scratch / "ffmpeg").mkdir()
-    for library in (Path(av.__file__).parents[1] / "av.libs").glob("lib[as][vw]*"):
-        (ffmpeg / re.sub(r"-\w+\.so\.(\d+).*", r".so.\1", library.name)).symlink_to(library)
     environment = os.environ | {
         "PYTHONPATH": os.pathsep.join(map(str, (_OLDER_PEERS, _CHECKOUT))),
-        "LD_LIBRARY_PATH": str(ffmpeg),
+        "LD_LIBRARY_PATH": str(lent_ffmpeg(scratch)),
         "HF_HOME": str(scratch / "cache"),
         "HF_HUB_OFFLINE": "1",
     }

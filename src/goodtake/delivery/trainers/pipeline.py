@@ -92,8 +92,8 @@ def floors_for(moments: Moments, noise: Floats) -> ScaleFloors:
 
 
 def least_std(recipe: Recipe | None, key: str) -> Floats:
-    return np.array(recipe.floors[key].std if recipe and key in recipe.floors else 0.0)
+    return np.array(recipe.floors[key].std if recipe else 0.0)
 
 
 def least_range(recipe: Recipe | None, key: str) -> Floats:
-    return np.array(recipe.floors[key].range if recipe and key in recipe.floors else 0.0)
+    return np.array(recipe.floors[key].range if recipe else 0.0)

@@ -63,6 +63,7 @@ def _mismatches(data: TrainingSet, recipe: Recipe) -> Iterator[str]:
     for key in dict.fromkeys((*data.names, *recipe.names)):
         if recipe.names.get(key) != data.names.get(key):
             yield f"it names other values of {key}"
+    yield from (f"it has no floors for {key}" for key in data.names if key not in recipe.floors)
     lists = [(key, each) for key, floors in recipe.floors.items() for each in (floors.std, floors.range)]
     for key, stats in ((STATE, recipe.openpi.state), (ACTION, recipe.openpi.actions)):
         lists += [(key, stats.mean), (key, stats.std)]
