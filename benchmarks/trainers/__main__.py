@@ -119,8 +119,8 @@ def main():
     parser.add_argument("--python", required=True)
     parser.add_argument("--keep", type=lambda path: Path(path).resolve(), required=True)
     stacks = [stack for stack in STACKS if stack != "lerobot"]
-    for stack in (*stacks, "openpi-lerobot"):
-        parser.add_argument(f"--{stack}", type=lambda path: Path(path).resolve(), metavar="CHECKOUT")
+    for option in ("--openpi", "--openpi-lerobot", "--groot", "--act", "--diffusion-policy"):
+        parser.add_argument(option, type=lambda path: Path(path).resolve(), metavar="CHECKOUT")
     parser.add_argument("--only", choices=(SIMULATED, *REAL))
     options = parser.parse_args()
     options.keep.mkdir(parents=True, exist_ok=True)

@@ -6,12 +6,15 @@ import re
 import shlex
 import subprocess
 import sys
+from contextlib import chdir
 from dataclasses import replace
 
 import numpy as np
 import pytest
+from click.testing import CliRunner
 from safetensors.numpy import load_file
 
+from goodtake.cli.main import cli
 from goodtake.delivery.delivering import deliver
 from goodtake.delivery.order import DeliveryOrder
 from goodtake.episodes.episode import STATE, Column
@@ -90,9 +93,9 @@ def logs(delivery):
     """What each of the card's commands for lerobot printed, by the end of its output folder's name."""
     runs = {}
     for command in commands_in(delivery):
-        if "--rename" in command:
-            done = subprocess.run([sys.executable, "-m", *command], cwd=delivery, capture_output=True)
-            assert done.returncode == 0, done.stderr
+        if command[0] == "goodtake" and "../cubes-v1-extra-input" in command:
+            with chdir(delivery):  # Its verify exits with 1, since the cameras' sizes differ.
+                CliRunner().invoke(cli, command[1:])
         if not (name := command[-1].partition("--output_dir=../cubes-v1-")[2]):
             continue
         policy = "diffusion" if "diffusion" in name else "act"

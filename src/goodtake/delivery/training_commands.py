@@ -25,7 +25,7 @@ _FROZEN = {
     "act": "--policy.optimizer_lr=1e-6 --policy.optimizer_lr_backbone=0",
     "diffusion": "--policy.optimizer_lr=1e-5 --freeze-vision",
     "smolvla": "--policy.freeze_vision_encoder=true --policy.train_expert_only=true",
-    "pi0": "--policy.freeze_vision_encoder=true --policy.dtype=bfloat16 --policy.gradient_checkpointing=true",
+    "pi0": "--policy.freeze_vision_encoder=true --policy.gradient_checkpointing=true",
 }
 _THAWED = {
     "act": "--policy.optimizer_lr=1e-6 --policy.optimizer_lr_backbone=1e-6",
@@ -73,7 +73,8 @@ def lerobot_commands(manifest: DeliveryManifest, recipe: Recipe) -> Iterator[Tra
         )
         frozen = f"--policy.path={output}-frozen/checkpoints/last/pretrained_model --policy.push_to_hub=false"
         yield TrainingCommand(
-            "and then as a whole", _train(recipe, root, f"{output}-tuned", frozen, _THAWED[policy])
+            f"{traits.title}, then as a whole",
+            _train(recipe, root, f"{output}-tuned", frozen, _THAWED[policy]),
         )
 
 
@@ -91,11 +92,13 @@ def extra_input_command(manifest: DeliveryManifest, recipe: Recipe, column: str)
     copy, [width] = f"../{recipe.name}-extra-input", manifest.contents.columns[column]
     rename = shlex.quote(f"{column}={ENVIRONMENT}")
     wider = recipe.model_copy(update={"names": {**recipe.names, ENVIRONMENT: [""] * width}})
-    train = _train(wider, copy, f"{copy}-act", *_new_policy(wider, "act"))
-    return TrainingCommand(
-        "ACT, with one more input",
-        f"goodtake convert {manifest.splits[Split.TRAIN].path} {copy} --rename {rename}\n{train}",
+    script = f"python {copy}-trainers/{STACKS['lerobot'].script}"  # With floors for the new input too.
+    commands = (
+        f"goodtake convert {manifest.splits[Split.TRAIN].path} {copy} --rename {rename}",
+        f"goodtake verify {copy} --for lerobot --skip-lerobot --write-recipe {copy}-trainers",
+        _train(wider, copy, f"{copy}-act", *_new_policy(wider, "act"), program=script),
     )
+    return TrainingCommand("ACT, with one more input", "\n".join(commands))
 
 
 def stack_commands(manifest: DeliveryManifest, stack: Stack) -> Iterator[TrainingCommand]:
@@ -113,7 +116,7 @@ def stack_commands(manifest: DeliveryManifest, stack: Stack) -> Iterator[Trainin
             )
             weights = f"checkpoints/{name}-frozen/first/{_FROZEN_STEPS - 1}/params"
             yield TrainingCommand(
-                "and then as a whole",
+                "pi0 in openpi, then as a whole",
                 _lines(start, f"{name} --exp-name=first --weight-loader.params-path={weights}"),
             )
         case "groot":
@@ -140,9 +143,9 @@ def stack_commands(manifest: DeliveryManifest, stack: Stack) -> Iterator[Trainin
             )
 
 
-def _train(recipe: Recipe, root: str, output: str, *options: str) -> str:
+def _train(recipe: Recipe, root: str, output: str, *options: str, program: str | None = None) -> str:
     own_options = any("--freeze-vision" in each or each.startswith("--validation") for each in options)
-    program = LEROBOT_SCRIPT if recipe.lerobot.needs_floors or own_options else "lerobot-train"
+    program = program or (LEROBOT_SCRIPT if recipe.lerobot.needs_floors or own_options else "lerobot-train")
     start = f"{program} --dataset.repo_id=local/{recipe.name} --dataset.root={root}"
     return _lines(start, *options, f"--output_dir={output}")
 
