@@ -99,7 +99,9 @@ def in_other_stacks(manifest: DeliveryManifest, recipe: Recipe) -> TrainingBlock
 
 def _extra_inputs(manifest: DeliveryManifest, recipe: Recipe) -> TrainingBlocks:
     columns = manifest.contents.columns
-    extra = [key for key, shape in columns.items() if key.startswith(_EXTRA_PREFIXES) and len(shape) == 1]
+    vectors = (key for key, shape in columns.items() if len(shape) == 1)
+    # A line break in a name could end the card's block of code.
+    extra = [key for key in vectors if key.startswith(_EXTRA_PREFIXES) and key.isprintable()]
     if ENVIRONMENT in recipe.names:
         yield f"ACT and Diffusion Policy also take {ENVIRONMENT} as an input, so the robot must supply it."
     elif extra:
