@@ -9,7 +9,7 @@ from scipy.spatial.transform import Rotation
 from goodtake.base.errors import RefusedError
 from goodtake.datasets.formats.registry import open_dataset
 from goodtake.datasets.reshaping.actions import with_actions
-from goodtake.datasets.reshaping.joint_values import JointReading
+from goodtake.datasets.reshaping.joint_values import SourceJoints
 from goodtake.datasets.reshaping.renaming import renamed, unknown_names
 from goodtake.datasets.reshaping.signals import with_signals
 from goodtake.datasets.reshaping.units import in_units, units_notes
@@ -32,7 +32,7 @@ def take(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def reading(take):
-    return JointReading.of([take])
+    return SourceJoints.of([take])
 
 
 @pytest.fixture(scope="module")
@@ -43,7 +43,7 @@ def with_all(take, reading):
 def real(real_data, name):
     dataset = open_dataset(real_data / name)
     episodes = [dataset.episode(index) for index in dataset.indices[:6]]
-    return episodes[0], JointReading.of(episodes)
+    return episodes[0], SourceJoints.of(episodes)
 
 
 def in_mujoco(rows_deg):
@@ -80,7 +80,7 @@ def test_a_quaternion_keeps_its_sign_through_a_half_turn():
     angles[:, 3] = np.linspace(-1.5, 1.5, 80)
     column = Column(angles, DK1.lerobot_names)
     episode = Episode(0, "t", 30, np.arange(80) / 30, {STATE: column, ACTION: column}, embodiment=DK1)
-    pose = with_signals(episode, ["pose"], JointReading.of([episode])).columns["signal.pose"]
+    pose = with_signals(episode, ["pose"], SourceJoints.of([episode])).columns["signal.pose"]
     assert pose.values[:, 6].min() < 0 < pose.values[0, 6]
     assert abs(np.diff(pose.values[:, 3:7], axis=0)).max() < 0.2
     # The resting right arm, by the offsets in the maker's URDF, from its own base.
@@ -147,7 +147,7 @@ def test_deltas_sum_to_the_motion_and_turn_back_into_targets(source, take, readi
         delta, capture=None, columns={k: Column(c.values, c.names) for k, c in delta.columns.items()}
     )
     assert JointSignals(read_anew).action_kind == "changes"
-    again = JointReading.of([read_anew])
+    again = SourceJoints.of([read_anew])
     assert with_actions(read_anew, "delta", again).columns[ACTION].values is delta.columns[ACTION].values
     back = with_actions(read_anew, "joints", again).columns[ACTION]
     np.testing.assert_allclose(back.values, targets.values, atol=1e-3)
@@ -176,7 +176,7 @@ def test_a_unit_that_the_values_do_not_show_is_refused_until_a_person_states_it(
     episode, reading = real(real_data, "bi-so101-tape-v21")
     with pytest.raises(RefusedError, match=r"present unit of left_shoulder_pan.*\[joints\]"):
         in_units(episode, "rad", reading)
-    stated = JointReading.of([episode], JointCorrections(units={"": "deg"}))
+    stated = SourceJoints.of([episode], JointCorrections(units={"": "deg"}))
     after = in_units(episode, "rad", stated).columns[ACTION].values
     np.testing.assert_allclose(after[:, :5], np.radians(episode.columns[ACTION].values[:, :5]), rtol=1e-6)
 
@@ -213,7 +213,7 @@ def test_lerobots_openarm_layout_gives_its_own_velocities_and_torques(take, with
         tuple(name for names in zip(*(part.names for part in parts), strict=True) for name in names),
     )
     episode = replace(take, capture=None, embodiment=None, columns={**take.columns, STATE: state})
-    reading = JointReading.of([episode])
+    reading = SourceJoints.of([episode])
     found = with_signals(episode, ["velocity", "external-torque"], reading)
     for key in ("signal.velocity", "signal.external_torque"):
         np.testing.assert_allclose(found.columns[key].values, with_all.columns[key].values, atol=1e-4)

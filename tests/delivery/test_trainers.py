@@ -255,3 +255,28 @@ def test_what_acts_loader_would_refuse_is_named(tmp_path, verify):
     assert "/action is float64" in problems and "from 5 to 6 rows" in problems
     convert(path, tmp_path / "mended", "aloha-hdf5", task="Wipe")
     assert verify(tmp_path / "mended", "act") == ""
+
+
+def test_the_recipe_follows_what_a_lead_says_the_actions_are(tmp_path, verify):
+    with staffed_workspace(tmp_path / "workspace") as workspace:
+        (workspace.root / "goodtake.toml").write_text('[joints]\nactions = "changes"\n')
+        add_campaign(workspace)
+        accept(workspace, [seal(workspace, make_episode(index, 24)) for index in range(2)])
+        path = deliver(workspace, DeliveryOrder(campaigns=("cubes",)), tmp_path / "delivery").path
+    assert not any(recipe_in(path / "trainers")["openpi"]["delta_mask"])
+    assert verify(path, "openpi") == ""
+
+
+def test_groots_groups_of_actions_survive_becoming_deltas(real_data, tmp_path):
+    convert(source := real_data / "gr1-sim-v20", tmp_path / "out", "groot", episodes="0", actions="delta")
+    before, after = (
+        json.loads((each / "meta/modality.json").read_text()) for each in (source, tmp_path / "out")
+    )
+    assert after["action"] == before["action"]
+
+
+def test_an_import_says_that_it_leaves_paraphrases_out(tmp_path, goodtake):
+    source = write_dataset(tmp_path / "source", [make_episode(rows=3, paraphrases=("Cube into bowl.",))])
+    goodtake("init", tmp_path / "lab")
+    imported = goodtake("import", source, "--campaign", "theirs", "--workspace", tmp_path / "lab")
+    assert "paraphrases are not imported" in imported.out

@@ -33,6 +33,7 @@ class SourceEpisode:
     identity: str
     simulated: bool
     outcome: TaskOutcome
+    has_paraphrases: bool = False
     from_delivery: bool = False
     held_out: bool = False
     """Whether the delivery that it came from had it in the held-out split."""
@@ -65,6 +66,8 @@ def identify(
             episodes.append(found)
         progress("Reading", done, len(dataset.indices))
 
+    if any(each.has_paraphrases for each in episodes):
+        notes.append("Its paraphrases are not imported. `goodtake episodes label` can add them.")
     is_whole = set(dataset.indices) == listed.keys()
     if listed and not (is_whole and describes(listed, {each.index: each.rows for each in episodes})):
         notes.append(
@@ -105,6 +108,7 @@ def _identify_one(
         identity,
         episode.simulated,
         episode.outcome,
+        bool(episode.paraphrases),
     )
 
 

@@ -13,6 +13,7 @@ from goodtake.base.errors import DamagedError, require_version
 from goodtake.campaigns.delivered_source import DELIVERY_MANIFEST, MOST_MANIFEST_BYTES
 from goodtake.datasets.reshaping.changes import Change
 from goodtake.delivery.order import DeliveryOrder, Split
+from goodtake.episodes.action_pairing import ActionKind
 from goodtake.episodes.episode import Subtask, TaskOutcome
 from goodtake.qa.variety import Variety
 from goodtake.review.lot_report import LotReport
@@ -111,6 +112,8 @@ class ValueRecord(BaseModel):
 
     name: str
     what: str
+    is_gripper: bool = False
+    action_kind: ActionKind | None = None
     unit: str | None = None
     unit_from: str | None = None
     """The evidence for the unit."""

@@ -13,7 +13,8 @@ from goodtake.delivery.trainers.recipe import RECIPE, read_recipe
 from goodtake.delivery.trainers.recipe_folder import generate_recipe, write_recipe
 from goodtake.delivery.trainers.stack_check import StackCheck, check_stack
 from goodtake.delivery.trainers.table import RECIPE_FOLDER, STACKS
-from goodtake.delivery.trainers.training_set import TrainingSet, UntrainableError
+from goodtake.delivery.trainers.training_set import TrainingRows, UntrainableError
+from goodtake.episodes.episode import ACTION
 
 
 def verify_for(
@@ -36,7 +37,7 @@ def verify_for(
         require_vacant(new_recipe_folder)
     dataset = open_dataset(DatasetFolder(path).file(manifest.splits[Split.TRAIN].path) if manifest else path)
     try:
-        data = TrainingSet(dataset, progress)
+        data = TrainingRows(dataset, progress, manifest.values.get(ACTION, ()) if manifest else ())
         if new_recipe_folder:
             name = manifest.slug if manifest else slug_of(path.resolve().name)
             with staged_folder(new_recipe_folder) as staged:

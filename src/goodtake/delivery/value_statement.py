@@ -69,6 +69,8 @@ def _records(key: str, column: Column) -> list[ValueRecord]:
             ValueRecord(
                 name=name,
                 what=each.what,
+                is_gripper=each.is_gripper,
+                action_kind=each.action_kind,
                 unit=each.unit,
                 unit_from=_UNIT_EVIDENCE.get(each.unit_read_from) if each.unit_read_from else None,
                 positive=each.positive,

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from goodtake.episodes.action_pairing import ActionKind
 from goodtake.episodes.joint_names import Quantity, ReadFrom
 
 
@@ -19,3 +20,5 @@ class ValueMeaning:
     """The direction in which the value grows."""
     zero: str | None = None
     frame: str | None = None
+    action_kind: ActionKind | None = None
+    """For a value of the actions: whether it is a target, a change or a velocity."""

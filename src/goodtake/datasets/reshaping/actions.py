@@ -6,7 +6,7 @@ import numpy as np
 
 from goodtake.base.errors import RefusedError
 from goodtake.datasets.formats.reader import some_of
-from goodtake.datasets.reshaping.joint_values import JointReading
+from goodtake.datasets.reshaping.joint_values import SourceJoints
 from goodtake.datasets.reshaping.meanings import with_meanings
 from goodtake.datasets.reshaping.poses import require_arms, side_by_side, tool_pose
 from goodtake.datasets.reshaping.repeated_values import repeating_columns, with_main_column
@@ -19,7 +19,7 @@ _DELTA = ".delta"
 _WHAT_A_DELTA_IS = "change from the previous target, and in the first row from the measured position"
 
 
-def with_actions(episode: Episode, form: str, reading: JointReading) -> Episode:
+def with_actions(episode: Episode, form: str, reading: SourceJoints) -> Episode:
     """Return an episode whose actions are `joints` (targets), `delta` or `pose`. Grippers keep their targets.
 
     The first row's measured position plus the sum of the deltas so far is the joint's target. So trim an
@@ -43,7 +43,7 @@ def with_actions(episode: Episode, form: str, reading: JointReading) -> Episode:
     return _as_poses(episode, reading) if form == "pose" else episode
 
 
-def _arm_joints(reading: JointReading, option: str) -> dict[int, int]:
+def _arm_joints(reading: SourceJoints, option: str) -> dict[int, int]:
     """Return the dimension of the state that each action drives, but for the grippers' targets."""
     joints, unfit = {}, dict[str, list[str]]()
     for at, (dimension, kind, joint) in enumerate(
@@ -76,7 +76,7 @@ def _as_targets(episode: Episode, joints: dict[int, int]) -> Episode:
         else:  # Other tools' deltas are steps from the present position.
             values[:, at] += state.values[:, joint]
         names[at] = _names_of(state)[joint]
-        meanings[at] = replace((state.meanings or ())[joint], what="target")
+        meanings[at] = replace((state.meanings or ())[joint], what="target", action_kind=ActionKind.TARGETS)
     return with_main_column(episode, ACTION, Column(values.astype(np.float32), tuple(names), tuple(meanings)))
 
 
@@ -86,11 +86,13 @@ def _as_deltas(episode: Episode, joints: dict[int, int]) -> Episode:
     for at, joint in joints.items():
         values[:, at] = np.diff(values[:, at], prepend=start[joint])
         names[at] = names[at].removesuffix(".pos") + _DELTA
-        meanings[at] = replace(meanings[at], what=_WHAT_A_DELTA_IS, zero="no motion")
+        meanings[at] = replace(
+            meanings[at], what=_WHAT_A_DELTA_IS, zero="no motion", action_kind=ActionKind.CHANGES
+        )
     return with_main_column(episode, ACTION, Column(values.astype(np.float32), tuple(names), tuple(meanings)))
 
 
-def _as_poses(episode: Episode, reading: JointReading) -> Episode:
+def _as_poses(episode: Episode, reading: SourceJoints) -> Episode:
     """Put each arm's pose in the place of its joints."""
     if repeating := repeating_columns(episode, ACTION):
         raise RefusedError(
@@ -108,7 +110,7 @@ def _as_poses(episode: Episode, reading: JointReading) -> Episode:
             raise RefusedError(f"--actions pose needs a target for every joint of the {name} arm.")
         places = [reading.drives.index(joint) for joint in arm.dimensions]
         parts = {at: part for at, part in parts.items() if at not in places}
-        parts[min(places)] = tool_pose(arm, action.values[:, places].astype(float), "target")
+        parts[min(places)] = tool_pose(arm, action.values[:, places].astype(float), ActionKind.TARGETS)
     posed = side_by_side([parts[at] for at in sorted(parts)])
     return replace(episode, columns={**episode.columns, ACTION: posed}, embodiment=None)
 

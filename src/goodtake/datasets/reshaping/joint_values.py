@@ -43,7 +43,7 @@ class ModelledArm:
 
 
 @dataclass(frozen=True)
-class JointReading:
+class SourceJoints:
     """What the state and the actions of one dataset or rig mean."""
 
     dimensions: dict[str, tuple[JointDimension, ...]] = field(default_factory=dict)

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from goodtake.datasets.reshaping.joint_values import JointReading
+from goodtake.datasets.reshaping.joint_values import SourceJoints
 from goodtake.episodes.action_pairing import ActionKind
 from goodtake.episodes.episode import ACTION, STATE, Episode
 from goodtake.episodes.joint_names import JointDimension, Quantity, ReadFrom
@@ -30,7 +30,7 @@ _COMMANDED = {
 _SHARE_OF_TRAVEL = "share of travel"
 
 
-def with_meanings(episode: Episode, reading: JointReading) -> Episode:
+def with_meanings(episode: Episode, reading: SourceJoints) -> Episode:
     """Return an episode whose state and actions carry their meanings. What is not known stays None."""
     if not reading.fits(episode):
         return episode
@@ -65,16 +65,16 @@ def _meaning(dimension: JointDimension, what: str) -> ValueMeaning:
 
 
 def _of_action(dimension: JointDimension, kind: ActionKind, joint: ValueMeaning | None) -> ValueMeaning:
-    own = _meaning(dimension, _COMMANDED[kind])
+    own = replace(_meaning(dimension, _COMMANDED[kind]), action_kind=kind)
     if joint is None:
         return own
     if kind is ActionKind.TARGETS:
-        return replace(joint, what=own.what)
+        return replace(joint, what=own.what, action_kind=kind)
     return replace(own, positive=joint.positive, zero="no motion", frame=joint.frame)
 
 
 def _with_conventions(
-    state: list[ValueMeaning], episode: Episode, reading: JointReading
+    state: list[ValueMeaning], episode: Episode, reading: SourceJoints
 ) -> list[ValueMeaning]:
     """Add the sign, zero and frame that the robot's model gives."""
     if (model := reading.model_of(episode)) is None:
@@ -98,7 +98,7 @@ def _with_conventions(
     return state
 
 
-def _is_exactly(embodiment: Embodiment, reading: JointReading) -> bool:
+def _is_exactly(embodiment: Embodiment, reading: SourceJoints) -> bool:
     """True if the state is the embodiment's joints, grippers included, in LeRobot's units."""
     state = reading.dimensions[STATE]
     return [each.name for each in state] == [joint.name for joint in embodiment.joints] and any(

@@ -16,7 +16,7 @@ from goodtake.datasets.formats.reader import Conventions
 from goodtake.datasets.resampling import resampling_note
 from goodtake.datasets.reshaping.actions import with_actions
 from goodtake.datasets.reshaping.changes import Change, ChangeKind
-from goodtake.datasets.reshaping.joint_values import JointReading
+from goodtake.datasets.reshaping.joint_values import SourceJoints
 from goodtake.datasets.reshaping.options import Reshaping
 from goodtake.datasets.reshaping.renaming import renamed
 from goodtake.datasets.reshaping.repairs import Repairs, with_final_marks, with_pictures_moved
@@ -39,7 +39,7 @@ class EpisodePlan:
     repairs: Repairs = field(default_factory=Repairs)
     sizes: Mapping[str, tuple[int, int]] = field(default_factory=dict)
     """The width and height to give cameras, by their new names, unless `--resize` gives one for all."""
-    reading: JointReading | None = None
+    reading: SourceJoints | None = None
     """What its source's joints mean. Signals, units and actions need it."""
 
 
@@ -128,10 +128,16 @@ def with_new_names(episode: Episode, options: Reshaping) -> Episode:
 
 
 def reshaped_conventions(conventions: Conventions, options: Reshaping) -> Conventions:
-    """Leave out GR00T's description of the source's actions, if they are given another form."""
-    if options.actions and conventions.modality:
-        return replace(conventions, modality={**conventions.modality, "action": {}})
-    return conventions
+    """Keep only the slices of GR00T's groups of actions if their form changes. Poses have other slices."""
+    groups = conventions.modality.get("action")
+    if not options.actions or not isinstance(groups, dict):
+        return conventions
+    slices = {
+        name: {key: group[key] for key in ("start", "end", "original_key") if key in group}
+        for name, group in groups.items()
+        if isinstance(group, dict) and options.actions != "pose"
+    }
+    return replace(conventions, modality={**conventions.modality, "action": slices})
 
 
 def with_chosen_cameras(episode: Episode, options: Reshaping) -> Episode:
@@ -147,7 +153,7 @@ def with_chosen_cameras(episode: Episode, options: Reshaping) -> Episode:
 
 
 def _sound_with_signals(
-    whole: Episode, sound: range, options: Reshaping, reading: JointReading | None
+    whole: Episode, sound: range, options: Reshaping, reading: SourceJoints | None
 ) -> Episode:
     """Cut an episode to its sound rows, and add the signals of `--with`.
 
@@ -160,7 +166,7 @@ def _sound_with_signals(
     return with_signals(episode, options.extras, reading) if reading else episode
 
 
-def _with_new_values(episode: Episode, options: Reshaping, reading: JointReading | None) -> Episode:
+def _with_new_values(episode: Episode, options: Reshaping, reading: SourceJoints | None) -> Episode:
     assert reading or not options.edits_joints, "the plan needs the source's reading"
     if reading and options.actions:
         episode = with_actions(episode, options.actions, reading)

@@ -3,14 +3,15 @@
 import numpy as np
 
 from goodtake.base.errors import RefusedError
-from goodtake.datasets.reshaping.joint_values import JointReading, ModelledArm
+from goodtake.datasets.reshaping.joint_values import ModelledArm, SourceJoints
+from goodtake.episodes.action_pairing import ActionKind
 from goodtake.episodes.episode import Column, Episode
 from goodtake.episodes.joint_names import Quantity, ReadFrom
 from goodtake.episodes.value_meaning import ValueMeaning
 from goodtake.robots.kinematics import Floats
 
 
-def require_arms(episode: Episode, reading: JointReading, option: str) -> list[ModelledArm]:
+def require_arms(episode: Episode, reading: SourceJoints, option: str) -> list[ModelledArm]:
     """Return the episode's modelled arms, or refuse the option that needs them."""
     if not (arms := reading.arms_of(episode)):
         robot = f"the robot, {episode.robot_type}" if episode.robot_type else "the robot"
@@ -18,7 +19,7 @@ def require_arms(episode: Episode, reading: JointReading, option: str) -> list[M
     return arms
 
 
-def tool_pose(arm: ModelledArm, positions: Floats, what: str) -> Column:
+def tool_pose(arm: ModelledArm, positions: Floats, action_kind: ActionKind | None = None) -> Column:
     """Return an arm's tool pose, [rows, 7], for its joints' positions [rows, joints] in the state's units.
 
     A pose is x, y and z in metres, and then a quaternion with w last. The first row's w is not negative, and
@@ -34,9 +35,17 @@ def tool_pose(arm: ModelledArm, positions: Floats, what: str) -> Column:
     values = np.where(is_finite, np.hstack([points_m[:, -1], quaternions]), np.nan)
 
     def meaning(part: str, unit: str, positive: str, zero: str) -> ValueMeaning:
-        frame = arm.conventions.frame
+        what, frame = "target" if action_kind else "measured", arm.conventions.frame
         return ValueMeaning(
-            f"{what} {part}", Quantity.POSE, False, unit, ReadFrom.EMBODIMENT, positive, zero, frame
+            f"{what} {part}",
+            Quantity.POSE,
+            False,
+            unit,
+            ReadFrom.EMBODIMENT,
+            positive,
+            zero,
+            frame,
+            action_kind,
         )
 
     place = meaning("position of the fingertips", "m", "along the frame's axis", "the frame's origin")

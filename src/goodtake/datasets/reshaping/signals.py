@@ -11,7 +11,7 @@ import numpy as np
 
 from goodtake.base.errors import RefusedError
 from goodtake.datasets.extras.table import EXTRAS
-from goodtake.datasets.reshaping.joint_values import JointReading
+from goodtake.datasets.reshaping.joint_values import SourceJoints
 from goodtake.datasets.reshaping.meanings import velocity_of, with_meanings
 from goodtake.datasets.reshaping.poses import require_arms, side_by_side, tool_pose
 from goodtake.episodes.episode import STATE, Column, Episode
@@ -23,7 +23,7 @@ from goodtake.robots.kinematics import Floats
 _NEWTON_METRES = "N m"
 
 
-def with_signals(episode: Episode, extras: Iterable[str], reading: JointReading) -> Episode:
+def with_signals(episode: Episode, extras: Iterable[str], reading: SourceJoints) -> Episode:
     """Return a whole, untrimmed episode with the meanings of its joints, and the signals that are asked for.
 
     Raises RefusedError if the episode has nothing to make one from.
@@ -38,7 +38,7 @@ def with_signals(episode: Episode, extras: Iterable[str], reading: JointReading)
     return replace(described, columns={**described.columns, **added})
 
 
-def velocity(episode: Episode, reading: JointReading) -> Column:
+def velocity(episode: Episode, reading: SourceJoints) -> Column:
     """Return the joints' velocities as the motors reported them, or else as the positions' differences."""
     joints = _positions(reading)
     meanings = [velocity_of(each) for each in _meanings(episode, joints)]
@@ -60,7 +60,7 @@ def velocity(episode: Episode, reading: JointReading) -> Column:
     return _column(values, reading, joints, "vel", meanings)
 
 
-def torque(episode: Episode, reading: JointReading) -> Column:
+def torque(episode: Episode, reading: SourceJoints) -> Column:
     """Return the motors' torques as they were recorded, or as the source dataset holds them."""
     joints = _positions(reading)
     values = _recorded(episode, "torque_nm")
@@ -85,7 +85,7 @@ def torque(episode: Episode, reading: JointReading) -> Column:
     return _column(values, reading, joints, "torque", meanings)
 
 
-def external_torque(episode: Episode, reading: JointReading) -> Column:
+def external_torque(episode: Episode, reading: SourceJoints) -> Column:
     """Return the motors' torques less those that hold the arms up against gravity."""
     joints, motors = _positions(reading), torque(episode, reading)
     values = motors.values.astype(float)
@@ -104,14 +104,14 @@ def external_torque(episode: Episode, reading: JointReading) -> Column:
     return _column(values, reading, joints, "external_torque", meanings)
 
 
-def pose(episode: Episode, reading: JointReading) -> Column:
+def pose(episode: Episode, reading: SourceJoints) -> Column:
     """Return the measured pose of each arm's tool."""
     state = episode.columns[STATE].values.astype(float)
     arms = require_arms(episode, reading, "--with pose")
-    return side_by_side([tool_pose(arm, state[:, arm.dimensions], "measured") for arm in arms])
+    return side_by_side([tool_pose(arm, state[:, arm.dimensions]) for arm in arms])
 
 
-def leader(episode: Episode, reading: JointReading) -> Column:
+def leader(episode: Episode, reading: SourceJoints) -> Column:
     """Return where the leaders were, before the safety limits made a command of that."""
     if episode.capture is None or episode.embodiment is None:
         raise RefusedError("--with leader needs episodes that goodtake recorded, and these were imported.")
@@ -121,7 +121,7 @@ def leader(episode: Episode, reading: JointReading) -> Column:
     return _column(values, reading, joints, "pos", meanings)
 
 
-def _positions(reading: JointReading) -> list[int]:
+def _positions(reading: SourceJoints) -> list[int]:
     if all(reading.dimensions[STATE][at].is_gripper for at in reading.positions):
         raise RefusedError(f"--with needs the positions of an arm's joints, and {STATE} holds none.")
     return reading.positions
@@ -132,7 +132,7 @@ def _meanings(episode: Episode, joints: list[int]) -> list[ValueMeaning]:
 
 
 def _column(
-    values: Floats, reading: JointReading, joints: list[int], suffix: str, meanings: Iterable[ValueMeaning]
+    values: Floats, reading: SourceJoints, joints: list[int], suffix: str, meanings: Iterable[ValueMeaning]
 ) -> Column:
     names = tuple(f"{reading.dimensions[STATE][at].name}.{suffix}" for at in joints)
     return Column(values.astype(np.float32), names, tuple(meanings))
@@ -148,7 +148,7 @@ def _recorded(episode: Episode, signal: str) -> Floats | None:
     return interpolate_to_rows(capture.joints.measured_mono_ns, values, capture.row_mono_ns)
 
 
-def _stored_efforts(episode: Episode, reading: JointReading, joints: list[int]) -> Floats | None:
+def _stored_efforts(episode: Episode, reading: SourceJoints, joints: list[int]) -> Floats | None:
     """Return each joint's effort from within a dataset's state, or else from its one column of efforts."""
     if within := _within_state(reading, Quantity.EFFORT):
         return episode.columns[STATE].values[:, within]
@@ -162,7 +162,7 @@ def _stored_efforts(episode: Episode, reading: JointReading, joints: list[int]) 
     return episode.columns[keys[0]].values if len(keys) == 1 else None
 
 
-def _within_state(reading: JointReading, quantity: Quantity) -> list[int]:
+def _within_state(reading: SourceJoints, quantity: Quantity) -> list[int]:
     """Return each joint's dimension of this quantity in the state, or nothing unless every joint has one."""
     state = reading.dimensions[STATE]
     places = {

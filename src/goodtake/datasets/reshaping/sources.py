@@ -10,7 +10,7 @@ from math import ceil
 from goodtake.base.errors import DamagedError, RefusedError
 from goodtake.datasets.formats.reader import some_of
 from goodtake.datasets.merging import CommandWords, meaning_differences, shape_differences
-from goodtake.datasets.reshaping.joint_values import JointReading
+from goodtake.datasets.reshaping.joint_values import SourceJoints
 from goodtake.datasets.reshaping.options import Reshaping
 from goodtake.datasets.reshaping.pipeline import EpisodePlan, reshaped, with_new_names
 from goodtake.datasets.reshaping.renaming import unknown_names
@@ -31,9 +31,9 @@ class SourceSample:
     corrections: JointCorrections = NO_CORRECTIONS
 
     @cached_property
-    def reading(self) -> JointReading:
+    def reading(self) -> SourceJoints:
         """What the source's joints mean."""
-        return JointReading.of(self.episodes, self.corrections)
+        return SourceJoints.of(self.episodes, self.corrections)
 
     def with_new_values(self, options: Reshaping) -> Iterator[Episode]:
         """Yield the episodes with the edits that change what values mean, and no others."""

@@ -8,7 +8,7 @@ import numpy as np
 
 from goodtake.base.errors import RefusedError
 from goodtake.datasets.formats.reader import some_of
-from goodtake.datasets.reshaping.joint_values import JointReading
+from goodtake.datasets.reshaping.joint_values import SourceJoints
 from goodtake.datasets.reshaping.meanings import with_meanings
 from goodtake.datasets.reshaping.repeated_values import with_main_column
 from goodtake.episodes.episode import ACTION, STATE, Column, Episode
@@ -19,7 +19,7 @@ _MAY_HOLD_ANGLES = re.compile(r"joint|state|action|pos|angle|vel|speed|leader", 
 _UNIT_IN_NAME = re.compile(r"(?<=[_.])(rad|deg)(?=$|\.)")
 
 
-def in_units(episode: Episode, unit: str, reading: JointReading) -> Episode:
+def in_units(episode: Episode, unit: str, reading: SourceJoints) -> Episode:
     """Return an episode whose angles are in `rad` or `deg`, and its angular velocities in that a second.
 
     Lengths, torques and grippers that are no angles stay as they are. Raises RefusedError if the unit of an
@@ -35,7 +35,7 @@ def in_units(episode: Episode, unit: str, reading: JointReading) -> Episode:
     return replace(episode, columns=others)
 
 
-def units_notes(converted: Episode, unit: str, reading: JointReading) -> list[str]:
+def units_notes(converted: Episode, unit: str, reading: SourceJoints) -> list[str]:
     """Say which unit only the size of a source's values showed, and what `in_units` has left as it was."""
     dimensions = [each for column in reading.dimensions.values() for each in column]
     by_size = {each.unit for each in dimensions if each.unit_read_from is ReadFrom.NUMBERS}
@@ -60,7 +60,7 @@ def units_notes(converted: Episode, unit: str, reading: JointReading) -> list[st
     return notes
 
 
-def _require_known_units(reading: JointReading, unit: str) -> None:
+def _require_known_units(reading: SourceJoints, unit: str) -> None:
     angles = False
     for key, dimensions in reading.dimensions.items():
         arm = [each for each in dimensions if each.quantity is not Quantity.POSE and not each.is_gripper]

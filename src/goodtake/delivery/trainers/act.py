@@ -10,7 +10,7 @@ from goodtake.datasets.formats.hdf5.padding import padded, rate_actions
 from goodtake.delivery.trainers.moments import Moments
 from goodtake.delivery.trainers.pipeline import AffineScaling, Pipeline, least_std
 from goodtake.delivery.trainers.recipe import Recipe
-from goodtake.delivery.trainers.training_set import TrainingSet
+from goodtake.delivery.trainers.training_set import TrainingRows
 from goodtake.episodes.episode import ACTION, STATE
 
 _MODEL_WIDTH = 14
@@ -20,7 +20,7 @@ _ARRAYS = ("action", "observations/qpos", "observations/qvel")
 _ADVICE = "`goodtake convert --to aloha-hdf5` mends that"
 
 
-def pipelines(data: TrainingSet, recipe: Recipe | None) -> list[Pipeline]:
+def pipelines(data: TrainingRows, recipe: Recipe | None) -> list[Pipeline]:
     """Return ACT's pipeline. Its statistics are of the episodes once they are padded to one length."""
     cameras = recipe.act_cameras if recipe else data.same_size_cameras
     refusals = []

@@ -4,7 +4,7 @@ import numpy as np
 
 from goodtake.delivery.trainers.pipeline import AffineScaling, Pipeline, least_range
 from goodtake.delivery.trainers.recipe import Recipe
-from goodtake.delivery.trainers.training_set import TrainingSet
+from goodtake.delivery.trainers.training_set import TrainingRows
 from goodtake.episodes.episode import ACTION, STATE
 
 _STOCK_WIDTHS = (2, 6)
@@ -13,7 +13,7 @@ _CONSTANT_RANGE = 1e-4
 """It shifts a value with a smaller range to zero, and does not scale it."""
 
 
-def pipelines(data: TrainingSet, recipe: Recipe | None) -> list[Pipeline]:
+def pipelines(data: TrainingRows, recipe: Recipe | None) -> list[Pipeline]:
     """Return the pipeline of its U-Net policy for real robots, whose sampler clips to -1..1."""
     refusals = []
     if not recipe and data.width(ACTION) not in _STOCK_WIDTHS:

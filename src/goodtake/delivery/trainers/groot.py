@@ -9,7 +9,7 @@ from goodtake.datasets.formats.lerobot.modality import modality
 from goodtake.delivery.trainers.moments import Moments
 from goodtake.delivery.trainers.pipeline import AffineScaling, Chunking, Pipeline, least_range
 from goodtake.delivery.trainers.recipe import GrootGroup, GrootRecipe, Recipe
-from goodtake.delivery.trainers.training_set import TrainingSet
+from goodtake.delivery.trainers.training_set import TrainingRows
 from goodtake.episodes.episode import ACTION, STATE
 from goodtake.robots.kinematics import Floats
 
@@ -19,7 +19,7 @@ _HORIZON = 16
 _POLICY = "GR00T"
 
 
-def groot_recipe(data: TrainingSet) -> GrootRecipe:
+def groot_recipe(data: TrainingRows) -> GrootRecipe:
     """Return a recipe in which only the arms' joint targets are learnt relative to the state."""
     recipe = _as_described(data, _modality(data))
     for name, group in recipe.action.items():
@@ -30,7 +30,7 @@ def groot_recipe(data: TrainingSet) -> GrootRecipe:
     return recipe
 
 
-def pipelines(data: TrainingSet, recipe: Recipe | None) -> list[Pipeline]:
+def pipelines(data: TrainingRows, recipe: Recipe | None) -> list[Pipeline]:
     """Return GR00T's pipeline. Without a recipe it takes every group of `modality.json` as it is."""
     described = _as_described(data, _modality(data))
     own = recipe.groot if recipe else described
@@ -68,14 +68,14 @@ def pipelines(data: TrainingSet, recipe: Recipe | None) -> list[Pipeline]:
     return [Pipeline(_POLICY, cameras, scalings, chunking, kept, clips=True, refusals=refusals)]
 
 
-def _modality(data: TrainingSet) -> dict[str, Any]:
+def _modality(data: TrainingRows) -> dict[str, Any]:
     """Return the `modality.json` that the dataset has, or that a conversion gives it."""
     features = {key: {"shape": [data.width(key)], "dtype": "float32"} for key in data.names}
     keys = {name: camera.key for name, camera in data.cameras.items()}
     return modality(features, keys, data.dataset.conventions.modality, data.first)
 
 
-def _as_described(data: TrainingSet, content: Mapping[str, Any]) -> GrootRecipe:
+def _as_described(data: TrainingRows, content: Mapping[str, Any]) -> GrootRecipe:
     def groups(section: str, key: str) -> dict[str, GrootGroup]:
         return {
             name: GrootGroup(start=entry["start"], end=entry["end"])
@@ -92,7 +92,7 @@ def _as_described(data: TrainingSet, content: Mapping[str, Any]) -> GrootRecipe:
     )
 
 
-def _refusals(data: TrainingSet, own: GrootRecipe, described: GrootRecipe) -> list[str]:
+def _refusals(data: TrainingRows, own: GrootRecipe, described: GrootRecipe) -> list[str]:
     def span(group: GrootGroup | None) -> range:
         return range(group.start, group.end) if group else range(0)
 

@@ -16,7 +16,7 @@ from goodtake.delivery.trainers.pipeline import (
     least_std,
 )
 from goodtake.delivery.trainers.recipe import LeRobotPolicy, LeRobotRecipe, Recipe, ScaleFloors
-from goodtake.delivery.trainers.training_set import ENVIRONMENT, TrainingSet
+from goodtake.delivery.trainers.training_set import ENVIRONMENT, TrainingRows
 from goodtake.episodes.episode import ACTION, STATE
 from goodtake.robots.kinematics import Floats
 
@@ -44,7 +44,7 @@ POLICIES: dict[LeRobotPolicy, PolicyTraits] = {
 }
 
 
-def lerobot_recipe(data: TrainingSet, floors: Mapping[str, ScaleFloors]) -> LeRobotRecipe:
+def lerobot_recipe(data: TrainingRows, floors: Mapping[str, ScaleFloors]) -> LeRobotRecipe:
     left_out = {policy: why for policy, traits in POLICIES.items() if (why := _why_not(data, traits))}
     return LeRobotRecipe(
         cameras=_cameras(data),
@@ -65,7 +65,7 @@ def policies_left_out(recipe: Recipe) -> list[tuple[str, str]]:
     ]
 
 
-def pipelines(data: TrainingSet, recipe: Recipe | None) -> list[Pipeline]:
+def pipelines(data: TrainingRows, recipe: Recipe | None) -> list[Pipeline]:
     """Return a pipeline for each policy. Without a recipe, they are ACT's and Diffusion Policy's defaults."""
     cameras = recipe.lerobot.cameras if recipe else _cameras(data)
     floored = recipe if recipe and recipe.lerobot.needs_floors else None
@@ -131,7 +131,7 @@ class _OwnScaling:
         return np.asarray(self._steps[1]({self._key: self._tensor(normalised)})[self._key].numpy())
 
 
-def _cameras(data: TrainingSet) -> dict[LeRobotPolicy, list[str]]:
+def _cameras(data: TrainingRows) -> dict[LeRobotPolicy, list[str]]:
     return {
         policy: data.same_size_cameras if policy == "diffusion" else list(data.cameras)
         for policy, traits in POLICIES.items()
@@ -139,7 +139,7 @@ def _cameras(data: TrainingSet) -> dict[LeRobotPolicy, list[str]]:
     }
 
 
-def _why_not(data: TrainingSet, traits: PolicyTraits) -> str | None:
+def _why_not(data: TrainingRows, traits: PolicyTraits) -> str | None:
     if not traits.checkpoint:
         has_input = data.cameras or ENVIRONMENT in data.names
         return None if has_input else f"they need a colour camera or an {ENVIRONMENT}"
@@ -150,7 +150,7 @@ def _why_not(data: TrainingSet, traits: PolicyTraits) -> str | None:
     return None
 
 
-def _statistics(data: TrainingSet, key: str, floored: Recipe | None) -> dict[str, Floats]:
+def _statistics(data: TrainingRows, key: str, floored: Recipe | None) -> dict[str, Floats]:
     """Return the statistics that lerobot would use: the dataset's own, or those that a conversion writes."""
     stats = data.statistics(key, are_stored=data.dataset.format == "lerobot-v3")
     widening = np.maximum(least_range(floored, key) - (stats["max"] - stats["min"]), 0) / 2

@@ -8,7 +8,7 @@ import numpy as np
 from goodtake.delivery.trainers.moments import Moments
 from goodtake.delivery.trainers.pipeline import AffineScaling, Chunking, Pipeline, floors_for
 from goodtake.delivery.trainers.recipe import MeanAndStd, OpenPiRecipe, OpenPiView, Recipe
-from goodtake.delivery.trainers.training_set import TrainingSet
+from goodtake.delivery.trainers.training_set import TrainingRows
 from goodtake.episodes.episode import ACTION, STATE
 from goodtake.episodes.joint_names import is_camera_on_arm, side_in
 from goodtake.robots.kinematics import Floats
@@ -21,7 +21,7 @@ _EPSILON = 1e-6
 _ALOHA_DELTA_MASK = [*[True] * 6, False] * 2
 
 
-def openpi_recipe(data: TrainingSet) -> OpenPiRecipe:
+def openpi_recipe(data: TrainingRows) -> OpenPiRecipe:
     """Return a recipe in which only the arms' joint targets are learnt relative to the state."""
     mask = [each.is_arm_joint and each.target_of == at for at, each in enumerate(data.actions)]
     mask = mask[: data.width(STATE)]
@@ -35,7 +35,7 @@ def openpi_recipe(data: TrainingSet) -> OpenPiRecipe:
     )
 
 
-def pipelines(data: TrainingSet, recipe: Recipe | None) -> list[Pipeline]:
+def pipelines(data: TrainingRows, recipe: Recipe | None) -> list[Pipeline]:
     """Return pi0's pipeline. Without a recipe it is that of openpi's data configuration for ALOHA."""
     views = recipe.openpi.views if recipe else _views(data.cameras)
     mask = recipe.openpi.delta_mask if recipe else _ALOHA_DELTA_MASK
@@ -65,7 +65,7 @@ def _chunking(mask: Sequence[bool], horizon: int) -> Chunking:
     return Chunking(horizon, {at: at for at, is_delta in enumerate(mask) if is_delta})
 
 
-def _of_chunks(data: TrainingSet, mask: Sequence[bool]) -> Moments:
+def _of_chunks(data: TrainingRows, mask: Sequence[bool]) -> Moments:
     moments, chunking = Moments(data.width(ACTION)), _chunking(mask, _HORIZON)
     for rows in data.episodes("Measuring for openpi"):
         for actions, offsets in chunking.chunks(rows):

@@ -13,13 +13,15 @@ from goodtake.delivery.trainers.openpi import openpi_recipe
 from goodtake.delivery.trainers.pipeline import floors_for
 from goodtake.delivery.trainers.recipe import RECIPE, Recipe
 from goodtake.delivery.trainers.table import RECIPE_FOLDER, STACKS
-from goodtake.delivery.trainers.training_set import TrainingSet, UntrainableError
+from goodtake.delivery.trainers.training_set import TrainingRows, UntrainableError
+from goodtake.episodes.episode import ACTION
 
 
 def add_recipe(folder: Path, manifest: DeliveryManifest, progress: Progress) -> Recipe | None:
     """Write the recipe of a delivery's training set into it. One that no policy can train on gets none."""
     try:
-        data = TrainingSet(open_dataset(folder / manifest.splits[Split.TRAIN].path), progress)
+        dataset = open_dataset(folder / manifest.splits[Split.TRAIN].path)
+        data = TrainingRows(dataset, progress, manifest.values.get(ACTION, ()))
         recipe = generate_recipe(data, manifest.slug)
     except UntrainableError:
         return None
@@ -27,7 +29,7 @@ def add_recipe(folder: Path, manifest: DeliveryManifest, progress: Progress) -> 
     return recipe
 
 
-def generate_recipe(data: TrainingSet, name: str) -> Recipe:
+def generate_recipe(data: TrainingRows, name: str) -> Recipe:
     """Return the recipe for every stack. `name` must be safe in a path and a repository's id."""
     floors = {key: floors_for(moments, data.noise[key]) for key, moments in data.moments.items()}
     return Recipe(

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from goodtake.datasets.formats.reader import some_of
 from goodtake.delivery.trainers.pipeline import Pipeline, Singles
-from goodtake.delivery.trainers.training_set import Rows, TrainingSet
+from goodtake.delivery.trainers.training_set import Rows, TrainingRows
 from goodtake.episodes.episode import ACTION, STATE
 
 _MOST_NORMALISED = 20
@@ -33,7 +33,7 @@ class RoundTripResult:
     """The largest magnitude that the network sees, for each value of each column."""
 
 
-def round_trips(data: TrainingSet, pipelines: Sequence[Pipeline]) -> list[RoundTripResult]:
+def round_trips(data: TrainingRows, pipelines: Sequence[Pipeline]) -> list[RoundTripResult]:
     """Send every row through each pipeline, reading the dataset once."""
     trips = [_RoundTrip(data, pipeline) for pipeline in pipelines]
     with np.errstate(all="ignore"):  # What is not finite is reported as blown up.
@@ -46,7 +46,7 @@ def round_trips(data: TrainingSet, pipelines: Sequence[Pipeline]) -> list[RoundT
 class _RoundTrip:
     """The worst that one pipeline has done to each value so far."""
 
-    def __init__(self, data: TrainingSet, pipeline: Pipeline) -> None:
+    def __init__(self, data: TrainingRows, pipeline: Pipeline) -> None:
         self._data, self._pipeline = data, pipeline
         self._largest = {key: np.zeros(data.width(key)) for key in pipeline.scalings}
         self._error = np.zeros(data.width(ACTION))

@@ -11,7 +11,7 @@ from goodtake.delivery.trainers.lerobot import policies_left_out, with_own_norma
 from goodtake.delivery.trainers.recipe import Recipe
 from goodtake.delivery.trainers.round_trip import RoundTripResult, round_trips
 from goodtake.delivery.trainers.table import Stack
-from goodtake.delivery.trainers.training_set import TrainingSet
+from goodtake.delivery.trainers.training_set import TrainingRows
 from goodtake.episodes.episode import ACTION, STATE
 
 
@@ -40,7 +40,7 @@ class StackCheck:
         }
 
 
-def check_stack(data: TrainingSet, stack: Stack, recipe: Recipe | None, *, with_lerobot: bool) -> StackCheck:
+def check_stack(data: TrainingRows, stack: Stack, recipe: Recipe | None, *, with_lerobot: bool) -> StackCheck:
     """Send a dataset through a stack as a recipe configures it, or else with the stack's own defaults."""
     if recipe and (mismatches := list(_mismatches(data, recipe))):
         return StackCheck(stack, [f"The recipe is not this dataset's: {each}." for each in mismatches])
@@ -59,7 +59,7 @@ def check_stack(data: TrainingSet, stack: Stack, recipe: Recipe | None, *, with_
     return StackCheck(stack, problems, notes, trips, pipelines[0].own_code, *size)
 
 
-def _mismatches(data: TrainingSet, recipe: Recipe) -> Iterator[str]:
+def _mismatches(data: TrainingRows, recipe: Recipe) -> Iterator[str]:
     for key in dict.fromkeys((*data.names, *recipe.names)):
         if recipe.names.get(key) != data.names.get(key):
             yield f"it names other values of {key}"
@@ -80,7 +80,7 @@ def _mismatches(data: TrainingSet, recipe: Recipe) -> Iterator[str]:
             yield f"its camera {name} is missing, or has another key or size"
 
 
-def _notes(data: TrainingSet, stack: Stack, recipe: Recipe | None) -> Iterator[str]:
+def _notes(data: TrainingRows, stack: Stack, recipe: Recipe | None) -> Iterator[str]:
     is_groot = data.dataset.format.startswith("lerobot-v2") and data.dataset.conventions.modality
     if stack.format not in (data.dataset.format, is_groot and "groot"):
         yield (

@@ -21,7 +21,7 @@ class Stack:
     script: str
     """The file in `scripts/` that configures it from a recipe."""
     pipelines: str
-    """`module:name` within this package. Given a TrainingSet and a Recipe or None, it returns Pipelines."""
+    """`module:name` within this package. Given a TrainingRows and a Recipe or None, it returns Pipelines."""
     defaults: str = "its own defaults"
     """In words, how it is set up for a dataset that has no recipe."""
 

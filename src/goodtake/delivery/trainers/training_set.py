@@ -14,8 +14,10 @@ from goodtake.base.progress import Progress, no_progress
 from goodtake.datasets.formats.lerobot.info import CAMERA_PREFIX
 from goodtake.datasets.formats.reader import DatasetReader
 from goodtake.datasets.formats.writer import safe_names
+from goodtake.delivery.manifest import ValueRecord
 from goodtake.delivery.trainers.moments import Moments
 from goodtake.delivery.trainers.recipe import RecipeCamera
+from goodtake.episodes.action_pairing import ActionKind
 from goodtake.episodes.episode import ACTION, STATE
 from goodtake.episodes.joint_names import Quantity
 from goodtake.episodes.joint_signals import JointSignals
@@ -50,11 +52,14 @@ class ActionMeaning:
     is_arm_joint: bool
 
 
-class TrainingSet:
+class TrainingRows:
     """A dataset as trainers read it. Raises UntrainableError if it has no state or no actions."""
 
-    def __init__(self, dataset: DatasetReader, progress: Progress = no_progress) -> None:
-        self.dataset, self._progress = dataset, progress
+    def __init__(
+        self, dataset: DatasetReader, progress: Progress = no_progress, stated: Sequence[ValueRecord] = ()
+    ) -> None:
+        """`stated` is what a delivery's manifest says of its actions. A lead may have corrected that."""
+        self.dataset, self._progress, self._stated = dataset, progress, stated
         if not dataset.indices:
             raise UntrainableError("it has no episodes")
         self.first = first = dataset.episode(dataset.indices[0])
@@ -122,7 +127,8 @@ class TrainingSet:
     @cached_property
     def actions(self) -> list[ActionMeaning]:
         """What each value of the actions is, by a vote of some episodes. A still arm shows little in one."""
-        return [_commonest(votes) for votes in zip(*map(_meanings, self._sampled), strict=True)]
+        read = [_commonest(votes) for votes in zip(*map(_meanings, self._sampled), strict=True)]
+        return list(map(_as_stated, read, self._stated)) if len(self._stated) == len(read) else read
 
     @cached_property
     def noise(self) -> dict[str, Floats]:
@@ -166,6 +172,13 @@ def _names(given: Sequence[str] | None, width: int) -> list[str]:
 
 def _commonest[T](votes: Iterable[T]) -> T:
     return Counter(votes).most_common(1)[0][0]
+
+
+def _as_stated(read: ActionMeaning, stated: ValueRecord) -> ActionMeaning:
+    if (kind := stated.action_kind) in (None, ActionKind.UNKNOWN):
+        return read
+    target_of = read.target_of if kind is ActionKind.TARGETS else None
+    return ActionMeaning(bool(kind and kind.is_rate), target_of, read.is_arm_joint and not stated.is_gripper)
 
 
 def _meanings(joints: JointSignals) -> list[ActionMeaning]:
