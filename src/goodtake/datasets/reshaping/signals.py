@@ -96,7 +96,7 @@ def external_torque(episode: Episode, reading: SourceJoints) -> Column:
             )
         position_rad = episode.columns[STATE].values[:, arm.dimensions] / np.array(arm.per_rad)
         places = [joints.index(at) for at in arm.dimensions]
-        values[:, places] -= [arm.conventions.gravity.holding_torque_nm(row) for row in position_rad]
+        values[:, places] -= arm.conventions.gravity.holding_torque_nm(position_rad)
     meanings = (
         replace(each, what="motor torque less the arm's weight", zero="holding only the arm up")
         for each in motors.meanings or ()
