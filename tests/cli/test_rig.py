@@ -33,7 +33,9 @@ def test_a_new_rig_file_is_listed_never_overwritten_and_fails_its_check_until_pl
     assert rig("new", "bench-1", "--template", "DK1", "--json").json == {
         "file": str(root / "rigs/bench-1.toml")
     }
-    assert rig("list", "--json").json == {"rigs": [{"name": "bench-1"}, {"name": "sim"}]}
+    assert rig("list", "--json").json == {
+        "rigs": [{"name": name} for name in ("bench-1", "sim", "twin-openarm", "twin-dk1")]
+    }
     assert "never overwritten" in rig("new", "bench-1", "--template", "openarm").err
     path = root / "rigs/bench-1.toml"
     path.write_text(path.read_text().replace('"/dev/', f'"{root}/dev/'))

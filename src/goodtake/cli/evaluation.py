@@ -122,9 +122,7 @@ def plan(
 @command.command()
 @click.argument("name")
 @click.option("--operator", required=True, metavar="NAME")
-@click.option(
-    "--headless", is_flag=True, help="On the simulated rig only: run and score every trial unattended."
-)
+@click.option("--headless", is_flag=True, help="On sim or a twin only: run and score every trial unattended.")
 @workspace_option
 @json_option
 def run(name: str, operator: str, headless: bool, workspace_path: Path, as_json: bool) -> None:

@@ -199,8 +199,10 @@ def _offer_to_park(station: Station, prompts: _Prompts) -> None:
 
 def _follow_take(shift: Shift, keyboard: _Keyboard) -> None:
     """Pass the operator's answers on to the shift, until the take has ended."""
-    state = ArmState.FOLLOW
+    state, advice = ArmState.FOLLOW, ""
     while shift.state.mid_take:
+        if shift.state.rehearsal_advice != advice:
+            click.echo(f"Rehearsal: {(advice := shift.state.rehearsal_advice)}", err=True)
         if (arms := shift.station.status().arms).state is not state and not keyboard.has_ended:
             state = arms.state
             click.echo(f"\a{arms.reason} The arms have stopped following. Enter stops the take.", err=True)

@@ -1,26 +1,45 @@
 """`goodtake record`: records a campaign's episodes, on the terminal UI or without it."""
 
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
 from goodtake.cli.console import json_option, report, require_terminal, workspace_option
+from goodtake.sim.twin.rehearsals import RehearsedFault
 
 if TYPE_CHECKING:
     from goodtake.shifts.sealed_takes import TakeOutcome
+
+_ANY = "any"
 
 
 @click.command()
 @click.option("--campaign", required=True, metavar="NAME")
 @click.option("--operator", required=True, metavar="NAME")
-@click.option("--rig", "rig_name", required=True, metavar="NAME", help="One of the workspace's rigs, or sim.")
+@click.option(
+    "--rig",
+    "rig_name",
+    required=True,
+    metavar="NAME",
+    help="One of the workspace's rigs, or sim, twin-openarm or twin-dk1.",
+)
 @click.option("--practice", is_flag=True, help="Takes that never count or ship, at any level.")
 @click.option(
     "--held-out", is_flag=True, help="Record the evaluation cells. They never reach a training split."
 )
-@click.option("--headless", is_flag=True, help="No screen: sim runs unattended, a real rig by prompts.")
+@click.option(
+    "--rehearse",
+    type=click.Choice([*(fault.value for fault in RehearsedFault), _ANY], case_sensitive=False),
+    help="On a twin: meet this fault in every take, and be told what to do. The takes are practice.",
+)
+@click.option(
+    "--headless",
+    is_flag=True,
+    help="No screen: sim and the twins run unattended, a real rig or a rehearsal by prompts.",
+)
 @click.option("--episodes", type=click.IntRange(1), help="With --headless: stop after this many takes.")
 @workspace_option
 @json_option
@@ -30,6 +49,7 @@ def command(
     rig_name: str,
     practice: bool,
     held_out: bool,
+    rehearse: str | None,
     headless: bool,
     episodes: int | None,
     workspace_path: Path,
@@ -43,9 +63,15 @@ def command(
     from goodtake.shifts import shift as recording
 
     with Workspace(workspace_path) as workspace:
+        practice = practice or bool(rehearse)
         kind = EpisodeKind.PRACTICE if practice else EpisodeKind.DEMONSTRATION
         assignment = recording.assign(workspace, campaign, operator, kind, held_out)
-        rig = recording.rig_for(workspace, rig_name, assignment.campaign)
+        rehearsed = tuple(fault for fault in RehearsedFault if rehearse in (fault, _ANY))
+        assignment = replace(assignment, rehearsed=rehearsed)
+        rig = recording.rig_for(
+            workspace, rig_name, assignment.campaign, unattended=headless and not rehearse
+        )
+        recording.require_twin_to_rehearse(assignment, rig)
         if not headless:
             if episodes or as_json:
                 raise click.UsageError("--episodes and --json go with --headless.")

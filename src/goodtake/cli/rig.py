@@ -176,7 +176,8 @@ def check(ctx: click.Context, name: str | None, workspace_path: Path, as_json: b
 
     root = _root(workspace_path)
     rig = find_rig(root, name or usual_rig(root))
-    click.echo(f"Checking {rig.info.name}{' (simulated)' if rig.info.simulated else ''}...", err=True)
+    is_simulated = rig.info.simulated or rig.info.is_twin
+    click.echo(f"Checking {rig.info.name}{' (simulated)' * is_simulated}...", err=True)
     results = check_rig(rig, root)
     ready = all(result.status != "fail" for result in results)
     marks = {"ok": "ok", "warn": "WARN", "fail": "FAIL"}

@@ -82,7 +82,7 @@ class IncidentWriter:
             happened_at=self._latest_at,
             state=stop.state,
             episode_id=episode_id,
-            simulated=self._info.simulated,
+            simulated=self._info.simulated or self._info.is_twin,
             joint_names=tuple(joint.name for joint in self._info.embodiment.joints),
             **vars(stop.trouble),
         )

@@ -9,6 +9,7 @@ from goodtake.datasets.edits import letterbox
 from goodtake.datasets.formats.reader import some_of
 from goodtake.delivery.preparing import PreparedEpisode
 from goodtake.episodes.manifest import EpisodeManifest
+from goodtake.shifts.workspace_rigs import SIM, TWINS
 
 INTRINSICS_FILE = "intrinsics.json"
 FORMAT_VERSION = 1
@@ -91,7 +92,7 @@ def recorded_lenses(sealed: EpisodeManifest) -> dict[str, Lens]:
         if stated := sections.get(name, {}).get("intrinsics"):
             stated = {**stated, "distortion": tuple(stated["distortion"])}
             lenses[name] = Lens(*size, **stated, source="the rig file")
-        elif sealed.simulated and sealed.rig == "sim":
+        elif sealed.simulated and sealed.rig in (SIM, *TWINS):
             from goodtake.sim.cameras import focal_length_px
 
             focal_px = focal_length_px(name, size[1])

@@ -29,6 +29,7 @@ from goodtake.evaluate.statistics import LEVEL, RateComparison, SuccessRate, com
 from goodtake.evaluate.trial_sheet import read_trials
 from goodtake.rigs.interface import RigInfo
 from goodtake.shifts.shift import SIM, rig_for
+from goodtake.shifts.workspace_rigs import TWINS
 
 _READY_IN_SIMULATION = 0.9
 """The success rate in simulation under which a policy gets a warning before a real run."""
@@ -71,7 +72,7 @@ def plan_evaluation(
         )
     with workspace.reading() as tx:
         campaign = get_campaign(tx, campaign_name)
-    info = rig_for(workspace, rig, campaign).info
+    info = rig_for(workspace, rig, campaign, unattended=True).info
     require_live_cameras(info)
     simulated = info.marks_takes_simulated
     with workspace.writing() as tx:
@@ -107,7 +108,7 @@ def is_known_simulation(evaluation: Evaluation) -> bool:
     `Evaluation.simulated` alone only marks results. It can be true of real arms with a video file as a
     camera, and a named rig can have been changed since the plan.
     """
-    return evaluation.simulated and evaluation.rig in (SIM, None)
+    return evaluation.simulated and evaluation.rig in (SIM, *TWINS, None)
 
 
 def import_trials(

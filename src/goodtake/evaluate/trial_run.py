@@ -36,7 +36,8 @@ from goodtake.shifts.incident_log import enter_incidents
 from goodtake.shifts.sealed_takes import TakeOutcome, enter_strays, enter_take
 from goodtake.shifts.shift import SIM, assign, rig_for, scripted_skill
 from goodtake.shifts.take_cycle import STEP_S, CycleState, Phase, SceneSetup, TakeCycle
-from goodtake.sim.rig import SimRig
+from goodtake.shifts.workspace_rigs import TWINS
+from goodtake.sim.table_rig import TableRig
 
 OBJECTS = "observation.environment_state"
 """The observation's key for each object's position and quaternion. Only the simulated rig gives it."""
@@ -376,11 +377,22 @@ class TrialRun(TakeCycle[TrialState, None]):
 def _require_fit_rig(evaluation: Evaluation, rig: Rig) -> None:
     """Refuses a rig that a policy would drive blind, or whose trials the evaluation would mark wrongly."""
     require_live_cameras(rig.info)
+    if not isinstance(rig, TableRig):
+        require_attendable(evaluation)
     if rig.info.marks_takes_simulated != evaluation.simulated:
         planned, found = ("simulated", "real") if evaluation.simulated else ("real", "simulated")
         raise RefusedError(
             f"'{evaluation.name}' was planned as {planned}, and the rig '{rig.info.name}' is {found}, so its "
             "results would be marked wrongly. Plan a new evaluation on this rig."
+        )
+
+
+def require_attendable(evaluation: Evaluation) -> None:
+    """Refuse to run trials on a twin with a person at it, since nobody could put its arms back."""
+    if evaluation.rig in TWINS:
+        raise RefusedError(
+            f"Trials on {evaluation.rig} run only unattended, and are scored by the physics. "
+            "Run `goodtake eval run` with --headless."
         )
 
 
@@ -433,21 +445,21 @@ def run_unattended(
         campaign, trials = get_campaign(tx, evaluation.campaign), list_trials(tx, evaluation.id)
     planned = _planned_rig_name(evaluation)
     if planned != SIM:
-        _require_simulator(rig_for(workspace, planned, campaign))
+        _require_simulator(rig_for(workspace, planned, campaign, unattended=True))
     policies = policies or load_policies(workspace, name)
     done, before = sum(not trial.waiting for trial in trials), None
     while done != before:
         before = done
-        simulator = _require_simulator(rig or rig_for(workspace, planned, campaign))
+        simulator = _require_simulator(rig or rig_for(workspace, planned, campaign, unattended=True))
         with open_trials(workspace, name, operator, simulator, policies) as run:
             for _ in run.unattended():
                 done += 1
                 progress("Trials", done, max(done, len(trials)))
 
 
-def _require_simulator(rig: Rig) -> SimRig:
-    """Refuses any rig but the built-in simulator, whatever flag the rig or the evaluation carries."""
-    if isinstance(rig, SimRig):
+def _require_simulator(rig: Rig) -> TableRig:
+    """Refuses any rig but `sim` or a stepped twin, whatever flag the rig or the evaluation carries."""
+    if isinstance(rig, TableRig):
         return rig
     if rig.info.simulated:
         raise RefusedError(

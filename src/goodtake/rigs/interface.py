@@ -235,11 +235,13 @@ class RigInfo:
     limits: Limits = field(default_factory=Limits)
     prerecorded_cameras: tuple[str, ...] = ()
     """The names of the cameras that play a video file. That says nothing about the arms."""
+    is_twin: bool = False
+    """True for a built-in twin. That marks its takes as simulated, and skips no question."""
 
     @property
     def marks_takes_simulated(self) -> bool:
         """True if its episodes are marked as simulated, because the arms or some pictures are not real."""
-        return self.simulated or bool(self.prerecorded_cameras)
+        return self.simulated or self.is_twin or bool(self.prerecorded_cameras)
 
 
 class Rig(Protocol):

@@ -23,13 +23,16 @@ from goodtake.episodes.video import Image
 from goodtake.qa.findings import describe_error
 from goodtake.rigs.cell import Cell
 from goodtake.rigs.interface import Rig
+from goodtake.shifts.rehearsal import Rehearsal
 from goodtake.shifts.scene_check import SceneChecker, find_table_camera
 from goodtake.shifts.sealed_takes import TakeOutcome, catch_up, change_ending, enter_strays, enter_take
 from goodtake.shifts.take_cycle import STEP_S, CycleState, Phase, SceneSetup, TakeCycle, WrongPhaseError
 from goodtake.shifts.workspace_rigs import SIM as SIM
-from goodtake.shifts.workspace_rigs import check_rig, find_rig
+from goodtake.shifts.workspace_rigs import TWINS, check_rig, find_rig, find_twin
 from goodtake.sim.randomising import Drawn, changes_pictures, draw
+from goodtake.sim.scripted_table import RehearsingTable
 from goodtake.sim.settings import SimSettings, SimulatorSection
+from goodtake.sim.twin.rehearsals import RehearsedFault
 from goodtake.sim.wrong_scenes import SceneSetterSection
 from goodtake.tabletop.start_scene import StartScene
 from goodtake.tabletop.table_camera import TableCamera
@@ -51,8 +54,12 @@ class Assignment:
     kind: EpisodeKind = EpisodeKind.DEMONSTRATION
     held_out: bool = False
     """True to record the cells that are held out for evaluation, instead of those for training."""
+    rehearsed: tuple[RehearsedFault, ...] = ()
+    """The faults of which one is to happen in each take. That needs a twin, and practice takes."""
 
     def __post_init__(self) -> None:
+        if self.rehearsed and (self.kind is not EpisodeKind.PRACTICE or self.held_out):
+            raise RefusedError("A rehearsal's takes are practice, and cannot be held out or count.")
         require_may_record(self.campaign, self.operator, self.kind)
 
 
@@ -76,18 +83,29 @@ def assign(
     return workspace.at_rig(look_up)
 
 
-def rig_for(workspace: Workspace, name: str, campaign: Campaign) -> Rig:
-    """Return the workspace's rig of that name. The rig `sim` is set up for the campaign's task."""
-    if name != SIM:
+def rig_for(workspace: Workspace, name: str, campaign: Campaign, *, unattended: bool = False) -> Rig:
+    """Return the workspace's rig of that name. A built-in one is set up for the campaign's task.
+
+    A twin runs in real time, unless it is `unattended`.
+    """
+    if name not in (SIM, *TWINS):
         return find_rig(workspace.root, name)
     if (simulation := campaign.recordable().task.simulation) is None:
         raise GoodtakeError(
             f"The simulated rig cannot do the task of '{campaign.name}'. "
             "Record it on a real rig, or draft a campaign from the template sim-l1, sim-l2 or sim-l3."
         )
+    if name in TWINS:
+        return find_twin(workspace.root, name, simulation, stepped=unattended)
     from goodtake.sim.rig import SimRig
 
     return SimRig(simulation, settings=simulator_settings(workspace))
+
+
+def require_twin_to_rehearse(assignment: Assignment, rig: Rig) -> None:
+    """Refuse a rehearsal on any rig but a twin."""
+    if assignment.rehearsed and not rig.info.is_twin:
+        raise RefusedError(f"Faults are rehearsed only on a twin. Choose the rig {' or '.join(TWINS)}.")
 
 
 def simulator_settings(workspace: Workspace) -> SimSettings:
@@ -141,6 +159,8 @@ class ShiftState(CycleState):
     """The campaign's progress, if the shift was asked to keep it up to date."""
     scene_doubts: tuple[str, ...] = ()
     """What the scene check asks the operator to mend, if it has kept the take from starting."""
+    rehearsal_advice: str = ""
+    """What to do about the rehearsed fault, from when it happens until the next take starts."""
 
     @property
     def take_number(self) -> int:
@@ -155,6 +175,8 @@ class Shift(TakeCycle[ShiftState, TakeOutcome]):
         self, workspace: Workspace, assignment: Assignment, rig: Rig, *, with_forecast: bool = False
     ) -> None:
         super().__init__(workspace, rig, ShiftState())
+        require_twin_to_rehearse(assignment, rig)
+        self._rehearsal = Rehearsal(assignment.rehearsed) if assignment.rehearsed else None
         self.assignment = assignment
         """Who records what. Replace it between takes, within the same campaign, to hand the rig over."""
         self.recovered: list[EpisodeRow] = []
@@ -189,8 +211,15 @@ class Shift(TakeCycle[ShiftState, TakeOutcome]):
     def advance(self, seconds: float = STEP_S) -> bool:
         """Let time pass, and mark each step that the scripted operator finishes."""
         is_over, take = super().advance(seconds), self.station.status().take
-        if take and self.simulator and self.simulator.operator_step > take.step:
+        if take and self.table and self.table.operator_step > take.step:
             self.station.mark_step()
+        if (
+            take
+            and self._rehearsal
+            and isinstance(self.table, RehearsingTable)
+            and (advice := self._rehearsal.strike_if_due(self.table, take.elapsed_s))
+        ):
+            self._update(rehearsal_advice=advice)
         return is_over
 
     def stop(self, ending: Ending = Ending.COMPLETE) -> TakeOutcome:
@@ -269,7 +298,7 @@ class Shift(TakeCycle[ShiftState, TakeOutcome]):
     @property
     def _is_returning(self) -> bool:
         follows = self.station.status().arms.state is ArmState.FOLLOW
-        return follows and self.simulator is not None and not self.simulator.ready
+        return follows and self.table is not None and not self.table.ready
 
     def _on_open(self, before_station_closes: ExitStack, after_station_closes: ExitStack) -> None:
         workspace = self.workspace
@@ -279,8 +308,8 @@ class Shift(TakeCycle[ShiftState, TakeOutcome]):
         for take in self.recovered:
             self.notify(f"Recovered take {take.id[:8]} ({take.ending}, {take.duration_s:.1f} s).")
         after_station_closes.callback(self._give_lease_back)
-        if self._checker.is_enabled and self.simulator:
-            self._table_camera = self.simulator.table_camera()
+        if self._checker.is_enabled and self.table:
+            self._table_camera = self.table.table_camera()
         elif self._checker.is_enabled:
             self._table_camera = find_table_camera(
                 self.workspace, self.rig, self.assignment.campaign, self.notify
@@ -292,11 +321,11 @@ class Shift(TakeCycle[ShiftState, TakeOutcome]):
             return None
         if (status := self.station.status()).arms.state is not ArmState.FOLLOW:  # The station will refuse.
             return None
-        if self.simulator:
+        if self.table:
             # Checking again, and not overriding, means that the scripted operator has mended the scene.
             if self.state.scene_doubts and not self._overrides_doubts:
-                self.simulator.set_scene(cell, self._seed, self._randomised)
-            rgb: Image | None = self.simulator.head_picture(camera.plane.width, camera.plane.height)
+                self.table.set_scene(cell, self._seed, self._randomised)
+            rgb: Image | None = self.table.head_picture(camera.plane.width, camera.plane.height)
         else:
             silent = {each.name for each in status.cameras if each.problem}
             rgb = None if camera.plane.camera in silent else self.station.previews().get(camera.plane.camera)
@@ -324,11 +353,11 @@ class Shift(TakeCycle[ShiftState, TakeOutcome]):
             cell = self.assignment.campaign.recordable().cell(row.values)
             before = self._last_cell.values if self._last_cell else {}
             changed = tuple(axis for axis, value in cell.values.items() if before.get(axis) != value)
-            if self.simulator:
+            if self.table:
                 spec = self.assignment.campaign.recordable()
                 self._randomised = draw(spec.randomise, self._seed)
                 as_set = self._scene_setter.as_set(cell, spec.grid, self._seed)
-                self.simulator.set_scene(as_set, self._seed, self._randomised)
+                self.table.set_scene(as_set, self._seed, self._randomised)
             if self._table_camera:
                 self._checker.read_peers(self.assignment.campaign)
             scene = SceneSetup(row.number, cell, changed, again=cell == self._last_cell)
@@ -370,12 +399,18 @@ class Shift(TakeCycle[ShiftState, TakeOutcome]):
         )
         self.station.start_take(provenance, task.bounds)
         self._last_cell = scene.cell
-        if self.simulator:
-            self.simulator.start_operator(scripted_skill(operator), self._seed)
+        if self._rehearsal:
+            self._rehearsal.begin_take()
+            self._update(rehearsal_advice="")
+        if self.table:
+            self.table.start_operator(scripted_skill(operator), self._seed)
 
     def _save_take(self, ending: Ending, recorded_in: Phase) -> TakeOutcome:
         take = self.station.status().take
         folder, problem = self.station.stop_take(ending), (take.failure or take.rig_trouble) if take else None
+        if self._rehearsal and isinstance(self.table, RehearsingTable):
+            with suppress(GoodtakeError):  # The plant has stopped, and the take must still be entered.
+                self.table.mend()
         outcome = enter_take(
             self.workspace, folder, self._judge, self._holder, offline=self._offline, problem=problem
         )
@@ -395,7 +430,7 @@ class Shift(TakeCycle[ShiftState, TakeOutcome]):
             return str(error)
         if new.campaign.spec != old.campaign.spec:
             self.notify(f"'{new.campaign.name}' has been amended. Read the task and the scene again.")
-        self.assignment = new
+        self.assignment = replace(new, rehearsed=old.rehearsed)
         return None
 
     def _forecast(self) -> Forecast | None:

@@ -28,6 +28,8 @@ from goodtake.rigs.stepped import SteppedRig
 from goodtake.shifts.incident_log import enter_incidents
 from goodtake.shifts.judging_worker import JudgingWorker
 from goodtake.shifts.sealed_takes import Judge, judge_in_this_process
+from goodtake.sim.scripted_table import ScriptedTable
+from goodtake.sim.twin.live import LiveTwin
 
 STEP_S = 0.1
 """How much time `advance` lets pass by default. A scripted take ends within this of its operator's finish."""
@@ -103,10 +105,13 @@ class TakeCycle[State: CycleState, Result](ABC):
     """The open rig. The attribute exists once the phase is past OPENING."""
 
     def __init__(self, workspace: Workspace, rig: Rig, state: State) -> None:
-        from goodtake.sim.rig import SimRig
+        from goodtake.sim.table_rig import TableRig
 
         self.workspace, self.rig, self.state = workspace, rig, state
-        self.simulator = rig if isinstance(rig, SimRig) else None
+        self.simulator = rig if isinstance(rig, TableRig) else None
+        """The rig, if it is a simulated table on a stepped clock, which can run unattended."""
+        self.table: ScriptedTable | None = self.simulator
+        """Who sets the scenes and moves the leaders, unless a person does. A live twin has one once open."""
         self.notify: Callable[[str], None] = lambda message: None
         """Called with news for the operator that is not part of the state."""
         self.hold_count = 0
@@ -134,6 +139,8 @@ class TakeCycle[State: CycleState, Result](ABC):
                 import_module("scipy.stats")
                 gc.freeze()
                 stack.callback(gc.unfreeze)
+            if isinstance(self.rig, LiveTwin):
+                self.table = stack.enter_context(self.rig.plugged_in())
             after_the_station = stack.enter_context(ExitStack())
             self.station = stack.enter_context(open_station(self.rig, self.workspace.root))
             self._on_open(stack, after_the_station)
@@ -183,7 +190,9 @@ class TakeCycle[State: CycleState, Result](ABC):
         self.station.advance(seconds)
         status = self.station.status()
         if status.take:
-            return bool(status.take.failure or (self.simulator and self.simulator.operator_done))
+            # On a twin in real time, as on a real rig, the person stops a take in which the arms stopped.
+            may_end = self.simulator or status.arms.state is ArmState.FOLLOW
+            return bool(status.take.failure or (may_end and self.table and self.table.operator_done))
         if self.state.phase is Phase.HANDING_OVER and status.arms.state not in MOVING:
             self._finish_hand_over(status.arms.state)
         elif (written := self.station.incidents_written) != self._incidents_entered:

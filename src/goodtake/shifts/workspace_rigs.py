@@ -5,11 +5,13 @@
 
 import re
 from collections.abc import Collection
+from contextlib import nullcontext
 from pathlib import Path
 
 from goodtake.base.atomic_writes import require_vacant, write_atomically
 from goodtake.base.errors import GoodtakeError, RefusedError
 from goodtake.base.progress import Progress, no_progress
+from goodtake.base.text_file import read_text
 from goodtake.rigs.calibration import read_calibration
 from goodtake.rigs.interface import Rig
 from goodtake.rigs.lock import lock_rig
@@ -20,14 +22,18 @@ from goodtake.rigs.setup.checks import check
 from goodtake.rigs.setup.prompter import CalibrationPrompter
 from goodtake.rigs.setup.result import RigCheckResult
 from goodtake.rigs.stepped import SteppedRig
+from goodtake.sim.twin.live import LiveTwin
 
 SIM = "sim"
 """The name of the built-in simulated rig, which every workspace has."""
+TWINS = ("twin-openarm", "twin-dk1")
+"""The names of the built-in twins. A rig file of such a name adds its lines to the twin."""
+_BUILT_IN = (SIM, *TWINS)
 
 
 def rig_names(workspace_root: Path) -> list[str]:
-    """Return the names of the workspace's rig files and of the rigs added in Python, and `sim` last."""
-    return [*sorted({*_rig_files(workspace_root), *added_rigs()} - {SIM}), SIM]
+    """Return the names of the workspace's rig files and of the rigs added in Python, then the built-in."""
+    return [*sorted({*_rig_files(workspace_root), *added_rigs()} - {*_BUILT_IN}), *_BUILT_IN]
 
 
 def find_rig(workspace_root: Path, name: str) -> Rig:
@@ -36,6 +42,8 @@ def find_rig(workspace_root: Path, name: str) -> Rig:
         from goodtake.sim.rig import SimRig
 
         return SimRig()
+    if name in TWINS:
+        return find_twin(workspace_root, name)
     if (path := _rig_files(workspace_root).get(name)) is not None:
         return load_rig(path)
     if (make := added_rigs().get(name)) is not None:
@@ -48,9 +56,21 @@ def find_rig(workspace_root: Path, name: str) -> Rig:
     )
 
 
+def find_twin(workspace_root: Path, name: str, task: str = "l1", *, stepped: bool = False) -> Rig:
+    """Return a twin with the lines that the workspace adds to it, in real time unless it is `stepped`."""
+    from goodtake.sim.twin.live import live_twin
+    from goodtake.sim.twin.makes import TWIN_MAKES
+    from goodtake.sim.twin.operated import OperatedTwin
+    from goodtake.sim.twin.twin_file import parse_twin_file
+
+    make, path = TWIN_MAKES[name], _rig_files(workspace_root).get(name)
+    file = parse_twin_file(make, read_text(path) if path else "", str(path))
+    return OperatedTwin(make, task, file=file) if stepped else live_twin(make, file, task, workspace_root)
+
+
 def usual_rig(workspace_root: Path) -> str:
     """Return the rig to use when none is named: the only real one, or else `sim`."""
-    *real, _ = rig_names(workspace_root)
+    real = [name for name in rig_names(workspace_root) if name not in _BUILT_IN]
     if len(real) > 1:
         raise GoodtakeError(f"Say which rig: {', '.join(real)} or {SIM}.")
     return real[0] if real else SIM
@@ -63,8 +83,10 @@ def calibration_folder(workspace_root: Path, name: str) -> Path:
 
 def new_rig_path(workspace_root: Path, name: str) -> Path:
     """Return the path for a new rig file. Refuses a name that is not allowed, or is taken."""
-    if name == SIM or not re.fullmatch(r"\w[\w-]{0,63}", name):
-        raise GoodtakeError(f"{name!r} cannot name a rig. Use letters, digits, - and _, and not {SIM!r}.")
+    if name in _BUILT_IN or not re.fullmatch(r"\w[\w-]{0,63}", name):
+        raise GoodtakeError(
+            f"{name!r} cannot name a rig. Use letters, digits, - and _, and none of {', '.join(_BUILT_IN)}."
+        )
     require_vacant(path := workspace_root / "rigs" / f"{name}.toml")
     return path
 
@@ -80,7 +102,8 @@ def check_rig(rig: Rig, workspace_root: Path) -> list[RigCheckResult]:
 
     It opens the arms and cameras for about three seconds, so call it before the station has them.
     """
-    return check(rig, calibration_folder(workspace_root, rig.info.name), workspace_root)
+    with rig.plugged_in() if isinstance(rig, LiveTwin) else nullcontext():
+        return check(rig, calibration_folder(workspace_root, rig.info.name), workspace_root)
 
 
 def calibrate_rig(
@@ -92,6 +115,11 @@ def calibrate_rig(
     progress: Progress = no_progress,
 ) -> CalibrationOutcome:
     """Guide a person through the given calibration steps, while no other program may use the rig."""
+    if rig.info.is_twin:
+        raise RefusedError(
+            f"The rig {rig.info.name} needs no calibration: a twin's encoders, cameras and table are known "
+            "exactly, and it has no arms that you could pose by hand."
+        )
     if isinstance(rig, SteppedRig):
         raise RefusedError(f"The rig {rig.info.name} is simulated, and needs no calibration.")
     folder = calibration_folder(workspace_root, rig.info.name)

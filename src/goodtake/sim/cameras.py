@@ -6,6 +6,7 @@ from collections import deque
 from dataclasses import dataclass
 from functools import lru_cache
 from math import dist, radians, tan
+from typing import Protocol
 
 import cv2
 import numpy as np
@@ -15,7 +16,6 @@ from goodtake.robots.kinematics import Vector
 from goodtake.sim.inverse_kinematics import Pose
 from goodtake.sim.renderer import PinholeCamera, SceneSnapshot
 from goodtake.sim.settings import FPS, SimSettings
-from goodtake.sim.table_arms import TableArms
 from goodtake.sim.world import PhysicsWorld
 
 HEAD = "head"
@@ -28,6 +28,11 @@ _MEAN_JITTER_NS = 300_000
 """The mean of a frame's random extra delay, as on USB."""
 _NOISE_ROWS = 97
 _ORIGIN = Pose(np.zeros(3), np.eye(3))
+
+
+class _Clock(Protocol):
+    @property
+    def now_mono_ns(self) -> int: ...
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,7 +69,7 @@ def head_lens(settings: SimSettings, width: int, height: int) -> PinholeCamera:
 class SimCamera:
     """A simulated camera with latency, jitter, pixel noise and a clock of its own."""
 
-    def __init__(self, name: str, width: int, height: int, clock: TableArms, settings: SimSettings) -> None:
+    def __init__(self, name: str, width: int, height: int, clock: _Clock, settings: SimSettings) -> None:
         self.info = CameraInfo(name, width, height, FPS, round(settings.camera_latency_s * 1e9))
         self._clock = clock
         self._arm = None if name == HEAD else NAMES.index(name) - 1

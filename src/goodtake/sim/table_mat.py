@@ -8,11 +8,12 @@ import numpy as np
 from goodtake.base.errors import GoodtakeError
 from goodtake.episodes.video import Image
 from goodtake.sim import textures
+from goodtake.sim.arm_model import OPENARM_BODIES
 from goodtake.sim.cameras import HEAD, head_lens
-from goodtake.sim.inverse_kinematics import START_RAD
 from goodtake.sim.renderer import Renderer, SceneSnapshot
 from goodtake.sim.scene import Scene
 from goodtake.sim.settings import SimSettings
+from goodtake.sim.sim_robot import SimRobot
 from goodtake.sim.world import PhysicsWorld
 from goodtake.tabletop.markers import MARKER_M, markers_inside
 from goodtake.tabletop.plane import fit_plane
@@ -24,9 +25,9 @@ _FINE = 4
 """The mat is drawn this many times finer than the table's texture, so that its edges fall between pixels."""
 
 
-def picture_of_mat(settings: SimSettings, width: int, height: int) -> Image:
+def picture_of_mat(settings: SimSettings, width: int, height: int, robot: SimRobot = OPENARM_BODIES) -> Image:
     """Render what the head camera sees of the mat on the bare table, with the arms at their start pose."""
-    world = PhysicsWorld(Scene(), settings, START_RAD)
+    world = PhysicsWorld(Scene(), settings, robot.start_rad, robot)
     renderer, mat = Renderer(world), _mat()
     row, column = (round((_MAT_M[2 * axis] - textures.CORNER_M[axis]) / textures.PIXEL_M) for axis in (0, 1))
     renderer.ground[row : row + mat.shape[0], column : column + mat.shape[1]] = mat[..., None]
@@ -34,9 +35,11 @@ def picture_of_mat(settings: SimSettings, width: int, height: int) -> Image:
 
 
 @lru_cache(maxsize=4)
-def calibrated_head(settings: SimSettings, width: int, height: int) -> TableCamera | None:
+def calibrated_head(
+    settings: SimSettings, width: int, height: int, robot: SimRobot = OPENARM_BODIES
+) -> TableCamera | None:
     """Calibrate the head camera from a picture of the mat. None if its pictures are too small for that."""
-    picture = picture_of_mat(settings, width, height)
+    picture = picture_of_mat(settings, width, height, robot)
     try:
         return TableCamera(fit_plane(HEAD, picture), picture)
     except GoodtakeError:

@@ -41,9 +41,10 @@ class TableRig(SteppedRig):
     def __init__(
         self, arms: TableArms, task: str, cameras: CameraSizes, size: tuple[int, int], settings: SimSettings
     ) -> None:
-        if task not in TASKS:
-            raise GoodtakeError(f"There is no simulated task {task!r}. Choose one of {', '.join(TASKS)}.")
-        self._task, self._settings, self._scene_settings = TASKS[task], settings, settings
+        self.set_task(task)
+        self.stalled_camera: str | None = None
+        """A fault: the camera that gives no pictures."""
+        self._settings, self._scene_settings = settings, settings
         self._arms, self._operator = arms, ScriptedOperator(arms)
         if isinstance(cameras, bool):
             cameras = dict.fromkeys(NAMES if cameras else (), size)
@@ -52,6 +53,12 @@ class TableRig(SteppedRig):
         self._frames = self._ticks = 0
         self._next_scene: Scene | None = None
         self._observer: GroundTruthObserver | None = None
+
+    def set_task(self, task: str) -> None:
+        """Choose the task of the scenes and takes to come."""
+        if task not in TASKS:
+            raise GoodtakeError(f"There is no simulated task {task!r}. Choose one of {', '.join(TASKS)}.")
+        self._task = TASKS[task]
 
     def cameras(self) -> list[Camera]:
         return list(self._cameras)
@@ -76,7 +83,8 @@ class TableRig(SteppedRig):
             self._renderer = self._renderer or Renderer(world)
             snapshot = SceneSnapshot(self._renderer, world)
             for camera in self._cameras:
-                camera.expose(snapshot, world, self._frames, self._arms.now_mono_ns + early_ns)
+                if camera.info.name != self.stalled_camera:
+                    camera.expose(snapshot, world, self._frames, self._arms.now_mono_ns + early_ns)
             self._frames += 1
 
     def set_scene(self, cell: Cell, seed: int, drawn: Mapping[str, Any] | None = None) -> None:
@@ -146,7 +154,8 @@ class TableRig(SteppedRig):
     def table_camera(self) -> TableCamera | None:
         """Return the head camera, calibrated from a rendered mat. None if it cannot read the markers."""
         head = next((camera.info for camera in self._cameras if camera.info.name == HEAD), None)
-        return calibrated_head(self._settings, head.width, head.height) if head else None
+        robot = self._arms.world.robot
+        return calibrated_head(self._settings, head.width, head.height, robot) if head else None
 
     def head_picture(self, width: int, height: int) -> Image:
         """Render the head camera's view of this instant. Its latest frame may still show the last scene."""

@@ -26,7 +26,7 @@ def simulated_cameras(episode: Episode) -> dict[str, tuple[int, int]]:
     return {name: (video.width, video.height) for name in NAMES if (video := episode.cameras.get(name))}
 
 
-class TwinRig(SimRig):
+class MatchedSimRig(SimRig):
     """A simulated rig that has a real rig's cameras, and starts each trial with the arms where the real ones
     were.
     """

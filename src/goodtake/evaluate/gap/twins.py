@@ -32,7 +32,7 @@ from goodtake.catalog.workspace import Workspace
 from goodtake.episodes.episode import Episode
 from goodtake.episodes.sealed import open_episode
 from goodtake.evaluate.gap.fitting import MOST_EPISODES, ActuatorFit, fit_actuators
-from goodtake.evaluate.gap.pairs import TwinRig
+from goodtake.evaluate.gap.pairs import MatchedSimRig
 from goodtake.evaluate.gap.replay import motion_of
 from goodtake.evaluate.policies import Policy
 from goodtake.evaluate.trial_run import load_policies, run_unattended
@@ -98,7 +98,9 @@ def run_twin(workspace: Workspace, name: str, progress: Progress = no_progress) 
     return twin
 
 
-def _rig_like(workspace: Workspace, task: str, trials: Sequence[Trial], settings: SimSettings) -> TwinRig:
+def _rig_like(
+    workspace: Workspace, task: str, trials: Sequence[Trial], settings: SimSettings
+) -> MatchedSimRig:
     poses_rad, refusal = {}, None
     for trial in trials:
         try:
@@ -108,7 +110,7 @@ def _rig_like(workspace: Workspace, task: str, trials: Sequence[Trial], settings
             refusal = error
     if refusal and not poses_rad:
         raise refusal
-    return TwinRig(task, episode, poses_rad, settings)
+    return MatchedSimRig(task, episode, poses_rad, settings)
 
 
 def _unscored(trial: Trial) -> Trial:

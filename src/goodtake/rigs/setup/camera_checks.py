@@ -68,7 +68,7 @@ def check_cameras(
         results += found or [
             RigCheckResult(subject, "ok", f"{info.width}x{info.height} at {probe.fps:.0f} fps{view}.")
         ]
-    if not isinstance(rig, SteppedRig):
+    if not isinstance(rig, SteppedRig) and not rig.info.is_twin:
         results.append(check_table(rig, folder, calibration, pictures))
     return results
 

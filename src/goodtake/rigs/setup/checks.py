@@ -34,7 +34,7 @@ def check(rig: Rig, folder: Path, disk: Path) -> list[RigCheckResult]:
 
     `folder` has the rig's calibration, and `disk` is where takes will go.
     """
-    calibration = read_calibration(folder)
+    calibration, is_exact = read_calibration(folder), isinstance(rig, SteppedRig) or rig.info.is_twin
     if isinstance(rig, SteppedRig):
         arms, pose_rad = check_arms(rig)
     elif in_use(rig.info):
@@ -54,7 +54,7 @@ def check(rig: Rig, folder: Path, disk: Path) -> list[RigCheckResult]:
         *check_cameras(rig, folder, calibration, pose_rad),
         *check_sensors(rig),
         *map(_prerecorded, rig.info.prerecorded_cameras),
-        *([] if isinstance(rig, SteppedRig) else _check_calibration(rig, calibration)),
+        *([] if is_exact else _check_calibration(rig, calibration)),
         *([_check_pedals(rig.info.pedals)] if rig.info.pedals else []),
         _check_disk(rig, disk),
     ]

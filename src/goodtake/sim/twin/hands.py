@@ -21,7 +21,7 @@ class HoldingHands:
         self.stiffness_nm_rad: Floats = np.array(stiffness_nm_rad, dtype=float)
         self.target_rad: Floats = position_rad.copy()
         self.is_holding = np.ones(len(position_rad), dtype=bool)
-        self.weight_share = 1.0
+        self.weight_share: float | Floats = 1.0
         """The share of the arms' weight that the person expects, and so carries without sagging."""
         self.torque_nm: Floats = np.zeros(len(position_rad))
         """What the hands last exerted on each joint."""

@@ -16,6 +16,8 @@ ARMATURE_KG_M2 = {"DM4310": 0.01, "DM4340": 0.16, "DM8009": 0.0081}
 class TwinMake:
     """One make of robot. Each tuple has a value for each motor of one arm, the gripper's last."""
 
+    name: str
+    """The name of its built-in rig."""
     robot: str
     """As a rig file names it."""
     bodies: SimRobot
@@ -33,6 +35,7 @@ class TwinMake:
 
 
 OPENARM_TWIN = TwinMake(
+    "twin-openarm",
     "openarm-v2",
     OPENARM_BODIES,
     motors=("DM8009",) * 2 + ("DM4340",) * 2 + ("DM4310",) * 4,
@@ -43,6 +46,7 @@ OPENARM_TWIN = TwinMake(
     has_motorised_leaders=True,
 )
 DK1_TWIN = TwinMake(
+    "twin-dk1",
     "dk1",
     DK1_BODIES,
     motors=("DM4340",) * 3 + ("DM4310",) * 4,
@@ -54,3 +58,4 @@ DK1_TWIN = TwinMake(
     has_motorised_leaders=False,
     settings=f"arm_spacing_m = {SPACING_M}",
 )
+TWIN_MAKES = {make.name: make for make in (OPENARM_TWIN, DK1_TWIN)}

@@ -1,23 +1,32 @@
 """A twin at the simulated table, on a stepped clock, with the scripted operator's hands on its leaders."""
 
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 
 from goodtake.base.errors import RefusedError
+from goodtake.rigs.calibration import Calibration
 from goodtake.rigs.composed_arms import ComposedArms
+from goodtake.rigs.schema.rig import RigFile
 from goodtake.robots.kinematics import Floats
 from goodtake.sim.scene import Scene
 from goodtake.sim.settings import TICK_NS, TICK_S, SimSettings
 from goodtake.sim.table_rig import CameraSizes, TableRig
 from goodtake.sim.twin.bodies import PlantErrors
+from goodtake.sim.twin.faults import PlantFaults
 from goodtake.sim.twin.makes import TwinMake
 from goodtake.sim.twin.plant import TwinPlant
+from goodtake.sim.twin.rehearsals import RehearsedFault
 from goodtake.sim.twin.stands import ArmStands
-from goodtake.sim.twin.stepped import SteppedWiring, twin_file_rig
+from goodtake.sim.twin.stepped import SteppedWiring
+from goodtake.sim.twin.table_twin_rig import TableTwinRig
+from goodtake.sim.twin.twin_file import parse_twin_file
 from goodtake.sim.world import PhysicsWorld
 
 _DEFAULT_SETTINGS, _NO_ERRORS = SimSettings(), PlantErrors()
+_ADAPTING_S = 0.15
+"""How quickly a hand adapts to a leader that becomes lighter or heavier."""
 
 
 class TwinTableArms:
@@ -43,6 +52,9 @@ class TwinTableArms:
     def tick(self) -> None:
         """Note the followers' targets and see to their stands, once in each of the operator's ticks."""
         self._stands.update()
+        if motors := self._plant.leader_motors:  # A person soon stops carrying a leader that carries itself.
+            hands, is_limp = self._plant.leading_hands, np.array([not motor.enabled for motor in motors])
+            hands.weight_share += (is_limp - hands.weight_share) * TICK_S / _ADAPTING_S
         shafts_rad = [
             motor.command.position_rad - motor.encoder_offset_rad
             if motor.command and motor.enabled
@@ -70,7 +82,8 @@ class TwinTableArms:
 class OperatedTwin(TableRig):
     """A twin that does the simulator's tasks through the real drivers.
 
-    `rig_settings` are further lines for the top of its rig file, and `rig_tables` for its end.
+    `rig_settings` and `rig_tables` are further lines of its rig file, unless a whole `file` is given. With a
+    `folder` its wires lie there, for the drivers of another process.
     """
 
     def __init__(
@@ -84,12 +97,20 @@ class OperatedTwin(TableRig):
         errors: PlantErrors = _NO_ERRORS,
         rig_settings: str = "",
         rig_tables: str = "",
+        file: RigFile | None = None,
+        folder: Path | None = None,
     ) -> None:
-        self.plant = TwinPlant(make, make.bodies.start_rad, errors, settings)
-        self._wiring = SteppedWiring(self.plant)
-        self._file_rig = twin_file_rig("twin", make, self._wiring, rig_settings, rig_tables)
-        rest_rad = tuple(make.bodies.start_rad.tolist())
-        self.info = replace(self._file_rig.info, simulated=True, devices=(), rest_rad=rest_rad)
+        self.plant = TwinPlant(make, make.bodies.start_rad, errors, settings, folder)
+        self._wiring, self._faults = SteppedWiring(self.plant), PlantFaults(self.plant)
+        self._file_rig = TableTwinRig(
+            make.name,
+            file or parse_twin_file(make, f"{rig_settings}\n{rig_tables}", f"The rig file of {make.name}"),
+            Calibration(),
+            self._wiring,
+            origin_m=make.bodies.origin_m,
+            stands_rad=tuple(make.bodies.start_rad.tolist()),
+        )
+        self.info = replace(self._file_rig.info, simulated=True)
         self._twin_arms, self._unticked_ns = TwinTableArms(self.plant, self._wiring), 0
         super().__init__(self._twin_arms, task, cameras, size, settings)
 
@@ -97,11 +118,23 @@ class OperatedTwin(TableRig):
         return self._file_rig.arms()
 
     def step(self) -> None:
-        """Advance by one control period. The operator and the cameras keep their own rate."""
-        self._wiring.sleep(period_s := 1 / self.info.control_rate_hz)
-        self._unticked_ns += round(period_s * 1e9)
+        self.let_time_pass(1 / self.info.control_rate_hz)
+
+    def let_time_pass(self, seconds: float) -> None:
+        """Advance the plant. The operator and the cameras keep their own rate."""
+        self._wiring.sleep(seconds)
+        self._unticked_ns += round(seconds * 1e9)
         while self._unticked_ns >= TICK_NS:
             self._unticked_ns -= TICK_NS
             self._twin_arms.tick()
+            self._faults.let_time_pass(TICK_S)
             self.plant.leading_hands.target_rad = self._operator.tick()
             self._look_after_the_table()
+
+    def strike(self, fault: RehearsedFault) -> None:
+        self._faults.strike(fault, self.plant.followers.scene.near_arm)
+        self.stalled_camera = self._faults.stalled_camera
+
+    def mend(self) -> None:
+        self._faults.mend()
+        self.stalled_camera = None

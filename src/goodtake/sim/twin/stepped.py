@@ -1,11 +1,10 @@
 """A twin on a stepped clock, in which the real drivers and the plant take turns in one thread."""
 
 from dataclasses import replace
-from datetime import UTC, datetime
 from typing import Any
 
 from goodtake.base.errors import GoodtakeError
-from goodtake.rigs.calibration import Calibration, EncoderZeros
+from goodtake.rigs.calibration import Calibration
 from goodtake.rigs.cameras.interface import Camera
 from goodtake.rigs.composed_arms import ComposedArms
 from goodtake.rigs.file_rig import FileRig
@@ -17,6 +16,7 @@ from goodtake.sim.emulators.serial_wire import InProcessPort, SerialWire
 from goodtake.sim.sim_robot import SIDES
 from goodtake.sim.twin.makes import TwinMake
 from goodtake.sim.twin.plant import TwinPlant
+from goodtake.sim.twin.table_twin_rig import exact_zeros
 
 
 class SteppedWiring(Wiring):
@@ -55,15 +55,7 @@ def twin_file_rig(name: str, make: TwinMake, wiring: Wiring, settings: str = "",
     arms = (f'[{side}]\nfollower = "{side}-follower"\nleader = "{side}-leader"' for side in SIDES)
     text = "\n".join([f'robot = "{make.robot}"', make.settings, settings, *arms, tables])
     rig = FileRig(name, parse_rig_file(text, f"The rig file of {name}"), Calibration(), wiring)
-    no_offsets = (0.0,) * len(rig.info.embodiment.joints)
-    zeros = EncoderZeros(
-        measured_at=datetime.fromtimestamp(0, UTC),
-        robot=make.robot,
-        devices=rig.info.devices,
-        followers_rad=no_offsets,
-        leaders_rad=no_offsets,
-    )
-    return replace(rig, calibration=Calibration(zeros=zeros))
+    return replace(rig, calibration=Calibration(zeros=exact_zeros(rig)))
 
 
 class SteppedTwin(SteppedRig):

@@ -16,6 +16,7 @@ from goodtake.shifts.shift import Shift
 from goodtake.shifts.take_cycle import Phase
 from goodtake.tui.base_screen import BaseScreen
 from goodtake.tui.pacing import RedrawLimiter
+from goodtake.tui.palette import WARN, plain
 from goodtake.tui.repeat_filter import RepeatFilter
 from goodtake.tui.shift import panels
 from goodtake.tui.shift.banner import Banner, PedalBar
@@ -140,7 +141,7 @@ class RigScreen(BaseScreen):
 
     def _show_task_and_rig(self, step: int | None, *corner: str) -> None:
         info = self.cycle.rig.info
-        rig = "simulated rig" if info.simulated else info.name
+        rig = "simulated rig" if info.simulated else info.name + ", simulated" * info.is_twin
         if info.prerecorded_cameras and not info.simulated:
             rig += ": real arms, video file"
         self.set_corner(*corner, rig)
@@ -175,13 +176,17 @@ class ShiftScreen(RigScreen):
             self._spec, self._steps.border_title = spec, f"Task · {spec.task.level}"
             self._map.set_places(spec)
         mode = (
-            "PRACTICE"
+            "REHEARSAL"
+            if assignment.rehearsed
+            else "PRACTICE"
             if assignment.kind is EpisodeKind.PRACTICE
             else "HELD OUT"
             if assignment.held_out
             else ""
         )
         self._show_task_and_rig(step, mode, assignment.operator.name)
+        if state.rehearsal_advice:
+            self._steps.show(plain(state.rehearsal_advice, WARN))
         self._takes.show(panels.takes_text(state.outcomes, *self._takes.size))
         self._map.show(state.scene)
         if state.forecast:

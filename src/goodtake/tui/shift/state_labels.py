@@ -146,7 +146,7 @@ def shift_banner(shift: Shift, status: StationStatus | None) -> BannerContent:
     if content := arms_banner(status.arms):
         return content
     if state.phase is not Phase.VERDICT:
-        return with_hold_shown(_between_takes(state, status, shift.simulator is not None), status.arms)
+        return with_hold_shown(_between_takes(state, status, shift.table is not None), status.arms)
     outcome = state.outcomes[-1]
     content = replace(verdict_banner(outcome, number), take_number=number)
     if outcome.take.ending is Ending.INTERRUPTED:

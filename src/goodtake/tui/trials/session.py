@@ -6,7 +6,7 @@ from goodtake.catalog.operators import get_operator
 from goodtake.catalog.workspace import Workspace
 from goodtake.evaluate.evaluations import readiness_warnings, unfinished_evaluation
 from goodtake.evaluate.policies import Policy
-from goodtake.evaluate.trial_run import TrialRun, load_policies
+from goodtake.evaluate.trial_run import TrialRun, load_policies, require_attendable
 from goodtake.rigs.setup.result import RigCheckResult
 from goodtake.shifts.confirmations import Destination
 from goodtake.shifts.rig_thread import RigThread
@@ -21,6 +21,7 @@ async def run_trials(app: GoodtakeApp, workspace: Workspace, name: str, operator
     """Load an evaluation's policies, and run its batches until the operator leaves."""
     with workspace.reading() as tx:
         evaluation, operator = unfinished_evaluation(tx, name), get_operator(tx, operator).name
+        require_attendable(evaluation)
         campaign = get_campaign(tx, evaluation.campaign)
         warnings = [
             RigCheckResult("policy", "warn", warning, "") for warning in readiness_warnings(tx, evaluation)
