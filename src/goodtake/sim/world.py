@@ -35,7 +35,7 @@ class PhysicsWorld:
         self._fingers = [{model.body(name).id for name in fingers} for fingers in robot.fingers]
         self.data.qpos[self._positions] = position_rad * self._per_rad
         self.data.qpos[self._positions[grippers] + 1] = self.data.qpos[self._positions[grippers]]
-        self.data.ctrl[: len(position_rad)] = position_rad
+        self.data.ctrl[: len(position_rad)] = position_rad[: model.nu]  # A model only to draw has no motors.
         model.dof_damping[: self._arm_dofs] *= settings.damping_scale
         mujoco.mj_forward(model, self.data)
 

@@ -16,7 +16,7 @@ from goodtake.catalog.workspace import Workspace
 from goodtake.rigs.interface import Rig
 from goodtake.rigs.setup.result import RigCheckResult
 from goodtake.shifts.shift import rig_for
-from goodtake.shifts.workspace_rigs import check_rig, rig_names
+from goodtake.shifts.workspace_rigs import SIM, TWINS, check_rig, rig_names
 from goodtake.tui.base_screen import BACK, BaseScreen, background_action
 from goodtake.tui.palette import ACCENT, BAD, GOOD, MUTED, marked, plain
 from goodtake.tui.repeat_filter import RepeatFilter
@@ -52,7 +52,9 @@ class PreflightScreen(BaseScreen):
         self.rig: Rig | None = None
         self.banner, self.repeats = Banner(), RepeatFilter()
         self._campaign, self._warnings = campaign, warnings
-        self._names = [rig_name] if rig_name else rig_names(workspace.root)
+        may_be_simulated = campaign.task is not None and campaign.task.simulation is not None
+        offered = [name for name in rig_names(workspace.root) if may_be_simulated or name not in TWINS]
+        self._names = [rig_name] if rig_name else offered
         self._rigs, self._results, self._pedal_bar = (
             SelectableTable("Rig", "Name", id="rigs"),
             TextPanel(),
@@ -60,6 +62,8 @@ class PreflightScreen(BaseScreen):
         )
         self._passed: Rig | None = None
         self._checking = False
+        self._checked: str | None = None
+        """The rig whose checks are shown."""
 
     def body(self) -> ComposeResult:
         yield self.banner
@@ -71,11 +75,12 @@ class PreflightScreen(BaseScreen):
     def on_mount(self) -> None:
         self._rigs.show_header, self._rigs.display = False, len(self._names) > 1
         self._rigs.fill([name] for name in self._names)
-        if len(self._names) == 1:
+        if len(self._names) == 1 or self._names[0] == SIM:  # With no real rig, a twin is a pedal away.
             self.action_check()
 
     def on_data_table_row_highlighted(self) -> None:
-        if len(self._names) > 1 and not self._checking:
+        if len(self._names) > 1 and not self._checking and self._name_chosen() != self._checked:
+            self._checked = None
             pedals = (_BACK, PedalAction("Next rig", "next_rig"), PedalAction("Check", "check"))
             self._show(
                 BannerContent("WHICH RIG?", ACCENT, self._name_chosen(), "Checking it moves nothing.", pedals)
@@ -98,6 +103,7 @@ class PreflightScreen(BaseScreen):
         if self._checking:
             return
         name, self._checking, self._rigs.disabled = self._name_chosen(), True, True
+        self._checked = name
         self._show(BannerContent("WAIT", MUTED, f"Checking {name}.", "Nothing moves."))
         try:
             rig, results = await asyncio.to_thread(self._check, name)
