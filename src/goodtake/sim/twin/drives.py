@@ -29,7 +29,12 @@ _SERVOS_PER_ARM = 7
 class DamiaoDrives:
     """Turns each motor's command into torque on its joint, and the joint's motion into its readings."""
 
-    def __init__(self, motors: Sequence[DamiaoMotor], signs: Sequence[int]) -> None:
+    def __init__(self, motors: Sequence[DamiaoMotor], signs: Sequence[int], smoothing_s: float = 0.0) -> None:
+        """`smoothing_s` is the time over which a position loop averages its setpoint's speed.
+
+        In real time, commands fall between the steps unevenly, and the speed within one step is only noise.
+        """
+        self._smoothing_s, self._speeds_rad_s = smoothing_s, [0.0] * len(motors)
         self._motors, self._signs = motors, np.array(signs, dtype=float)
         self._block = slice(0, len(motors))
         self._setpoints_rad = [0.0] * len(motors)
@@ -55,7 +60,8 @@ class DamiaoDrives:
         """Return the arguments of `drive` for one motor, in its shaft's direction."""
         motor.let_time_pass(seconds)
         if (command := motor.command) is None or not motor.enabled:
-            self._setpoints_rad[at], self._integrals_nm[at] = motor.position_rad, 0.0
+            self._setpoints_rad[at] = motor.position_rad
+            self._integrals_nm[at] = self._speeds_rad_s[at] = 0.0
             return 0.0, 0.0, 0.0, 0.0
         peak_nm, target_rad = PEAK_TORQUE_NM[motor.model], command.position_rad - motor.encoder_offset_rad
         if motor.mode == MIT:
@@ -75,7 +81,8 @@ class DamiaoDrives:
             self._integrals_nm[at] = _within(
                 self._integrals_nm[at] + _INTEGRAL_1_S * kp * error_rad * seconds, most_nm
             )
-        speed_rad_s = (setpoint_rad - before_rad) / seconds
+        moved_rad = setpoint_rad - before_rad + self._speeds_rad_s[at] * self._smoothing_s
+        self._speeds_rad_s[at] = speed_rad_s = moved_rad / (seconds + self._smoothing_s)
         return kp * setpoint_rad + kd * speed_rad_s + self._integrals_nm[at], kp, kd, most_nm
 
 

@@ -25,6 +25,7 @@ _MOST_STEPS_AT_ONCE = 5
 _SUPPORT_TIMES_HAND = 3
 """A person who supports a follower holds it this much more firmly than a leader."""
 _SUPPORT_NM_RAD = 4.0
+_SMOOTHING_S = 0.025
 _DEFAULT_SETTINGS = SimSettings()
 _NO_ERRORS = PlantErrors()
 
@@ -65,7 +66,9 @@ class TwinPlant:
             np.maximum(_SUPPORT_TIMES_HAND * stiffness_nm_rad, _SUPPORT_NM_RAD), position_rad
         )
         self.supporting_hands.let_go()
-        self._follower_drives = DamiaoDrives(self.follower_motors, make.signs * 2)
+        self._follower_drives = DamiaoDrives(
+            self.follower_motors, make.signs * 2, _SMOOTHING_S if folder else 0.0
+        )
         self._leader_drives = (
             DamiaoDrives(self.leader_motors, make.signs * 2)
             if self.leader_motors
