@@ -1,6 +1,5 @@
 """Guided zeroing of the encoders. A person poses the limp arms; only a DK1's grippers are ever driven."""
 
-import time
 from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 from math import radians, tau
@@ -14,6 +13,7 @@ from goodtake.rigs.interface import Arms
 from goodtake.rigs.schema.rig import DeviceSlot, FollowerSlot
 from goodtake.rigs.setup.passive_recording import connected, ticks
 from goodtake.rigs.setup.prompter import CalibrationPrompter
+from goodtake.rigs.stepped import clock_of
 from goodtake.rigs.wire import encoder_zero
 from goodtake.rigs.zero_pose import ZeroPose
 from goodtake.robots.embodiment import Joint
@@ -179,7 +179,7 @@ def _still_reading(
 
 def _await_answers(rig: FileRig, arms: Arms) -> None:
     """Wait until every device answers anew, or a silent motor would be zeroed at an old reading."""
-    since_ns = time.monotonic_ns()
+    since_ns = clock_of(rig)()
     for _ in ticks(rig, _ANSWER_TIMEOUT_S):
         followers, leaders = arms.read_followers(), arms.read_leaders()
         if min(followers.captured_mono_ns.min(), leaders.captured_mono_ns) > since_ns:

@@ -54,7 +54,8 @@ class SerialWire(ABC):
             os.close(descriptor)
         tty.setraw(self._slave)
         os.set_blocking(self._master, False)
-        Path(self.path).symlink_to(os.ttyname(self._slave))
+        # Not the pty's own name: if this process is killed, that may soon be somebody's terminal.
+        Path(self.path).symlink_to(f"/proc/{os.getpid()}/fd/{self._slave}")
 
     def unplug(self) -> None:
         self.is_plugged = False
