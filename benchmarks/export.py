@@ -194,7 +194,7 @@ def measured(work, warm_up, source, destination):
 
 def merge_and_edit(source, destination):
     goodtake.convert(
-        [source, source], destination, rename={"head": "top"}, actions="delta", extras=["velocity"]
+        [source, source], destination, rename={"camera0": "top"}, actions="delta", extras=["velocity"]
     )
 
 
