@@ -40,6 +40,7 @@ class FileRig:
             devices=tuple(address for slot in file.slots() for address in slot.addresses),
             pedals=file.pedals,
             limits=file.rig_limits,
+            keeps_arms_apart=file.keeps_arms_apart,
             prerecorded_cameras=tuple(name for name, each in file.cameras.items() if each.plays_a_file),
         )
 

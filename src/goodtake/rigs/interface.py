@@ -235,6 +235,8 @@ class RigInfo:
     limits: Limits = field(default_factory=Limits)
     prerecorded_cameras: tuple[str, ...] = ()
     """The names of the cameras that play a video file. That says nothing about the arms."""
+    keeps_arms_apart: bool = True
+    """Whether commands are kept from bringing two arms' links together, where the kinematics are known."""
     is_twin: bool = False
     """True for a built-in twin. That marks its takes as simulated, and skips no question."""
 

@@ -8,6 +8,9 @@ from numpy.typing import NDArray
 type Vector = tuple[float, float, float]
 type Floats = NDArray[np.float64]
 
+_NEXT, _LAST = np.array([1, 2, 0]), np.array([2, 0, 1])
+"""The indices of a cross product, which is several times as fast written out as `np.cross` is."""
+
 
 @dataclass(frozen=True)
 class KinematicChain:
@@ -38,6 +41,18 @@ class KinematicChain:
         steps = (turns @ links[..., None])[..., 0]
         base = np.broadcast_to(np.array(self.offsets_m[0], dtype=float), (*steps.shape[:-2], 1, 3))
         return np.cumsum(np.concatenate([base, steps], axis=-2), axis=-2), turns
+
+    def jacobian(self, origins_m: Floats, turns: Floats, point_m: Floats) -> Floats:
+        """Return the Jacobian [3, n] of a point that all the joints move, given one pose's `frames`."""
+        axes = (turns @ np.array(self.axes, dtype=float)[..., None])[..., 0].T
+        levers_m = (point_m - origins_m[:-1]).T
+        return np.asarray(axes[_NEXT] * levers_m[_LAST] - axes[_LAST] * levers_m[_NEXT])
+
+    @property
+    def reach_m(self) -> Floats:
+        """For each joint, the furthest that any point of the arm can be from it."""
+        links_m = np.linalg.norm([*self.offsets_m[1:], self.tool_m], axis=1)
+        return np.cumsum(links_m[::-1])[::-1]
 
     def points_m(self, position_rad: Floats) -> Floats:
         """Return each joint's origin and then the tool's, [..., n + 1, 3]."""

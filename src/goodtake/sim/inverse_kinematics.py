@@ -22,7 +22,6 @@ _LIMIT_MARGIN_RAD = 0.04
 _TURN_WEIGHTS_M = np.array([0.2, 0.04, 0.2])
 """The weights of orientation errors about the hand's axes. The fingers close along y, which matters least."""
 _POSTURE_WEIGHT_M = 0.012
-_NEXT, _LAST = np.array([1, 2, 0]), np.array([2, 0, 1])
 _MAX_ITERATIONS = 40
 _CONVERGED_STEP_RAD = 0.003
 
@@ -101,8 +100,7 @@ def _linearised(
     chain = robot.embodiment.arms[arm].chain
     origins, turns = chain.frames(angles)
     pinch, axes = _pinch(robot, origins, turns), (turns @ np.array(chain.axes)[..., None])[..., 0].T
-    levers = (pinch.position_m - robot.origin_m - origins[:-1]).T
-    swept = axes[_NEXT] * levers[_LAST] - axes[_LAST] * levers[_NEXT]
+    swept = chain.jacobian(origins, turns, pinch.position_m - robot.origin_m)
     weighted = _TURN_WEIGHTS_M[:, None] * goal.rotation.T
     turn = cv2.Rodrigues(goal.rotation @ pinch.rotation.T)[0][:, 0]
     error = [goal.position_m - pinch.position_m, weighted @ turn, _POSTURE_WEIGHT_M * (posture_rad - angles)]

@@ -160,7 +160,7 @@ class ControlLoop:
             state=safety.state,
             reason=safety.reason,
             since_mono_ns=safety.since_mono_ns,
-            warnings=(*safety.health.warnings(follower), *self._leader.warnings, *left_on),
+            warnings=(*safety.health.warnings(follower), *safety.warnings, *self._leader.warnings, *left_on),
             leader_rad=tuple(self._leader.position_rad.tolist()),
             position_rad=tuple(follower.position_rad.tolist()),
             temperature_c=tuple(follower.temperature_c.tolist()),

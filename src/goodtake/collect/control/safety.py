@@ -12,6 +12,7 @@ from dataclasses import replace
 import numpy as np
 
 from goodtake.base.errors import RefusedError
+from goodtake.collect.control.clearance import ClearanceGuard
 from goodtake.collect.control.guards import BlockageGuards
 from goodtake.collect.control.tool_bounds import ToolBounds, overlap
 from goodtake.collect.status import ArmState, StopEvent
@@ -78,6 +79,13 @@ class SafetyStateMachine:
         self._ticked_mono_ns = self._moved_mono_ns = now_mono_ns
         self._task_bounds: Box | None = None
         self._bounds: ToolBounds | None = None
+        self._clearance = self._guard_clearance()
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        """A sentence for the operator while the followers are kept from something that they would touch."""
+        stopped_by = self._clearance.stopped_by if self.state in ENGAGED else None
+        return (f"The followers stop short: {stopped_by}.",) if stopped_by else ()
 
     @property
     def is_commanding(self) -> bool:
@@ -115,6 +123,7 @@ class SafetyStateMachine:
         self._goal_rad, self._leader_rad = self._command_rad, leader.position_rad.copy()
         self._ticked_mono_ns = now_mono_ns
         self.bound(self._task_bounds)
+        self._clearance = self._guard_clearance()
         self._enter(ArmState.ALIGN, "Comparing leaders and followers.", now_mono_ns)
 
     def bound(self, task_bounds: Box | None) -> None:
@@ -174,7 +183,7 @@ class SafetyStateMachine:
                 f"Follower {overloaded[0].joint} is overloaded. Take its load off, or {release}"
             )
         self._goal_rad = np.where(self._is_arm, self._rest_rad, self._command_rad)
-        self._moved_mono_ns = now_mono_ns
+        self._moved_mono_ns, self._clearance = now_mono_ns, self._guard_clearance()
         self._enter(ArmState.PARK, "Moving slowly to the rest pose.", now_mono_ns)
 
     def switch_off(self, now_mono_ns: int) -> None:
@@ -292,17 +301,28 @@ class SafetyStateMachine:
             if share >= 1 or np.abs(target - before).max() < _CAUGHT_UP_RAD:
                 self._enter(ArmState.FOLLOW, f"Following the {self.health.source.lower()}s.", now_mono_ns)
         low, high = before - max_step_rad, before + max_step_rad
-        self._command_rad = np.minimum(np.maximum(target, low), high)
+        wanted = np.minimum(np.maximum(target, low), high)
+        low, high = np.minimum(np.maximum(lower, low), high), np.maximum(np.minimum(upper, high), low)
+        self._command_rad = self._clearance.confine(before, wanted, low, high)
         if self._bounds is not None:
-            low, high = np.minimum(np.maximum(lower, low), high), np.maximum(np.minimum(upper, high), low)
-            self._command_rad = self._bounds.confine(before, self._command_rad, low, high)
+            inside = self._bounds.confine(before, self._command_rad, low, high)
+            self._command_rad = self._clearance.unless_too_near(before, inside)
+
+    def _guard_clearance(self) -> ClearanceGuard:
+        """Return a guard that starts from the present command. A task's bounds say nothing of the table."""
+        workspace = self._info.workspace or self._embodiment.workspace
+        return ClearanceGuard(self._embodiment, workspace, self._info.keeps_arms_apart, self._command_rad)
 
     def _approach_rest(self, follower: FollowerSample, tick_s: float, now_mono_ns: int) -> bool:
         """Step towards the rest pose so that all joints arrive together. True once the arms are there."""
         remaining = self._goal_rad - self._command_rad
         if (time_s := np.max(np.abs(remaining) / np.minimum(self._speed_rad_s, PARK_RAD_S))) > _ARRIVED_S:
-            self._command_rad = self._command_rad + remaining * min(1, tick_s / time_s)
-            self._moved_mono_ns = now_mono_ns
+            next_rad = self._command_rad + remaining * min(1, tick_s / time_s)
+            if self._clearance.arms_meet_in(next_rad):
+                reason = "The arms would touch each other on their way to rest. Lead them apart, then park."
+                self.hold(StopReason(StopCause.REST_NOT_REACHED, reason), follower, now_mono_ns)
+            else:
+                self._command_rad, self._moved_mono_ns = next_rad, now_mono_ns
             return False
         apart = np.abs(follower.position_rad - self._goal_rad) * self._is_arm
         if apart.max() > _AT_REST_RAD and now_mono_ns - self._moved_mono_ns > _SETTLE_S * 1e9:

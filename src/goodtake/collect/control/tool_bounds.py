@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from goodtake.robots.embodiment import Arm, Embodiment
+from goodtake.robots.embodiment import Embodiment
 from goodtake.robots.kinematics import Box, Floats
 
 _MARGIN_M = 0.0005
@@ -40,8 +40,7 @@ class ToolBounds:
         self._clearance_m = np.zeros(len(self._arms))
         self._reach_m = np.zeros((len(self._arms), len(pose_rad)))
         for reach, arm in zip(self._reach_m, self._arms, strict=True):
-            links = np.linalg.norm([*arm.chain.offsets_m[1:], arm.chain.tool_m], axis=1)
-            reach[arm.joints] = np.cumsum(links[::-1])[::-1]
+            reach[arm.joints] = arm.chain.reach_m
 
     def confine(self, before_rad: Floats, wanted_rad: Floats, low_rad: Floats, high_rad: Floats) -> Floats:
         """Return a pose near the wanted one, between low and high, whose tools are inside.
@@ -65,7 +64,7 @@ class ToolBounds:
                 self._note(index, pose_rad, tool)
                 return pose_rad
             excess = (tool - np.clip(tool, low_m + _MARGIN_M, high_m - _MARGIN_M))[outside]
-            slope = _jacobian(arm, points, turns)[outside]
+            slope = arm.chain.jacobian(points, turns, tool)[outside]
             turn = slope.T @ np.linalg.solve(slope @ slope.T + _DAMPING_M2 * np.eye(len(slope)), excess)
             pose_rad = np.clip(pose_rad - turn, low_rad, high_rad)
         return None
@@ -76,9 +75,3 @@ class ToolBounds:
         np.minimum(high_m, np.maximum(self._box.high_m, tool_m + 2 * _MARGIN_M), out=high_m)
         self._checked_rad[self._arms[index].joints] = pose_rad
         self._clearance_m[index] = min((tool_m - low_m).min(), (high_m - tool_m).min())
-
-
-def _jacobian(arm: Arm, points_m: Floats, turns: Floats) -> Floats:
-    """Return the Jacobian [3, joints] of the tool's position."""
-    axes = (turns @ np.array(arm.chain.axes, dtype=float)[..., None])[..., 0]
-    return np.asarray(np.cross(axes, points_m[-1] - points_m[:-1]).T, dtype=float)

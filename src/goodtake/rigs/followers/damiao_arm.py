@@ -30,6 +30,9 @@ class MotorController(Protocol):
     def frames(self, motors: Sequence[Motor], motor_rad: Floats, joint_rad: Floats) -> list[CanFrame]:
         """Return the commands for one target, which is given both as motor and as joint angles."""
 
+    def reset(self) -> None:
+        """Forget earlier targets, because the gripper is about to be switched on where it stands."""
+
 
 class DamiaoArm(Follower):
     """One arm of Damiao motors on one bus, in joint angles.
@@ -150,6 +153,8 @@ class DamiaoArm(Follower):
         if self._target_rad is not None:
             held_rad = np.where([motor in off for motor in self.bus.motors], held_rad, self._target_rad)
             self._target_rad = held_rad
+        if self.bus.motors[-1] in off:
+            self._controller.reset()
         # A motor wakes to the last target that it was sent, so that has to be where it is.
         self._send(held_rad)
         self.set_timeout(off)

@@ -1,15 +1,18 @@
 """The DK1 as a follower: its rig file, its default limits, its control law and the homing of its grippers."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import inf
+from typing import Annotated, Literal, Self
 
-from pydantic import Field
+import numpy as np
+from pydantic import BeforeValidator, Field, model_validator
 
 from goodtake.base.errors import GoodtakeError
-from goodtake.base.toml_file import KeyMistakeError
+from goodtake.base.toml_file import KeyMistakeError, key_spelling
 from goodtake.rigs.composed_arms import CUT_THE_POWER
 from goodtake.rigs.followers.damiao_arm import DamiaoArm
+from goodtake.rigs.followers.dk1_impedance import GUARD_SHARE_OF_LIMIT, MAKERS_KD, MAKERS_KP, Dk1Impedance
 from goodtake.rigs.interface import Follower
 from goodtake.rigs.leaders.dk1 import Dk1LeaderSettings
 from goodtake.rigs.limits import Limits
@@ -17,7 +20,7 @@ from goodtake.rigs.schema.arms import OneOrTwoArmsFile
 from goodtake.rigs.schema.rig import FollowerSlot
 from goodtake.rigs.wire import damiao
 from goodtake.rigs.wire.can_transports import SerialAdapterTransport
-from goodtake.rigs.wire.damiao import CanFrame, ControlMode, Register
+from goodtake.rigs.wire.damiao import MAX_KD, MAX_KP, CanFrame, ControlMode, Register
 from goodtake.rigs.wire.motor_bus import Motor
 from goodtake.rigs.zero_pose import DK1_ZERO_POSE
 from goodtake.robots import dk1
@@ -43,6 +46,7 @@ _SHOULDER_AND_ELBOW = {
     Register.POSITION_I: 10.0,
 }
 _WRIST: Mapping[Register, float] = {Register.MODE: ControlMode.POS_VEL}
+_IMPEDANCE: Mapping[Register, float] = {Register.MODE: ControlMode.MIT}
 _GRIPPER = {Register.MODE: ControlMode.POS_FORCE, Register.POSITION_P: 100.0}
 _FULL_CURRENT_NM = 9.45
 """The gripper motor's torque at full current. Its force limit is sent as a share of that."""
@@ -57,12 +61,23 @@ _HOMING_TIMEOUT_S = 3.0
 _HOMING_SILENCE_S = 0.5
 """The motor's time-out while it is homing."""
 
+type _Six[T] = Annotated[tuple[T, ...], Field(min_length=6, max_length=6)]
+
+
+def _mode_name(given: str) -> str:
+    """Return a control mode as it is spelt here. The maker calls position control `pos_vel`."""
+    return key_spelling(given).replace("pos_vel", "position")
+
 
 class Dk1File(OneOrTwoArmsFile):
     """The rig file of one DK1, or of two side by side."""
 
     arm_spacing_m: float | None = Field(None, ge=0.1, le=3)
     grip_nm: float = Field(1.0, gt=0, le=3)
+    control_mode: Annotated[Literal["position", "impedance"], BeforeValidator(_mode_name)] = "position"
+    kp: _Six[Annotated[float, Field(gt=0, le=MAX_KP)]] = MAKERS_KP
+    kd: _Six[Annotated[float, Field(gt=0, le=MAX_KD)]] = MAKERS_KD
+    gravity_share: float = Field(1.0, ge=0, le=1.3)
     default_limits = DK1_LIMITS
     zero_pose = DK1_ZERO_POSE
 
@@ -82,12 +97,32 @@ class Dk1File(OneOrTwoArmsFile):
     def makers_leader(self, address: str) -> Dk1LeaderSettings:
         return Dk1LeaderSettings(driver="dk1", port=address)
 
-    def make_follower(self, slot: FollowerSlot, zero_rad: Floats) -> DamiaoArm:
-        transport, controller = (
-            SerialAdapterTransport(slot.addresses[0], slot.wiring),
-            Dk1Controller(slot.joints, self.grip_nm),
+    @property
+    def rig_limits(self) -> Limits:
+        """The limits for the guards. Impedance control never reaches its torque limits, so theirs are lower."""
+        limits = super().rig_limits
+        if self.control_mode == "position":
+            return limits
+        return replace(
+            limits, max_torque_nm=tuple(GUARD_SHARE_OF_LIMIT * each for each in limits.max_torque_nm or ())
         )
+
+    def make_follower(self, slot: FollowerSlot, zero_rad: Floats) -> DamiaoArm:
+        impedance = None
+        if self.control_mode == "impedance":
+            arm = next(arm for arm in self.embodiment.arms if arm.joints.start == slot.span.start)
+            limits_nm = np.array(super().rig_limits.max_torque_nm)[arm.joints]
+            impedance = Dk1Impedance(self.kp, self.kd, dk1.weight_of(arm), self.gravity_share, limits_nm)
+        transport = SerialAdapterTransport(slot.addresses[0], slot.wiring)
+        controller = Dk1Controller(slot.joints, self.grip_nm, impedance)
         return DamiaoArm(transport, slot.label, slot.joints, controller, zero_rad, self.motor_timeout_s)
+
+    @model_validator(mode="after")
+    def _require_impedance_for_its_settings(self) -> Self:
+        for key in ("kp", "kd", "gravity_share"):
+            if key in self.model_fields_set and self.control_mode == "position":
+                raise KeyMistakeError('This has an effect only with control_mode = "impedance"', key)
+        return self
 
     def home_grippers(self, followers: Sequence[Follower], ask: Callable[[str], None]) -> list[float]:
         ask(
@@ -100,19 +135,31 @@ class Dk1File(OneOrTwoArmsFile):
 
 @dataclass(frozen=True)
 class Dk1Controller:
-    """Position control in the motors themselves, which needs no gravity model. The grip has a force limit."""
+    """Position control in the motors themselves, or else impedance control. The grip has a force limit."""
 
     joints: Sequence[Joint]
     grip_nm: float
+    impedance: Dk1Impedance | None = None
     signs = (1, 1, 1, 1, 1, 1, -1)
-    settings = (*[_SHOULDER_AND_ELBOW] * 3, *[_WRIST] * 3, _GRIPPER)
+
+    @property
+    def settings(self) -> Sequence[Mapping[Register, float]]:
+        arm = [_IMPEDANCE] * 6 if self.impedance else [_SHOULDER_AND_ELBOW] * 3 + [_WRIST] * 3
+        return (*arm, _GRIPPER)
+
+    def reset(self) -> None:
+        """Do nothing: no command depends on an earlier one."""
 
     def frames(self, motors: Sequence[Motor], motor_rad: Floats, joint_rad: Floats) -> list[CanFrame]:
+        *arm, (gripper, joint, angle_rad) = zip(motors, self.joints, motor_rad.tolist(), strict=True)
+        grip = damiao.position_force(
+            gripper.id, angle_rad, joint.max_speed_rad_s, self.grip_nm / _FULL_CURRENT_NM
+        )
+        if self.impedance:
+            return [*self.impedance.frames(motors[:-1], motor_rad[:-1], joint_rad[:-1]), grip]
         return [
-            damiao.position_force(motor.id, angle, joint.max_speed_rad_s, self.grip_nm / _FULL_CURRENT_NM)
-            if joint.is_gripper
-            else damiao.position_velocity(motor.id, angle, joint.max_speed_rad_s)
-            for motor, joint, angle in zip(motors, self.joints, motor_rad.tolist(), strict=True)
+            *(damiao.position_velocity(motor.id, angle, own.max_speed_rad_s) for motor, own, angle in arm),
+            grip,
         ]
 
 

@@ -9,6 +9,7 @@ from pydantic import Field
 
 from goodtake.base.toml_file import KeyMistakeError
 from goodtake.rigs.followers.damiao_arm import DamiaoArm
+from goodtake.rigs.followers.squeezing import GripSqueeze
 from goodtake.rigs.leaders.ker import KerAddress, KerSettings
 from goodtake.rigs.leaders.openarm import OpenArmLeaderSettings
 from goodtake.rigs.leaders.settings import LeaderSettings
@@ -73,7 +74,9 @@ class OpenArmFile(OneOrTwoArmsFile):
     def make_follower(self, slot: FollowerSlot, zero_rad: Floats) -> DamiaoArm:
         arm = next(arm for arm in self.embodiment.arms if arm.joints.start == slot.span.start)
         weight = openarm.weight_of(self.embodiment, arm)
-        controller = OpenArmController(self.kp, self.kd, weight, self.gravity_share, self.grip_nm)
+        controller = OpenArmController(
+            self.kp, self.kd, weight, self.gravity_share, self.grip_nm, GripSqueeze(slot.joints[-1])
+        )
         transport = SocketCanTransport(slot.addresses[0], self.can_interface, slot.wiring)
         return DamiaoArm(transport, slot.label, slot.joints, controller, zero_rad, self.motor_timeout_s)
 
@@ -82,7 +85,8 @@ class OpenArmFile(OneOrTwoArmsFile):
 class OpenArmController:
     """Impedance control (the motors' MIT mode), with the arm's weight fed forward.
 
-    The gripper's target is kept near its measured angle, so that it squeezes with at most `grip_nm`.
+    The gripper's target is kept near its measured angle, so that it squeezes with at most `grip_nm`. Told
+    to close fully, it squeezes with just that, however thin the thing between its fingers.
     """
 
     kp: Sequence[float]
@@ -90,8 +94,12 @@ class OpenArmController:
     weight: GravityModel
     gravity_share: float
     grip_nm: float
+    squeeze: GripSqueeze
     signs = (1,) * 8
     settings = ({Register.MODE: float(ControlMode.MIT)},) * 8
+
+    def reset(self) -> None:
+        self.squeeze.reset()
 
     def frames(self, motors: Sequence[Motor], motor_rad: Floats, joint_rad: Floats) -> list[CanFrame]:
         # The weight is that of the target, not of the measured pose, so that it feeds nothing back. The
@@ -99,7 +107,8 @@ class OpenArmController:
         torques_nm = [*(self.gravity_share * self.weight.holding_torque_nm(joint_rad[:-1])).tolist(), 0.0]
         angles = motor_rad.tolist()
         grip_rad, reach_rad = motors[-1].state.position_rad, self.grip_nm / self.kp[-1]
-        angles[-1] = min(max(angles[-1], grip_rad - reach_rad), grip_rad + reach_rad)
+        aimed_rad = angles[-1] + reach_rad * self.squeeze.share(joint_rad[-1])
+        angles[-1] = min(max(aimed_rad, grip_rad - reach_rad), grip_rad + reach_rad)
         return [
             damiao.mit(motor.id, motor.scales, angle, 0.0, kp, kd, torque_nm)
             for motor, angle, kp, kd, torque_nm in zip(

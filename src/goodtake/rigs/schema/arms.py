@@ -198,6 +198,12 @@ class _ArmTables(RigFile):
 class OneOrTwoArmsFile(ArmsFile, _ArmTables):
     """The rig file of two arms, `[left]` and `[right]`, or of one, `[arm]`."""
 
+    let_arms_touch: bool = False
+
+    @property
+    def keeps_arms_apart(self) -> bool:
+        return not self.let_arms_touch
+
     def as_recorded(self) -> dict[str, Any]:
         unused = ("left", "right") if self.arm else ("arm",)
         return {key: value for key, value in super().as_recorded().items() if key not in unused}

@@ -129,6 +129,10 @@ class RigFile(VersionedSection):
         """The box that the tools must stay inside, if the file gives one."""
         return None
 
+    @property
+    def keeps_arms_apart(self) -> bool:
+        return True
+
     def home_grippers(self, followers: Sequence[Follower], ask: Callable[[str], None]) -> list[float]:
         """Return each follower's gripper zero, if `zero_pose` leaves the grippers out.
 

@@ -40,6 +40,9 @@ def check_guards(rig: Rig, followers: FollowerSample | None) -> list[RigCheckRes
         lacks(
             "workspace limit", is_arm, "the rig has no bounds", "Only a task's bounds apply, during a take."
         )
+    if len(embodiment.arms) > 1 and not rig.info.keeps_arms_apart:
+        advice = "Only the guards on torque and following error stop two arms that meet."
+        lacks("guard that keeps the arms apart", is_arm, "the rig lets them touch", advice)
     if isinstance(rig, FileRig) and isinstance(rig.file, ArmsFile) and not rig.file.motor_timeout_s:
         advice = "If the computer fails, the motors stay on until their power is cut."
         lacks("motor time-out", is_arm, "motor_timeout_s is 0", advice)
