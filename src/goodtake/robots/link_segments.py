@@ -7,14 +7,14 @@ import numpy as np
 
 from goodtake.robots.kinematics import Floats, KinematicChain
 
-_FINGER_M = 0.1
+_FINGER_M = 0.06
 """How much of a hand's end is left out, so that fingers can meet in a handover or on one object."""
 _SHORTEST_LINK_M = 1e-6
 
 
 @dataclass(frozen=True)
 class LinkSegments:
-    """The centre lines of one arm's links, from its second joint to the start of its fingers."""
+    """The centre lines of one arm's links, from its first joint to the start of its fingers."""
 
     chain: KinematicChain
 
@@ -22,7 +22,7 @@ class LinkSegments:
     def joints(self) -> list[int]:
         """For each segment, the last joint that moves it."""
         lengths_m = np.linalg.norm([*self.chain.offsets_m[1:], self.chain.tool_m], axis=1)
-        return [at for at in range(1, len(lengths_m)) if lengths_m[at] > _SHORTEST_LINK_M]
+        return [at for at in range(len(lengths_m)) if lengths_m[at] > _SHORTEST_LINK_M]
 
     @cached_property
     def ends(self) -> Floats:

@@ -46,7 +46,9 @@ class ClearanceGuard:
             distances, place, short_m = shortest
             slopes, step_rad = distances.slopes(place), pose_rad - before_rad
             self.stopped_by, involved = distances.in_words, involved | slopes.keys()
-            nearing_m = {at: max(-float(slope @ step_rad[self._arms[at].joints]), 0.0) for at, slope in slopes.items()}
+            nearing_m = {
+                at: max(-float(slope @ step_rad[self._arms[at].joints]), 0.0) for at, slope in slopes.items()
+            }
             for at in filter(nearing_m.get, slopes):
                 back_m = (short_m + _MARGIN_M) * nearing_m[at] / sum(nearing_m.values())
                 pose_rad[self._arms[at].joints] += back_m * slopes[at] / (slopes[at] @ slopes[at])

@@ -31,9 +31,9 @@ class LinkDistances(Protocol):
 
 
 class ArmToArm:
-    """The distances between the centre lines of two arms' links. Both makes' links are about 8 cm thick."""
+    """The distances between the centre lines of two arms' links. A hand is about 11 cm thick."""
 
-    least_m, in_words = 0.09, "the arms would touch each other"
+    least_m, in_words = 0.115, "the arms would touch each other"
 
     def __init__(self, arms: Sequence[Arm], first: int, second: int) -> None:
         self._arms = {at: arms[at] for at in (first, second)}

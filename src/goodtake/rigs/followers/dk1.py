@@ -99,7 +99,7 @@ class Dk1File(OneOrTwoArmsFile):
 
     @property
     def rig_limits(self) -> Limits:
-        """The limits for the guards. Impedance control never reaches its torque limits, so theirs are lower."""
+        """The limits for the guards. Impedance control caps the torque, so its guard must trip sooner."""
         limits = super().rig_limits
         if self.control_mode == "position":
             return limits
