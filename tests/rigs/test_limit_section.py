@@ -11,23 +11,15 @@ from goodtake.base.errors import GoodtakeError
 from goodtake.rigs.limits import LimitsInForce
 from goodtake.rigs.rig_file import load_rig, template
 from goodtake.rigs.setup.guard_checks import check_guards
+from goodtake.robots.conventions import conventions_of
 from goodtake.robots.gravity import GravityModel
 from goodtake.robots.openarm import OPENARM_V2, weight_of
 from testbed.toy_rig import ToyRig
 
-# From the maker's URDF: kg, and the centre of mass in m. The last link has the fingers too.
-DK1_LINKS = (
-    (0.5965, (0.0054, 0, 0.0171)),
-    (0.9084, (-0.132, 0, 0)),
-    (0.7089, (0.1853, 0.0007, 0.0516)),
-    (0.3995, (0.0402, 0.0045, 0.0353)),
-    (0.4121, (0.0036, 0, 0)),
-    (0.6, (0.048, 0, 0)),
-)
 
-
-def rig_with(folder, name, text=""):
-    (path := folder / "lab.toml").write_text(f"{template(name)}\n{text}")
+def rig_with(folder, name, text="", mode="position"):
+    start = template(name).replace('control_mode = "impedance"', f'control_mode = "{mode}"')
+    (path := folder / "lab.toml").write_text(f"{start}\n{text}")
     return load_rig(path)
 
 
@@ -44,11 +36,11 @@ def test_the_defaults_are_no_looser_than_the_makers_drivers(tmp_path):
     assert openarm.max_speed_rad_s[8:12].tolist() == [2, 2, 3.3, 3.3]
 
 
-@pytest.mark.parametrize(("name", "payload_kg"), [("dk1", 1), ("openarm", 2)])
-def test_the_default_torque_limits_allow_the_stated_payload_in_any_pose(tmp_path, name, payload_kg):
-    rig = rig_with(tmp_path, name)
+@pytest.mark.parametrize(("name", "mode", "payload_kg"), [("dk1", "position", 1), ("dk1", "impedance", 0.6), ("openarm", "", 2)])
+def test_the_default_torque_limits_allow_the_stated_payload_in_any_pose(tmp_path, name, mode, payload_kg):
+    rig = rig_with(tmp_path, name, mode=mode)
     arm, limits = rig.info.embodiment.arms[0], limits_of(rig)
-    weight = GravityModel(arm.chain, DK1_LINKS) if name == "dk1" else weight_of(OPENARM_V2, arm)
+    weight = conventions_of(rig.info.embodiment)[0].gravity
     payload = GravityModel(
         arm.chain, (*[(0, (0, 0, 0))] * (arm.joints.stop - 1), (payload_kg, arm.chain.tool_m))
     )

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from goodtake.collect.station import open_station
 from goodtake.collect.status import ArmState
 from goodtake.rigs.followers.squeezing import GripSqueeze
 from goodtake.rigs.stop_reasons import StopCause
@@ -13,7 +14,6 @@ from goodtake.sim.props import Prop, Shape
 from goodtake.sim.scene import Scene
 from goodtake.sim.settings import TABLE_Z_M
 from goodtake.sim.twin.bodies import PlantErrors
-from goodtake.collect.station import open_station
 from goodtake.sim.twin.plant import TwinPlant
 from goodtake.sim.twin.stepped import SteppedTwin
 from testbed.twins import MAKES, RAISED_RAD, following, heights_m, lead
@@ -183,7 +183,10 @@ def test_one_arm_stops_short_of_the_other_and_does_not_push_it(make, tmp_path):
 
 def test_a_dk1s_wrist_stays_above_the_table_although_its_fingertips_would_allow_it_lower(tmp_path):
     with following("dk1", tmp_path, HEAVY) as (plant, station):
-        for pose_rad, seconds in (([0, 2.2, 1.7, 1.5], 1.4), ([0, 2.85, 1.9, 1.5], 0.8)):  # The fingers point up.
+        for pose_rad, seconds in (
+            ([0, 2.2, 1.7, 1.5], 1.4),
+            ([0, 2.85, 1.9, 1.5], 0.8),
+        ):  # The fingers point up.
             lead(plant, station, np.pad(pose_rad - plant.leading_hands.target_rad[:4], (0, 10)), seconds)
         station.advance(0.2)
         wrist_m = [
@@ -198,12 +201,14 @@ def test_parking_stops_before_the_arms_meet(tmp_path):
     plant = TwinPlant(MAKES["dk1"], RAISED_RAD["dk1"])
     plant.supporting_hands.hold_at(RAISED_RAD["dk1"])
     rig = SteppedTwin(plant)
-    rig.info = replace(rig.info, rest_rad=tuple(np.radians([-50, 100, 70, -30, 0, 0, 0, 50, 100, 70, -30, 0, 0, 0])))
+    rig.info = replace(
+        rig.info, rest_rad=tuple(np.radians([-85, 110, 70, 0, 0, 0, 0, 25, 57, 57, -29, 0, 0, 0]))
+    )
     with open_station(rig, tmp_path) as station:
         station.engage()
         plant.supporting_hands.let_go()
         station.park()
-        station.advance(2.2)
+        station.advance(3.8)
         arms = station.status().arms
         assert arms.state is ArmState.HOLD and "would touch each other on their way" in arms.reason
         assert not arms_touch(plant.followers) and plant.followers.position_rad[0] < -0.3
