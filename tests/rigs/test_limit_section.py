@@ -13,7 +13,7 @@ from goodtake.rigs.rig_file import load_rig, template
 from goodtake.rigs.setup.guard_checks import check_guards
 from goodtake.robots.conventions import conventions_of
 from goodtake.robots.gravity import GravityModel
-from goodtake.robots.openarm import OPENARM_V2, weight_of
+from goodtake.robots.openarm import OPENARM_V2
 from testbed.toy_rig import ToyRig
 
 
@@ -36,7 +36,9 @@ def test_the_defaults_are_no_looser_than_the_makers_drivers(tmp_path):
     assert openarm.max_speed_rad_s[8:12].tolist() == [2, 2, 3.3, 3.3]
 
 
-@pytest.mark.parametrize(("name", "mode", "payload_kg"), [("dk1", "position", 1), ("dk1", "impedance", 0.6), ("openarm", "", 2)])
+@pytest.mark.parametrize(
+    ("name", "mode", "payload_kg"), [("dk1", "position", 1), ("dk1", "impedance", 0.6), ("openarm", "", 2)]
+)
 def test_the_default_torque_limits_allow_the_stated_payload_in_any_pose(tmp_path, name, mode, payload_kg):
     rig = rig_with(tmp_path, name, mode=mode)
     arm, limits = rig.info.embodiment.arms[0], limits_of(rig)
