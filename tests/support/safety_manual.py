@@ -29,7 +29,9 @@ def _section(heading):
 
 STOPS = [
     StopRow(*cells)
-    for cells in re.findall(r"^\| (.+) \| (.+) \| (.+) \|$", _section("What stops the arms"), re.MULTILINE)[1:]
+    for cells in re.findall(r"^\| (.+) \| (.+) \| (.+) \|$", _section("What stops the arms"), re.MULTILINE)[
+        1:
+    ]
 ]
 POWER_ON_STEPS = re.findall(r"^\d+\. (.+)", _section("First power-on"), re.MULTILINE)
 

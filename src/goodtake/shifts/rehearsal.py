@@ -18,7 +18,8 @@ class Rehearsal:
         self._chance = random.Random()
         self._due_s: float | None = None
 
-    def begin_take(self) -> None:
+    def begin_take(self, seed: int) -> None:
+        self._chance.seed(seed)
         self._due_s = self._chance.uniform(*_STRIKES_AFTER_S)
 
     def strike_if_due(self, table: RehearsingTable, elapsed_s: float) -> str | None:

@@ -41,6 +41,8 @@ _SKILL = {Tier.JUNIOR: 0.55, Tier.SENIOR: 0.8, Tier.LEAD: 0.95}
 """The scripted operator's skill, from 0 to 1, by the tier of the person that it stands in for."""
 _ENGAGE_TIMEOUT_S = 60
 """How long `engage` waits. Aligning real leaders is a person's work."""
+_RETURN_TIMEOUT_S = 20
+"""How long a scripted operator gets to lead the followers back to the start pose. It takes about 2 s."""
 
 
 @dataclass(frozen=True)
@@ -300,6 +302,16 @@ class Shift(TakeCycle[ShiftState, TakeOutcome]):
         follows = self.station.status().arms.state is ArmState.FOLLOW
         return follows and self.table is not None and not self.table.ready
 
+    def _await_start_pose(self) -> None:
+        for _ in range(round(_RETURN_TIMEOUT_S / STEP_S)):
+            if not self._is_returning:
+                return
+            self.station.advance(STEP_S)
+        raise GoodtakeError(
+            "The scripted operator cannot bring the followers to the start pose, so no scene can be set. "
+            f"If rigs/{self.rig.info.name}.toml narrows the bounds or limits, or lets the arms sag, ease that."
+        )
+
     def _on_open(self, before_station_closes: ExitStack, after_station_closes: ExitStack) -> None:
         workspace = self.workspace
         self.recovered = workspace.at_rig(
@@ -384,8 +396,7 @@ class Shift(TakeCycle[ShiftState, TakeOutcome]):
                 self._update(may_recall=False)
                 self.next_scene()
                 raise
-        while self._is_returning:
-            self.station.advance(STEP_S)
+        self._await_start_pose()
         seen = self._check_scene(scene.cell)
         provenance = Provenance(
             campaign=campaign.name,
@@ -400,7 +411,7 @@ class Shift(TakeCycle[ShiftState, TakeOutcome]):
         self.station.start_take(provenance, task.bounds)
         self._last_cell = scene.cell
         if self._rehearsal:
-            self._rehearsal.begin_take()
+            self._rehearsal.begin_take(self._seed)
             self._update(rehearsal_advice="")
         if self.table:
             self.table.start_operator(scripted_skill(operator), self._seed)

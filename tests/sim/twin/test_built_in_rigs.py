@@ -43,15 +43,21 @@ def add_lines(workspace, name, text):
 
 
 @pytest.mark.parametrize(("name", "joints"), [("twin-openarm", 16), ("twin-dk1", 14)])
-def test_a_campaign_goes_from_recording_to_a_delivery_that_lerobot_loads(name, joints, workspace, goodtake, tmp_path):
+def test_a_campaign_goes_from_recording_to_a_delivery_that_lerobot_loads(
+    name, joints, workspace, goodtake, tmp_path
+):
     with workspace.writing() as tx:
         update_operator(tx, get_operator(tx, "lead-1").id, simulated_skill=1.0)
-    recorded = goodtake("record", "--headless", "--campaign", "bowl", "--operator", "lead-1", "--rig", name, "--episodes", 1)
+    recorded = goodtake(
+        "record", "--headless", "--campaign", "bowl", "--operator", "lead-1", "--rig", name, "--episodes", 1
+    )
     assert "Take 1/1: pass" in recorded.err
     [take] = takes(workspace)
     assert (take.rig, take.simulated) == (name, True)
     assert goodtake("qa", "run", "bowl").status == 0
-    assert goodtake("review", "submit", take.id, "--accept", "--reviewer", "lead-2", "--simulated").status == 0
+    assert (
+        goodtake("review", "submit", take.id, "--accept", "--reviewer", "lead-2", "--simulated").status == 0
+    )
     delivered = goodtake("export", "bowl", tmp_path / "out", "--with", "intrinsics")
     assert delivered.status == 0, delivered.err
     dataset = load_in_lerobot(tmp_path / "out")
@@ -78,6 +84,19 @@ def test_added_lines_reach_the_motors_and_a_mistake_names_its_line(workspace, go
     assert usual_rig(workspace.root) == "sim"
     add_lines(workspace, "twin-openarm", "grip_nm = 1\n\n[limits]\nall = { max_speed_deg_s = 9000 }")
     assert "twin-openarm.toml, line 4" in goodtake("rig", "check", "twin-openarm").err
+
+
+def test_limits_that_keep_the_arms_from_their_start_pose_end_in_advice_and_not_in_a_hang(
+    workspace, monkeypatch
+):
+    monkeypatch.setattr("goodtake.shifts.shift._RETURN_TIMEOUT_S", 1)
+    rig = OperatedTwin(TWIN_MAKES["twin-openarm"], cameras=False, rig_settings="gravity_share = 0.3")
+    with open_shift(workspace, assign(workspace, "bowl", "lead-1"), rig) as shift:
+        shift.engage()
+        shift.advance(0.5)
+        shift.next_scene()
+        with pytest.raises(GoodtakeError, match=r"rigs/twin-openarm\.toml .* lets the arms sag"):
+            shift.start()
 
 
 @on_both

@@ -199,12 +199,16 @@ def test_an_arm_that_is_led_into_foam_holds_and_stops_pressing(make, tmp_path):
         world, forces_n = plant.followers, []
         foam_m, hand = world.pinch(0).position_m[1] + 0.01, world.model.body(world.robot.hands[0]).id
         for _ in range(round(1.8 / TICK_S)):
-            plant.leading_hands.target_rad = plant.leading_hands.target_rad + one_joint(plant, at, sign * 0.3 * TICK_S)
+            plant.leading_hands.target_rad = plant.leading_hands.target_rad + one_joint(
+                plant, at, sign * 0.3 * TICK_S
+            )
             tip_m = world.pinch(0).position_m
             forces_n.append(1500 * max(tip_m[1] - foam_m, 0))
             world.data.qfrc_applied[:] = 0
             force_n, torque_nm = np.array([0, -forces_n[-1], 0]), np.zeros(3)
-            mujoco.mj_applyFT(world.model, world.data, force_n, torque_nm, tip_m, hand, world.data.qfrc_applied)
+            mujoco.mj_applyFT(
+                world.model, world.data, force_n, torque_nm, tip_m, hand, world.data.qfrc_applied
+            )
             station.advance(TICK_S)
         assert station.status().arms.state is ArmState.HOLD
         assert max(forces_n) > 5 and forces_n[-1] < max(forces_n) / 3

@@ -68,7 +68,9 @@ class WorkingTwin:
         self.pids["plant"], start_rad = self.look()["pid"], self.arms_rad()
         with socket.socket(socket.AF_UNIX) as line:
             line.connect(str(socket_path(self.rig.info)))
-            [self.pids["control"]] = struct.unpack("i", line.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 4))
+            [self.pids["control"]] = struct.unpack(
+                "i", line.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 4)
+            )
         until(lambda: abs(self.arms_rad() - start_rad).max() > 0.25)
 
     def look(self):

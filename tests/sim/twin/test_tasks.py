@@ -10,7 +10,7 @@ from testbed.sim_takes import random_cell, sim_campaign, wait_until
 from testbed.twins import MAKES, heights_m
 
 
-@pytest.mark.parametrize("task", ["l1", "l2", "l3"])
+@pytest.mark.parametrize("task", ["l2", "l3"])  # test_built_in_rigs.py records l1.
 @pytest.mark.parametrize("make", MAKES)
 def test_an_expert_does_each_task(make, task, tmp_path):
     rig = OperatedTwin(MAKES[make], task, cameras=False)

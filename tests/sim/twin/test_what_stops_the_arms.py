@@ -29,7 +29,10 @@ STILL_RAD = 0.02
 def first_joints(plant, angle_rad):
     """A move of both arms' first joints, which takes neither near the table or the other."""
     change_rad = np.zeros(len(plant.follower_motors))
-    change_rad[[0, len(change_rad) // 2]] = -angle_rad if plant.make.has_motorised_leaders else angle_rad, angle_rad
+    change_rad[[0, len(change_rad) // 2]] = (
+        -angle_rad if plant.make.has_motorised_leaders else angle_rad,
+        angle_rad,
+    )
     return change_rad
 
 
