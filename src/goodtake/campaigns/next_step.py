@@ -16,7 +16,7 @@ from goodtake.catalog.workspace import Workspace
 from goodtake.operators.solo import allows_own_takes
 from goodtake.operators.tiers import why_ineligible
 
-_RIG_SIM = "sim"
+_RIG_SIM, _TWINS = "sim", ("twin-openarm", "twin-dk1")
 
 
 class StepKind(StrEnum):
@@ -126,7 +126,8 @@ def _recording_step(workspace: Workspace, forecast: Forecast, team: list[Operato
     if not (able := [operator for operator in team if not why_ineligible(operator, task.level)]):
         words = f"Add someone who may record {task.level} tasks."
         return _step(StepKind.ADD_LEAD, words, "operator", "add", "NAME", "--tier", "lead")
-    rigs = [_RIG_SIM] if task.simulation else [path.stem for path in workspace.root.glob("rigs/*.toml")]
+    files = [path.stem for path in workspace.root.glob("rigs/*.toml") if path.stem not in _TWINS]
+    rigs = [_RIG_SIM] if task.simulation else files
     if not rigs:
         return _step(StepKind.SET_UP_RIG, "Set up a rig to record on.", "rig", "discover", "NAME")
     who = ("--operator", _only(able, "NAME"), "--rig", rigs[0] if len(rigs) == 1 else "RIG")

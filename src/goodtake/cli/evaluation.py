@@ -41,7 +41,7 @@ def command() -> None:
     multiple=True,
     help="A LeRobot checkpoint, or FILE.py:NAME. Give two to interleave them blind.",
 )
-@click.option("--rig", required=True, metavar="NAME")
+@click.option("--rig", required=True, metavar="NAME", help="One of the workspace's rigs, sim, or a twin.")
 @click.option(
     "--trials",
     type=click.IntRange(1, 10_000),

@@ -44,6 +44,9 @@ def _of_arm(arm: Arm) -> ArmConventions:
     folded = dk1.SINGLE_DK1.arms[0].chain
     if (arm.chain.offsets_m[1:], arm.chain.axes) == (folded.offsets_m[1:], folded.axes):
         where = "between the arms' bases" if arm.chain.offsets_m[0][1] else "under the arm's base"
-        frame = f"on the table, {where}: {_AXES}"
+        # A twin shares the frame of the simulated table's campaigns.
+        above_cm = 100 * (folded.offsets_m[0][2] - arm.chain.offsets_m[0][2])
+        height = f"{above_cm:.0f} cm above" if above_cm else "on"
+        frame = f"{height} the table, {where}: {_AXES}"
         return ArmConventions(arm, "arm folded, as in the maker's URDF", frame, dk1.weight_of(arm))
     return ArmConventions(arm, "as the rig is calibrated", f"the rig's: {_AXES}")

@@ -309,7 +309,7 @@ class Shift(TakeCycle[ShiftState, TakeOutcome]):
             self.station.advance(STEP_S)
         raise GoodtakeError(
             "The scripted operator cannot bring the followers to the start pose, so no scene can be set. "
-            f"If rigs/{self.rig.info.name}.toml narrows the bounds or limits, or lets the arms sag, ease that."
+            f"If rigs/{self.rig.info.name}.toml narrows any limits, or lets the arms sag, ease that."
         )
 
     def _on_open(self, before_station_closes: ExitStack, after_station_closes: ExitStack) -> None:

@@ -13,6 +13,7 @@ from goodtake.catalog.operators import get_operator, operator_totals, update_ope
 from goodtake.collect.station import open_station
 from goodtake.collect.status import ArmState
 from goodtake.episodes.episode import EpisodeKind
+from goodtake.robots.conventions import conventions_of
 from goodtake.shifts.confirmations import Confirmations, Question
 from goodtake.shifts.rig_thread import RigThread
 from goodtake.shifts.shift import Shift, assign, open_shift
@@ -73,6 +74,7 @@ def test_the_dk1s_bounds_are_given_from_its_table_and_kept_in_the_campaigns_fram
     tools_m = rig.info.embodiment.tools_m(rig.plant.followers.position_rad)
     np.testing.assert_allclose(tools_m[:, 2], heights_m(rig.plant), atol=0.005)
     assert rig.info.workspace.low_m[2] == pytest.approx(TABLE_Z_M + 0.1)
+    assert conventions_of(rig.info.embodiment)[0].frame.startswith("42 cm above the table")
 
 
 def test_added_lines_reach_the_motors_and_a_mistake_names_its_line(workspace, goodtake):
