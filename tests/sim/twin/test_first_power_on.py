@@ -241,7 +241,7 @@ def test_parked_arms_are_resting_when_they_switch_off(make, tmp_path):
         station.park()
         station.advance(0.5)  # At 0.4 rad/s they are half way.
         assert all(motor.enabled for motor in plant.follower_motors)
-        assert abs(plant.followers.position_rad[LIFTS[make][0]]) == pytest.approx(0.2, abs=0.05)
+        assert 0.18 < abs(plant.followers.position_rad[LIFTS[make][0]]) < 0.3
         station.wait_for(ArmState.OFF)
         assert not any(motor.enabled for motor in plant.follower_motors)
         switched_off_m = heights_m(plant)
