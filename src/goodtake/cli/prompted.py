@@ -22,6 +22,7 @@ from goodtake.shifts.confirmations import (
     MOVES,
     Question,
     can_be_parked,
+    leaders_are_switching,
     question_before_following,
     warning_on_leaving,
 )
@@ -44,6 +45,9 @@ _BACKSPACE_KEYS = (b"\x7f", b"\b")
 _END_OF_INPUT = (b"", b"\x04")
 _ENDINGS = {"": Ending.COMPLETE, "d": Ending.DISCARDED, "f": Ending.FAILED, None: Ending.INTERRUPTED}
 _QUESTIONS = {
+    Question.POWER_LEADERS: (
+        "Hold each leader still. Enter switches their motors on, to carry their weight; h holds; q quits."
+    ),
     Question.ENGAGE: "Match the leaders to the followers and stand clear. Enter engages; h holds; q quits.",
     Question.CLEAR_FAULT: (
         "Stand clear. Enter clears the fault, which switches tripped motors on again; h holds; q quits."
@@ -127,10 +131,11 @@ class _Prompts:
         except RefusedError as error:
             click.echo(str(error), err=True)
         said, said_mono_s = "", 0.0
-        while (arms := self._station.status().arms).state in MOVING:
-            if arms.reason != said and time.monotonic() - said_mono_s > _PROGRESS_INTERVAL_S:
-                said, said_mono_s = arms.reason, time.monotonic()
-                click.echo(f"{said} h holds.", err=True)
+        while (arms := self._station.status().arms).state in MOVING or leaders_are_switching(arms):
+            news = f"{arms.reason} h holds." if arms.state in MOVING else " ".join(arms.warnings)
+            if news != said and time.monotonic() - said_mono_s > _PROGRESS_INTERVAL_S:
+                said, said_mono_s = news, time.monotonic()
+                click.echo(said, err=True)
             self._shift.advance(_POLL_S)
         return True
 

@@ -9,7 +9,7 @@ import click
 from goodtake.cli.console import json_option, progress_on_stderr, report, table, workspace_option
 from goodtake.cli.rig_incidents import incident, incidents
 
-_STEPS = ("zeros", "latency", "views")
+_STEPS = ("zeros", "leaders", "latency", "views")
 
 
 @click.group()
@@ -139,7 +139,8 @@ def calibrate(
 ) -> None:
     """Zero the arms' encoders, measure the cameras' latency and save their views.
 
-    You move the arms by hand. Only a DK1's grippers are ever driven, and it asks first.
+    You move the arms by hand. Only a DK1's grippers are ever driven, and powered leaders while they weigh
+    themselves. It asks first.
 
     To have each scene checked before its take, print `goodtake campaign mat`, and run this with
     `--only table`. It finds the table in a fixed camera from the mat's markers.

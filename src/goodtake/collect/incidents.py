@@ -93,7 +93,8 @@ class IncidentWriter:
         self._writer.finish()
 
     def _write(self, header: IncidentHeader, mono_ns: int, records: bytes) -> None:
-        ticks, content = np.frombuffer(records, tick_record(len(header.joint_names))), io.BytesIO()
+        record = tick_record(len(header.joint_names), self._info.leaders_have_torque)
+        ticks, content = np.frombuffer(records, record), io.BytesIO()
         np.savez_compressed(
             content,
             header=header.model_dump_json(),

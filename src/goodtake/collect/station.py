@@ -73,6 +73,10 @@ class Station:
         """Let time pass: step a simulated rig, or wait on a real one."""
         self._runner.advance(seconds)
 
+    def power_leaders(self) -> None:
+        """Switch the leaders' motors on, if the rig file powers them. They then slowly take their weight."""
+        self._runner.request(ArmRequest.POWER_LEADERS)
+
     def engage(self) -> None:
         """Switch the followers on if need be; they then align, ramp and follow."""
         self._runner.request(ArmRequest.ENGAGE)

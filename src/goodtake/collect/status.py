@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
+from goodtake.rigs.leaders.power import LeaderPower
 from goodtake.rigs.stop_reasons import StopCause, StopReason
 
 
@@ -49,6 +50,8 @@ class ArmsStatus:
     cause: StopCause | None = None
     """Why the arms hold or have a fault. While they are off, what would keep them from being engaged."""
     joint: str | None = None
+    leader_power: LeaderPower | None = None
+    """What the leaders' motors do, or None if the rig file does not power them."""
 
 
 @dataclass(frozen=True)

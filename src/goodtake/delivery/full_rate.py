@@ -15,11 +15,11 @@ import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
 from goodtake.base.errors import RefusedError
-from goodtake.datasets.extras.table import JOINT_LOG, STREAMS
+from goodtake.datasets.extras.table import JOINT_LOG, LEADER_TORQUE, STREAMS
 from goodtake.delivery.preparing import PreparedEpisode
 from goodtake.episodes.capture import Nanoseconds
 from goodtake.episodes.episode import Episode
-from goodtake.episodes.take_files import JOINT_SIGNALS
+from goodtake.episodes.take_files import FEEDBACK_SIGNALS, JOINT_SIGNALS
 
 FOLDER = "full_rate"
 
@@ -58,6 +58,8 @@ class FullRateLogs:
         if JOINT_LOG in self._extras:
             log = capture.joints
             signals = {name: getattr(log, name) for name in JOINT_SIGNALS}
+            if LEADER_TORQUE in self._extras:
+                signals |= {name: getattr(log, name) for name in FEEDBACK_SIGNALS}
             signals["measured_unix_ns"] = log.measured_mono_ns + capture.unix_minus_mono_ns
             append("joints", log.tick_mono_ns, signals, (joint.name for joint in recording.embodiment.joints))
         for name, sensor in capture.sensors.items() if STREAMS in self._extras else ():

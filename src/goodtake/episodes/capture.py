@@ -25,6 +25,13 @@ class JointLog:
     position_rad: NDArray[np.float32]
     velocity_rad_s: NDArray[np.float32]
     torque_nm: NDArray[np.float32]
+    leader_torque_nm: NDArray[np.float32] | None = None
+    """What the leaders' motors exerted. None if the leaders were limp."""
+    external_torque_nm: NDArray[np.float32] | None = None
+    """The followers' torque less their own weight, as the control loop estimated it for the leaders.
+
+    None if the leaders were limp. The same estimate can then be made from the other signals.
+    """
 
 
 @dataclass(frozen=True)

@@ -12,11 +12,11 @@ from goodtake.base.atomic_writes import publish, sha256_of
 from goodtake.base.errors import DamagedError, require_version
 from goodtake.episodes.episode import Ending, EpisodeKind, Subtask
 
-FORMAT_VERSION = 2
-"""The newest format of an episode that can be read. Version 2 added sensors' streams.
+FORMAT_VERSION = 3
+"""The newest format of an episode that can be read. Version 2 added sensors' streams, and 3 leaders' torques.
 
-Only an episode that has such a stream is written as version 2. An older goodtake then refuses it by name
-instead of dropping the stream, and still opens every other episode.
+An episode is written in the oldest version that can hold it. An older goodtake then refuses it by name
+instead of dropping a stream, and still opens every other episode.
 """
 VERSION_WITHOUT_SENSORS = 1
 MANIFEST = "episode.json"

@@ -13,6 +13,7 @@ from goodtake.episodes.episode import ACTION, SENSOR_FRESH_PREFIX, SENSOR_PREFIX
 from goodtake.episodes.manifest import EpisodeManifest
 from goodtake.episodes.sensor_rows import nearest_samples
 from goodtake.episodes.take_files import (
+    FEEDBACK_SIGNALS,
     FRAME_RECORD,
     FRESH,
     JOINT_SIGNALS,
@@ -40,7 +41,9 @@ def read_recorded(folder: Path, manifest: EpisodeManifest) -> Episode:
     embodiment = from_description(layout.embodiment)
     streams = video_streams_of(layout.cameras, folder)
     row_mono_ns = grid_mono_ns(layout.start_mono_ns, manifest.fps, manifest.rows)
-    joints = _joint_log(folder / JOINTS, len(embodiment.joints), row_mono_ns)
+    joints = _joint_log(
+        folder / JOINTS, tick_record(len(embodiment.joints), layout.leader_torque), row_mono_ns
+    )
     in_force = ticks_in_force(joints, row_mono_ns)
     state_rad = interpolate_to_rows(joints.measured_mono_ns, joints.position_rad, row_mono_ns)
     columns = {
@@ -104,12 +107,14 @@ def _cut_short(path: Path) -> DamagedError:
     return DamagedError(f"{path} is shorter than when it was sealed. Restore it from a backup.")
 
 
-def _joint_log(path: Path, joints: int, row_mono_ns: Nanoseconds) -> JointLog:
-    ticks = _read(path, tick_record(joints))
+def _joint_log(path: Path, record: np.dtype[np.void], row_mono_ns: Nanoseconds) -> JointLog:
+    ticks = _read(path, record)
     if len(row_mono_ns) and (not len(ticks) or ticks["tick_mono_ns"][-1] < row_mono_ns[-1]):
         raise _cut_short(path)
-    names = ("tick_mono_ns", "measured_mono_ns", *JOINT_SIGNALS)
-    return JointLog(**{name: np.ascontiguousarray(ticks[name]) for name in names})
+    names = ("tick_mono_ns", "measured_mono_ns", *JOINT_SIGNALS, *FEEDBACK_SIGNALS)
+    return JointLog(
+        **{name: np.ascontiguousarray(ticks[name]) for name in names if name in (record.names or ())}
+    )
 
 
 def _frame_log(path: Path, rows: int) -> FrameLog:

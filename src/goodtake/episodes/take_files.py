@@ -38,15 +38,17 @@ FRAME_RECORD = np.dtype(
 
 TICK_TIMING = ("tick_mono_ns", "due_mono_ns", "leader_mono_ns", "lost_replies")
 JOINT_SIGNALS = ("leader_rad", "commanded_rad", "position_rad", "velocity_rad_s", "torque_nm")
+FEEDBACK_SIGNALS = ("leader_torque_nm", "external_torque_nm")
+"""The further signals of a rig whose leaders exert torque."""
 _RECORDS_PER_READ = 1024
 
 type Records = NDArray[np.void]
 
 
-def tick_record(joints: int) -> np.dtype[np.void]:
+def tick_record(joints: int, leader_torque: bool = False) -> np.dtype[np.void]:
     """Return the record of one control tick in the joint log."""
     times = [(name, "<i8") for name in TICK_TIMING]
-    signals = [(name, "<f4", (joints,)) for name in JOINT_SIGNALS]
+    signals = [(name, "<f4", (joints,)) for name in (*JOINT_SIGNALS, *FEEDBACK_SIGNALS * leader_torque)]
     return np.dtype([*times, ("measured_mono_ns", "<i8", (joints,)), *signals])
 
 
@@ -135,10 +137,18 @@ class TakeLayout(BaseModel):
     unix_minus_mono_ns: int
     cameras: tuple[CameraLayout, ...]
     sensors: tuple[SensorLayout, ...] = ()
+    leader_torque: bool = False
+    """True if each tick's record ends with FEEDBACK_SIGNALS."""
+
+    @property
+    def format_version(self) -> int:
+        """The oldest format of an episode that can hold this take."""
+        return 3 if self.leader_torque else 2 if self.sensors else 1
 
     def as_stored(self) -> dict[str, Any]:
-        """Return the layout as JSON. Without sensors it has no key for them, as in format version 1."""
-        return self.model_dump(mode="json", exclude=set() if self.sensors else {"sensors"})
+        """Return the layout as JSON, with no key that its format version does not need."""
+        unused = {key for key in ("sensors", "leader_torque") if not getattr(self, key)}
+        return self.model_dump(mode="json", exclude=unused)
 
 
 class JournalEntry(BaseModel):

@@ -1,16 +1,26 @@
-"""A rig's calibration file: encoder zeros, camera latencies, reference views and the table's plane.
+"""A rig's calibration file: encoder zeros, leaders' weights, camera latencies, views and the table's plane.
 
 `rig calibrate` writes it in a folder beside the rig file, and every episode keeps a copy.
 """
 
 import json
 from pathlib import Path
+from typing import Annotated, Any
 
-from pydantic import AwareDatetime, BaseModel, ConfigDict, ValidationError
+from pydantic import (
+    AwareDatetime,
+    BaseModel,
+    ConfigDict,
+    Field,
+    SerializerFunctionWrapHandler,
+    ValidationError,
+    model_serializer,
+)
 
 from goodtake.base.atomic_writes import write_atomically
 from goodtake.base.errors import DamagedError, require_version
 from goodtake.rigs.cameras.interface import CameraInfo
+from goodtake.robots.kinematics import Vector
 from goodtake.tabletop.plane import TablePlane
 
 FORMAT_VERSION = 1
@@ -30,6 +40,18 @@ class EncoderZeros(_Record):
     """The buses and ports as the rig file named them, since zeros belong to one set of arms."""
     followers_rad: tuple[float, ...]
     leaders_rad: tuple[float, ...]
+
+
+class LeaderWeight(_Record):
+    """A powered leader's masses and friction, as it measured them while it held itself up."""
+
+    measured_at: AwareDatetime
+    zero_rad: tuple[float, ...]
+    """The zeros with which it was weighed. With any others it must be weighed again."""
+    links: tuple[tuple[float, Vector], ...] = Field(min_length=7, max_length=7)
+    """Each link's mass in kg and its centre in metres, as in a `GravityModel`."""
+    friction_scales: tuple[Annotated[float, Field(ge=0, le=3)], ...] = Field(min_length=8, max_length=8)
+    """Each joint's friction, as a share of the maker's figures."""
 
 
 class CameraLatency(_Record):
@@ -66,6 +88,12 @@ class Calibration(_Record):
     latencies: dict[str, CameraLatency] = {}
     views: dict[str, ReferenceView] = {}
     table: TableCalibration | None = None
+    leader_weights: dict[str, LeaderWeight] = {}
+    """By each powered leader's bus."""
+
+    @model_serializer(mode="wrap")
+    def _without_unused_weights(self, serialize: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        return {key: value for key, value in serialize(self).items() if value or key != "leader_weights"}
 
     def latency_ms(self, camera: CameraInfo) -> float | None:
         """Return a camera's latency, or None unless it was measured at its present size and rate."""

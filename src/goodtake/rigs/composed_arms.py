@@ -3,11 +3,13 @@
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from itertools import accumulate, pairwise
+from typing import Any
 
 import numpy as np
 
 from goodtake.base.errors import GoodtakeError
 from goodtake.rigs.interface import Follower, FollowerSample, Leader, LeaderSample
+from goodtake.rigs.leaders.power import LeaderMotors
 from goodtake.rigs.wire.wiring import REAL_WIRING, Wiring
 from goodtake.robots.kinematics import Floats
 
@@ -45,6 +47,14 @@ class ComposedArms:
             )
         self.followers, self._leaders, self._refusal = followers, leaders, refusal
         self._follower_spans, self._leader_spans = _spans(followers), _spans(leaders)
+        self.leader_motors: list[LeaderMotors] = [each for each in leaders if isinstance(each, LeaderMotors)]
+        """The motors of the leaders that can carry their own weight."""
+        self._feeling: list[tuple[Any, slice]] = [
+            (each, span)
+            for each, span in zip(leaders, self._leader_spans, strict=True)
+            if getattr(each, "feedback_gain", 0)
+        ]
+        self.gives_feedback = bool(self._feeling)
         self._command_rad: Floats | None = None
         """The latest command, or None if there has been none since the followers were last switched."""
         self._wiring, self._commanded_mono_ns = wiring, 0
@@ -59,12 +69,33 @@ class ComposedArms:
 
     def read_leaders(self) -> LeaderSample:
         samples = [leader.read() for leader in self._leaders]
+        torque_nm = None
+        if any(sample.torque_nm is not None for sample in samples):
+            torque_nm = np.concatenate(
+                [
+                    np.zeros(len(each.position_rad)) if each.torque_nm is None else each.torque_nm
+                    for each in samples
+                ]
+            )
         return LeaderSample(
             min(sample.captured_mono_ns for sample in samples),
             np.concatenate([sample.position_rad for sample in samples]),
             " ".join(sample.problem for sample in samples if sample.problem) or None,
             tuple(warning for sample in samples for warning in sample.warnings),
+            torque_nm,
         )
+
+    def feel(self, external_nm: Floats) -> None:
+        """Give each leader that can push back the external torque on its follower's joints."""
+        for leader, span in self._feeling:
+            leader.feel(external_nm[span])
+
+    def switch_leaders(self, switch: Callable[[Callable[[], None]], None]) -> None:
+        """Run a slow step on the leaders' motors, which is given the means to keep all others fed."""
+        try:
+            switch(self._keep_holding)
+        finally:
+            self._await_fresh_samples()
 
     def resume_leaders(self) -> None:
         """Get the leaders ready to lead, because a person has asked to engage.
@@ -149,11 +180,13 @@ class ComposedArms:
             self._wiring.sleep(0.002)
 
     def _keep_holding(self) -> None:
-        """Repeat the followers' targets, so that waiting for one device does not time the motors out."""
+        """Repeat every motor's command, so that waiting for one device does not time the others out."""
         if (now_ns := self._wiring.now_mono_ns()) - self._commanded_mono_ns > _HOLD_EVERY_S * 1e9:
             self._commanded_mono_ns = now_ns
             for follower in self.followers:
                 follower.hold()
+            for motors in self.leader_motors:
+                motors.hold()
 
 
 def _spans(parts: Sequence[Leader | Follower]) -> list[slice]:

@@ -5,12 +5,14 @@ from functools import cached_property
 
 import numpy as np
 
-from goodtake.rigs.calibration import Calibration, EncoderZeros
+from goodtake.rigs.calibration import Calibration, EncoderZeros, LeaderWeight
 from goodtake.rigs.cameras.drivers import make_camera
 from goodtake.rigs.cameras.interface import Camera
 from goodtake.rigs.composed_arms import ComposedArms
 from goodtake.rigs.interface import Leader, RigInfo
+from goodtake.rigs.leaders.openarm import OpenArmLeaderSettings, arm_led_by
 from goodtake.rigs.leaders.zeroed import ZeroedLeader
+from goodtake.rigs.powered_leader import PoweredOpenArmLeader
 from goodtake.rigs.schema.rig import FollowerSlot, LeaderSlot, RigFile
 from goodtake.rigs.sensors.interface import Sensor
 from goodtake.rigs.wire.wiring import REAL_WIRING, Wiring
@@ -42,6 +44,7 @@ class FileRig:
             limits=file.rig_limits,
             keeps_arms_apart=file.keeps_arms_apart,
             prerecorded_cameras=tuple(name for name, each in file.cameras.items() if each.plays_a_file),
+            leaders_have_torque=any(slot.settings.has_torque for slot in self.leader_slots),
         )
 
     @cached_property
@@ -76,6 +79,13 @@ class FileRig:
             return "The rig file now names other arms than those that were zeroed."
         return "The arms have never been zeroed."
 
+    def weight_of(self, slot: LeaderSlot) -> LeaderWeight | None:
+        """Return a leader's weight, or None unless it was weighed with the zeros that it has now."""
+        weight = next(filter(None, map(self.calibration.leader_weights.get, slot.addresses)), None)
+        return (
+            weight if weight and self.zeros and weight.zero_rad == self.zeros.leaders_rad[slot.span] else None
+        )
+
     def arms(self) -> ComposedArms:
         if (zeros := self.zeros) is None:
             return self.unzeroed_arms()
@@ -102,11 +112,21 @@ class FileRig:
 
     def _compose(self, followers_rad: Floats, leaders_rad: Floats, refusal: str | None) -> ComposedArms:
         followers = [self.file.make_follower(slot, followers_rad[slot.span]) for slot in self.follower_slots]
-        leaders = [self._leader(slot, leaders_rad[slot.span]) for slot in self.leader_slots]
+        leaders = [self._leader(slot, leaders_rad[slot.span], not refusal) for slot in self.leader_slots]
         return ComposedArms(followers, leaders, refusal, wiring=self.wiring)
 
-    def _leader(self, slot: LeaderSlot, zero_rad: Floats) -> Leader:
-        leader = slot.settings.leader(
-            slot.label, slot.joints, self.info.embodiment, self.info.control_rate_hz, slot.wiring
-        )
-        return ZeroedLeader(leader, zero_rad) if slot.settings.zero_pose else leader
+    def _leader(self, slot: LeaderSlot, zero_rad: Floats, is_zeroed: bool) -> Leader:
+        settings, embodiment = slot.settings, self.info.embodiment
+        if is_zeroed and isinstance(settings, OpenArmLeaderSettings) and settings.powered:
+            chain, transport = arm_led_by(slot.joints, embodiment).chain, settings.transport(slot.wiring)
+            return PoweredOpenArmLeader(
+                transport,
+                slot.label,
+                slot.joints,
+                zero_rad,
+                chain,
+                self.weight_of(slot),
+                settings.force_feedback,
+            )
+        leader = settings.leader(slot.label, slot.joints, embodiment, self.info.control_rate_hz, slot.wiring)
+        return ZeroedLeader(leader, zero_rad) if settings.zero_pose else leader

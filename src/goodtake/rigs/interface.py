@@ -30,6 +30,8 @@ class LeaderSample:
     """Why the sample is stale or not to be trusted, naming arm and joint. The arms then hold."""
     warnings: tuple[str, ...] = ()
     """Sentences for the operator about what looks wrong, but is no reason to stop the arms."""
+    torque_nm: Floats | None = None
+    """What the leader's motors exert on each joint, if it has any. See `RigInfo.leaders_have_torque`."""
 
 
 class BusFault(str):
@@ -63,6 +65,9 @@ class Leader(Protocol):
     loop's thread. A leader gets a lost link back by itself: that is safe, since the followers wait for a
     person before they follow again. A method that is given `while_waiting` must call it every few
     milliseconds for as long as it waits, or the followers' motors time out and the arms fall.
+
+    A leader that can push back also has a `feedback_gain` above 0, and a method `feel(external_nm)`. On
+    every tick that gets the world's torque on each of its follower's joints, or zeros while feedback is off.
     """
 
     joints: Sequence[Joint]
@@ -239,6 +244,8 @@ class RigInfo:
     """Whether commands are kept from bringing two arms' links together, where the kinematics are known."""
     is_twin: bool = False
     """True for a built-in twin. That marks its takes as simulated, and skips no question."""
+    leaders_have_torque: bool = False
+    """True if takes keep the leaders' `torque_nm`, and the external torque beside it."""
 
     @property
     def marks_takes_simulated(self) -> bool:

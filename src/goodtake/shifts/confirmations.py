@@ -10,6 +10,7 @@ from enum import Enum, StrEnum, auto
 
 from goodtake.base.errors import RefusedError
 from goodtake.collect.status import ArmsStatus, ArmState
+from goodtake.rigs.leaders.power import LeaderPower
 from goodtake.rigs.stop_reasons import StopCause
 from goodtake.shifts.rig_thread import RigThread
 from goodtake.shifts.take_cycle import AnyCycle
@@ -21,6 +22,10 @@ QUESTION_LIFETIME_S = 30
 class Question(StrEnum):
     """What a person is asked to confirm."""
 
+    POWER_LEADERS = auto()
+    """Switch the leaders' motors on. It is asked in place of ENGAGE until they carry their weight."""
+    POWER_TO_TAKE_OVER = auto()
+    """The same in place of TAKE_OVER, for which another pedal asks."""
     ENGAGE = auto()
     START_POLICY = auto()
     TAKE_OVER = auto()
@@ -46,9 +51,12 @@ class Destination(Enum):
 
 _PARKING_TO_LEAVE = (Question.PARK_AND_LEAVE, Question.PARK_AND_LEAVE_BY_PEDAL)
 _ONLY_IN_A_FAULT = (Question.CLEAR_FAULT, Question.LEAVE_WITH_FAULT)
+_POWER_FIRST = {Question.ENGAGE: Question.POWER_LEADERS, Question.TAKE_OVER: Question.POWER_TO_TAKE_OVER}
+_IN_A_TRIAL = (Question.TAKE_OVER, Question.POWER_TO_TAKE_OVER)
 _CANNOT_BE_CLEARED = (StopCause.SWITCH_OFF_FAILED, StopCause.CONTROL_PROCESS_LOST)
 
 MOVES: Mapping[Question, Callable[[AnyCycle], object]] = {
+    **dict.fromkeys(_POWER_FIRST.values(), lambda cycle: cycle.station.power_leaders()),
     Question.ENGAGE: lambda cycle: cycle.station.engage(),
     Question.START_POLICY: lambda cycle: cycle.start(),
     Question.TAKE_OVER: lambda cycle: cycle.take_over(),
@@ -67,7 +75,22 @@ def question_before_following(arms: ArmsStatus) -> Question | None:
     if arms.state is ArmState.FAULT:
         return Question.CLEAR_FAULT
     is_tripped = arms.state is ArmState.OFF and arms.cause is StopCause.MOTOR_FAULT
-    return Question.CLEAR_WHILE_OFF if is_tripped else Question.ENGAGE
+    if is_tripped:
+        return Question.CLEAR_WHILE_OFF
+    return Question.POWER_LEADERS if leaders_need_power(arms) else Question.ENGAGE
+
+
+def leaders_need_power(arms: ArmsStatus) -> bool:
+    """True if the rig file powers the leaders, and they do not carry their weight."""
+    return arms.leader_power is not None and not arms.leader_power.carries_weight
+
+
+def leaders_are_switching(arms: ArmsStatus) -> bool:
+    """True while powered leaders take their weight, or sink in order to switch off after the followers."""
+    if arms.cause is StopCause.CONTROL_PROCESS_LOST:
+        return False
+    is_sinking = arms.leader_power in (LeaderPower.SINKING, LeaderPower.DAMPED)
+    return arms.leader_power is LeaderPower.RISING or (is_sinking and arms.state is ArmState.OFF)
 
 
 def can_be_parked(arms: ArmsStatus) -> bool:
@@ -84,7 +107,8 @@ def warning_on_leaving(rig_name: str, arms: ArmsStatus) -> str | None:
     """Return what to tell a person who leaves the rig, or None if its arms are switched off."""
     the_arms, taken_back = f"The arms of '{rig_name}'", "Recording on that rig again takes them back."
     if arms.state is ArmState.OFF:
-        return None
+        are_on = arms.leader_power not in (None, LeaderPower.OFF)
+        return f"The leaders of '{rig_name}' now sink, and switch off once they rest." if are_on else None
     if arms.cause is StopCause.SWITCH_OFF_FAILED:
         return f"{the_arms} did not all switch off. {arms.reason}"
     if arms.cause is StopCause.CONTROL_PROCESS_LOST:
@@ -123,6 +147,8 @@ class Confirmations[Cycle: AnyCycle]:
             if arms and arms.state is ArmState.FAULT:
                 raise RefusedError("Arms with a fault cannot be parked.")
             return
+        if arms and leaders_need_power(arms):
+            question = _POWER_FIRST.get(question, question)
         self._open(question)
         if self._cycle.rig.info.simulated:
             self.confirm()
@@ -175,6 +201,8 @@ class Confirmations[Cycle: AnyCycle]:
         is_leaving = self._leaving_question or self._leaves_once_parked
         if not (is_leaving and self._thread.is_settled and (arms := self._arms())):
             return
+        if arms.state is ArmState.OFF and leaders_are_switching(arms) and leaders_need_power(arms):
+            return  # So that a motor which does not confirm switching off is still seen.
         question, self._leaving_question = self._leaving_question, None
         if arms.state is ArmState.OFF or (question and self._cycle.rig.info.simulated):
             self._thread.close()
@@ -193,7 +221,7 @@ class Confirmations[Cycle: AnyCycle]:
             time.monotonic() - self._asked_mono_s > QUESTION_LIFETIME_S
             or (has_changed and (is_fault or is_unasked_hold(arms)))
             or (self.question is not Question.RELEASE and is_fault != (self.question in _ONLY_IN_A_FAULT))
-            or (self._cycle.state.mid_take and self.question is not Question.TAKE_OVER)
+            or (self._cycle.state.mid_take and self.question not in _IN_A_TRIAL)
         ):
             self.cancel()
 

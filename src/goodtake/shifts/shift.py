@@ -24,6 +24,7 @@ from goodtake.qa.findings import describe_error
 from goodtake.rigs.cell import Cell
 from goodtake.rigs.interface import Rig
 from goodtake.shifts.rehearsal import Rehearsal
+from goodtake.shifts.confirmations import leaders_are_switching, leaders_need_power
 from goodtake.shifts.scene_check import SceneChecker, find_table_camera
 from goodtake.shifts.sealed_takes import TakeOutcome, catch_up, change_ending, enter_strays, enter_take
 from goodtake.shifts.take_cycle import STEP_S, CycleState, Phase, SceneSetup, TakeCycle, WrongPhaseError
@@ -206,7 +207,11 @@ class Shift(TakeCycle[ShiftState, TakeOutcome]):
         return self.simulator is None or super().needs_time or (bool(self.scene) and self._is_returning)
 
     def engage(self) -> None:
-        """Make the followers follow, and wait until they do."""
+        """Make the followers follow, and wait until they do. Only simulated leaders are powered unasked."""
+        if self.rig.info.simulated and leaders_need_power(self.station.status().arms):
+            self.station.power_leaders()
+            while leaders_are_switching(self.station.status().arms):
+                self.station.advance(STEP_S)
         self.station.engage()
         self.station.wait_for(ArmState.FOLLOW, timeout_s=_ENGAGE_TIMEOUT_S)
 

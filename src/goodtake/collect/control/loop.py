@@ -11,13 +11,17 @@ from enum import StrEnum
 import numpy as np
 
 from goodtake.base.errors import GoodtakeError, RefusedError
+from goodtake.collect.control.feedback import FeedbackFader
+from goodtake.collect.control.leader_power import PoweredLeaders
 from goodtake.collect.control.policy_targets import POLICY_TIMEOUT_S, PolicyTarget, TargetInterpolator
 from goodtake.collect.control.safety import ENGAGED, SafetyStateMachine
 from goodtake.collect.status import OPERATORS_HOLD, ArmsStatus, ArmState, StopEvent
 from goodtake.episodes.take_files import tick_record
+from goodtake.rigs.composed_arms import ComposedArms
 from goodtake.rigs.interface import Arms, LeaderSample, RigInfo
 from goodtake.rigs.stop_reasons import StopCause, StopReason
-from goodtake.robots.kinematics import Box
+from goodtake.robots.external_torque import ExternalTorqueModel
+from goodtake.robots.kinematics import Box, Floats
 
 INCIDENT_HISTORY_S = 5.0
 """How much of the joint log is kept with each hold or fault."""
@@ -35,6 +39,7 @@ class ArmRequest(StrEnum):
     CLEAR_FAULT = "clear_fault"
     BOUND = "bound"
     STEER = "steer"
+    POWER_LEADERS = "power_leaders"
 
 
 type Detail = Box | PolicyTarget | StopReason | None
@@ -52,7 +57,14 @@ class ControlLoop:
     def __init__(self, info: RigInfo, arms: Arms, clock: Callable[[], int]) -> None:
         self._arms, self._clock, self._embodiment = arms, clock, info.embodiment
         self._policy: TargetInterpolator | None = None
-        self._record = np.zeros(1, tick_record(len(info.embodiment.joints)))
+        self._record = np.zeros(1, tick_record(len(info.embodiment.joints), info.leaders_have_torque))
+        self._records_torques = info.leaders_have_torque
+        self._composed = composed = arms if isinstance(arms, ComposedArms) else None
+        self._leaders = PoweredLeaders(composed.leader_motors if composed else ())
+        self._fader = FeedbackFader(info) if composed and composed.gives_feedback else None
+        self._no_torque_nm: Floats = np.zeros(len(info.embodiment.joints))
+        self._external = ExternalTorqueModel(info.embodiment)
+        self._seen_since_mono_ns = 0
         self._ticks_mono_ns: deque[int] = deque(maxlen=max(2, round(info.control_rate_hz)))
         self._recent_records: deque[bytes] = deque(maxlen=round(INCIDENT_HISTORY_S * info.control_rate_hz))
         self._stops: deque[tuple[StopEvent, bytes]] = deque(maxlen=_MAX_UNCOLLECTED_STOPS)
@@ -71,6 +83,11 @@ class ControlLoop:
     def is_commanding(self) -> bool:
         """True if the motors are meant to be on."""
         return self._safety.is_commanding
+
+    @property
+    def leaders_are_on(self) -> bool:
+        """True if a powered leader's motors are meant to be on."""
+        return self._leaders.are_on
 
     @property
     def silent_for_s(self) -> float:
@@ -99,7 +116,12 @@ class ControlLoop:
                 self._switch_off()
         except Exception as error:
             self.fault(f"The arms' driver failed to send: {error!r}.")
+        external_nm = self._no_torque_nm
+        if self._fader or self._records_torques:
+            external_nm = self._external.estimate_nm(follower.position_rad, follower.torque_nm)
+        self._drive_leaders(external_nm, now)
         self._ticks_mono_ns.append(now)
+        leader_nm = self._no_torque_nm if self._leader.torque_nm is None else self._leader.torque_nm
         self._record[0] = (
             now,
             due_mono_ns,
@@ -111,6 +133,7 @@ class ControlLoop:
             follower.position_rad,
             follower.velocity_rad_s,
             follower.torque_nm,
+            *((leader_nm, external_nm) if self._records_torques else ()),
         )
         self._recent_records.append(record := self._record.tobytes())
         self._keep_stops()
@@ -135,8 +158,10 @@ class ControlLoop:
                 self.hold(detail if isinstance(detail, StopReason) else OPERATORS_HOLD)
             case ArmRequest.PARK:
                 self._safety.park(self._follower, self._clock())
+                self._leaders.lower()
             case ArmRequest.RELEASE:
-                if not self._switch_off():
+                self._leaders.lower()
+                if not self._switch_off() or not self._note_left_on(self._leaders.retry_switch_off()):
                     raise GoodtakeError(self._safety.reason)
             case ArmRequest.CLEAR_FAULT:
                 self._clear_fault()
@@ -144,6 +169,12 @@ class ControlLoop:
                 self._safety.bound(detail if isinstance(detail, Box) else None)
             case ArmRequest.STEER:
                 self._steer(detail if isinstance(detail, PolicyTarget) else None)
+            case ArmRequest.POWER_LEADERS:
+                self._power_leaders()
+
+    def lower_leaders(self) -> None:
+        """Have powered leaders damp and give their weight back, as when nobody watches them."""
+        self._leaders.lower()
 
     def hold(self, trouble: StopReason) -> None:
         """Hold the arms for this reason, if they are following or parking."""
@@ -156,11 +187,19 @@ class ControlLoop:
     def status(self) -> ArmsStatus:
         safety, follower, ticks = self._safety, self._follower, self._ticks_mono_ns
         left_on = safety.health.left_on(follower) if safety.state is ArmState.OFF else ()
+        faded = (self._fader.warning,) if self._fader and self._fader.warning else ()
         return ArmsStatus(
             state=safety.state,
             reason=safety.reason,
             since_mono_ns=safety.since_mono_ns,
-            warnings=(*safety.health.warnings(follower), *safety.warnings, *self._leader.warnings, *left_on),
+            warnings=(
+                *safety.health.warnings(follower),
+                *safety.warnings,
+                *self._leader.warnings,
+                *left_on,
+                *self._leaders.warnings,
+                *faded,
+            ),
             leader_rad=tuple(self._leader.position_rad.tolist()),
             position_rad=tuple(follower.position_rad.tolist()),
             temperature_c=tuple(follower.temperature_c.tolist()),
@@ -168,7 +207,60 @@ class ControlLoop:
             rate_hz=(len(ticks) - 1) * 1e9 / max(ticks[-1] - ticks[0], 1) if ticks else 0.0,
             cause=safety.trouble.cause if safety.trouble else None,
             joint=safety.trouble.joint if safety.trouble else None,
+            leader_power=self._leaders.power,
         )
+
+    def _power_leaders(self) -> None:
+        if not self._composed or not self._composed.leader_motors:
+            raise RefusedError("This rig has no powered leaders. Set `powered_leaders = true` in its file.")
+        if self.state not in (ArmState.OFF, ArmState.HOLD):
+            raise RefusedError(
+                f"The leaders are powered only while the arms are off or holding. {self._safety.reason}"
+            )
+        now, health = self._read(), self._safety.health
+        if trouble := health.follower_problem(self._follower, now) or health.leader_problem(
+            self._leader, now
+        ):
+            raise RefusedError(trouble.reason)
+        self._composed.switch_leaders(self._leaders.power_on)
+        self._seen_since_mono_ns = self.since_mono_ns
+
+    def _drive_leaders(self, external_nm: Floats, now_mono_ns: int) -> None:
+        """Give the leaders their feedback and their torques, and lower them if the rig has failed."""
+        safety, leaders = self._safety, self._leaders
+        if self._fader and self._composed:
+            if self.state is ArmState.FOLLOW and self._policy is None:
+                felt_nm = self._fader.faded(external_nm, self._leader, self._follower, now_mono_ns)
+            else:
+                self._fader.switch_off()
+                felt_nm = self._no_torque_nm
+            try:
+                self._composed.feel(felt_nm)
+            except Exception as error:
+                self.fault(f"A leader's driver failed to feed back: {error!r}.")
+        if not leaders.are_on:
+            return
+        # A hold keeps its cause after the leaders have been powered again, so only a new one lowers them.
+        is_new, self._seen_since_mono_ns = self.since_mono_ns != self._seen_since_mono_ns, self.since_mono_ns
+        if (
+            safety.trouble
+            and safety.trouble.cause.is_the_rigs
+            and (is_new or self.state is not ArmState.HOLD)
+        ):
+            leaders.lower()
+        if trouble := leaders.drive():
+            if self.state in ENGAGED:
+                self.hold(trouble)
+            elif not any(stop.trouble.cause is trouble.cause for stop in safety.stops):
+                safety.stops.append(StopEvent(trouble, self.state, now_mono_ns))
+        if not self.is_commanding:
+            self._note_left_on(leaders.switch_off_once_at_rest())
+
+    def _note_left_on(self, unconfirmed: str | None) -> bool:
+        """Latch a fault if a leader's motor did not confirm switching off, and return whether all did."""
+        if unconfirmed:
+            self._safety.fail_to_switch_off(f"A leader may still be on. {unconfirmed}", self._clock())
+        return not unconfirmed
 
     def _keep_stops(self) -> None:
         if self._safety.stops:

@@ -83,6 +83,7 @@ class ControlServer:
     def _listen(self) -> None:
         if self.asked_to_end:
             self.asked_to_end, self._ending = False, True
+            self._loop.lower_leaders()
             with suppress(GoodtakeError):  # Arms with a fault cannot be trusted to move, so they hold.
                 self._loop.request(ArmRequest.PARK)
         if self._station is None:
@@ -107,7 +108,7 @@ class ControlServer:
         try:
             request = ArmRequest(message["request"])
             self._loop.request(request, _detail_of(request, message["detail"]))
-            self._ending &= request is not ArmRequest.ENGAGE
+            self._ending &= request not in (ArmRequest.ENGAGE, ArmRequest.POWER_LEADERS)
         except GoodtakeError as refusal:
             error = str(refusal)
         except Exception as failure:
@@ -168,8 +169,11 @@ class ControlServer:
     def _hold(self, reason: str) -> None:
         if not self._ending:
             self._loop.hold(StopReason(StopCause.STATION_LOST, reason))
+        self._loop.lower_leaders()
         self._loop.request(ArmRequest.STEER, None)
 
     def _should_exit(self, now_mono_ns: int) -> bool:
         unwanted = self._ending or (self._station is None and now_mono_ns > self._stay_until_mono_ns)
+        if self._loop.leaders_are_on and not self._loop.is_commanding:
+            return False  # They switch off once they have sunk.
         return unwanted and (not self._loop.is_commanding or self._loop.silent_for_s > _NOTHING_TO_HOLD_S)

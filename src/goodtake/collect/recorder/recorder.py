@@ -18,7 +18,7 @@ from goodtake.collect.recorder.sensor_feed import SensorFeed
 from goodtake.collect.recorder.take import OpenTake
 from goodtake.collect.status import ArmsStatus, StopEvent
 from goodtake.episodes import disk_space
-from goodtake.episodes.manifest import FORMAT_VERSION, VERSION_WITHOUT_SENSORS, EpisodeManifest, Provenance
+from goodtake.episodes.manifest import EpisodeManifest, Provenance
 from goodtake.episodes.sensor_rows import max_offset_ns
 from goodtake.episodes.take_files import CameraLayout, Records, TakeLayout, tick_record, video_streams_of
 from goodtake.rigs.interface import Rig, sensors_of
@@ -54,7 +54,7 @@ class Recorder:
         self.take: OpenTake | None = None
         self.incidents = IncidentWriter(rig.info, root, threaded=live)
         self._info, self._root, self._live = rig.info, root, live
-        self._record = tick_record(len(rig.info.embodiment.joints))
+        self._record = tick_record(len(rig.info.embodiment.joints), rig.info.leaders_have_torque)
         self._recent_batches: deque[tuple[bytes, int]] = deque(maxlen=_BATCHES_KEPT)
         self._frames_while_starting: list[tuple[str, TimedFrame]] | None = None
         self._recent_samples = {
@@ -189,9 +189,10 @@ class Recorder:
             unix_minus_mono_ns=unix_minus_mono_ns,
             cameras=self._cameras,
             sensors=tuple(feed.layout for feed in self.sensor_feeds),
+            leader_torque=info.leaders_have_torque,
         )
         return EpisodeManifest(
-            format_version=FORMAT_VERSION if layout.sensors else VERSION_WITHOUT_SENSORS,
+            format_version=layout.format_version,
             id=take_id,
             provenance=provenance,
             started_at=datetime.fromtimestamp((grid.start_mono_ns + unix_minus_mono_ns) / 1e9, UTC),

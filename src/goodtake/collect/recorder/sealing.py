@@ -128,7 +128,9 @@ def _final_manifest(folder: Path) -> EpisodeManifest:
     grid, journal = FrameGrid(layout.start_mono_ns, draft.fps), read_journal(folder / JOURNAL)
     stop = next((entry for entry in journal if entry.kind == "stop"), None)
     ticks = _read_log(
-        folder / JOINTS, tick_record(len(from_description(layout.embodiment).joints)), TICK_TIMING
+        folder / JOINTS,
+        tick_record(len(from_description(layout.embodiment).joints), layout.leader_torque),
+        TICK_TIMING,
     )
     streams = video_streams_of(layout.cameras, folder)
     frames = {stream.name: _read_log(stream.frame_log, FRAME_RECORD) for stream in streams}

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from goodtake.base.errors import RefusedError
 
 JOINT_LOG, STREAMS, INTRINSICS, FAILURES = "joint-log", "streams", "intrinsics", "failures"
+LEADER_TORQUE = "leader-torque"
 NEEDS_A_WORKSPACE = (JOINT_LOG, STREAMS, INTRINSICS, FAILURES)
 """What only `export` can add, since a dataset no longer has it."""
 
@@ -51,6 +52,14 @@ _TABLE = (
         None,
         "signal.leader has the leaders' positions, before the safety limits made actions of them.",
         column="signal.leader",
+    ),
+    Extra(
+        LEADER_TORQUE,
+        None,
+        "signal.leader_torque is what the leaders' motors exerted: their own weight, and any feedback. "
+        "A DK1's is its trigger's, worked out from the current that was asked for. With the joint log, "
+        "full_rate/joints.parquet has it too, beside the external torque that the control loop estimated.",
+        column="signal.leader_torque",
     ),
     Extra(
         JOINT_LOG,

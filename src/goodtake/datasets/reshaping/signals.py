@@ -121,6 +121,28 @@ def leader(episode: Episode, reading: SourceJoints) -> Column:
     return _column(values, reading, joints, "pos", meanings)
 
 
+def leader_torque(episode: Episode, reading: SourceJoints) -> Column:
+    """Return what the leaders' motors exerted."""
+    if episode.capture is None or (torque_nm := episode.capture.joints.leader_torque_nm) is None:
+        raise RefusedError(
+            "--with leader-torque needs episodes recorded with powered leaders or grip feedback."
+        )
+    joints = _positions(reading)
+    values = torque_nm[ticks_in_force(episode.capture.joints, episode.capture.row_mono_ns)]
+    meanings = (
+        replace(
+            each,
+            what="leader's motor torque",
+            quantity=Quantity.EFFORT,
+            unit=_NEWTON_METRES,
+            unit_read_from=ReadFrom.EMBODIMENT,
+            zero="no torque",
+        )
+        for each in _meanings(episode, joints)
+    )
+    return _column(values.astype(float), reading, joints, "torque", meanings)
+
+
 def _positions(reading: SourceJoints) -> list[int]:
     if all(reading.dimensions[STATE][at].is_gripper for at in reading.positions):
         raise RefusedError(f"--with needs the positions of an arm's joints, and {STATE} holds none.")

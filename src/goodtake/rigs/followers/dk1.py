@@ -14,7 +14,7 @@ from goodtake.rigs.composed_arms import CUT_THE_POWER
 from goodtake.rigs.followers.damiao_arm import DamiaoArm
 from goodtake.rigs.followers.dk1_impedance import GUARD_SHARE_OF_LIMIT, MAKERS_KD, MAKERS_KP, Dk1Impedance
 from goodtake.rigs.interface import Follower
-from goodtake.rigs.leaders.dk1 import Dk1LeaderSettings
+from goodtake.rigs.leaders.dk1 import Dk1LeaderSettings, GripFeedbackGain
 from goodtake.rigs.limits import Limits
 from goodtake.rigs.schema.arms import OneOrTwoArmsFile
 from goodtake.rigs.schema.rig import FollowerSlot
@@ -78,7 +78,9 @@ class Dk1File(OneOrTwoArmsFile):
     kp: _Six[Annotated[float, Field(gt=0, le=MAX_KP)]] = MAKERS_KP
     kd: _Six[Annotated[float, Field(gt=0, le=MAX_KD)]] = MAKERS_KD
     gravity_share: float = Field(1.0, ge=0, le=1.3)
+    grip_feedback: GripFeedbackGain = 0.0
     default_limits = DK1_LIMITS
+    leader_keys = ("grip_feedback",)
     zero_pose = DK1_ZERO_POSE
 
     @property
@@ -95,7 +97,7 @@ class Dk1File(OneOrTwoArmsFile):
             raise KeyMistakeError("A DK1 is the same on either side. Remove this line", "arm", "side")
 
     def makers_leader(self, address: str) -> Dk1LeaderSettings:
-        return Dk1LeaderSettings(driver="dk1", port=address)
+        return Dk1LeaderSettings(driver="dk1", port=address, grip_feedback=self.grip_feedback)
 
     @property
     def rig_limits(self) -> Limits:

@@ -3,19 +3,19 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from math import inf, radians
-from typing import Annotated
+from typing import Annotated, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from goodtake.base.toml_file import KeyMistakeError
 from goodtake.rigs.followers.damiao_arm import DamiaoArm
 from goodtake.rigs.followers.squeezing import GripSqueeze
 from goodtake.rigs.leaders.ker import KerAddress, KerSettings
-from goodtake.rigs.leaders.openarm import OpenArmLeaderSettings
+from goodtake.rigs.leaders.openarm import FeedbackGain, OpenArmLeaderSettings
 from goodtake.rigs.leaders.settings import LeaderSettings
 from goodtake.rigs.limits import FOLLOWING_ERROR_RAD, Limits
 from goodtake.rigs.schema.arms import OneOrTwoArmsFile
-from goodtake.rigs.schema.rig import FollowerSlot
+from goodtake.rigs.schema.rig import FollowerSlot, LeaderSlot
 from goodtake.rigs.wire import damiao
 from goodtake.rigs.wire.can_transports import CanInterface, SocketCanTransport
 from goodtake.rigs.wire.damiao import MAX_KD, MAX_KP, CanFrame, ControlMode, Register
@@ -50,7 +50,10 @@ class OpenArmFile(OneOrTwoArmsFile):
     kd: _Eight[Annotated[float, Field(gt=0, le=MAX_KD)]] = (2.75, 2.5, 2, 2, 0.7, 0.6, 0.5, 0.2)
     gravity_share: float = Field(1.0, ge=0, le=1.3)
     grip_nm: float = Field(2.0, gt=0, le=5)
+    powered_leaders: bool = False
+    force_feedback: FeedbackGain = 0.0
     default_limits = OPENARM_LIMITS
+    leader_keys = ("powered_leaders", "force_feedback")
     zero_pose = OPENARM_ZERO_POSE
 
     @property
@@ -64,7 +67,24 @@ class OpenArmFile(OneOrTwoArmsFile):
             raise KeyMistakeError('Say side = "left" or "right": their joints turn differently', "arm")
 
     def makers_leader(self, address: str) -> OpenArmLeaderSettings:
-        return OpenArmLeaderSettings(driver="openarm", bus=address, can_interface=self.can_interface)
+        if self.force_feedback and not self.powered_leaders:
+            raise KeyMistakeError(
+                "Only powered leaders can push back. Add powered_leaders = true", "force_feedback"
+            )
+        return OpenArmLeaderSettings(
+            driver="openarm",
+            bus=address,
+            can_interface=self.can_interface,
+            powered=self.powered_leaders,
+            force_feedback=self.force_feedback,
+        )
+
+    @model_validator(mode="after")
+    def _require_stable_leaders(self) -> Self:
+        for slot in self.slots():
+            if isinstance(slot, LeaderSlot) and isinstance(slot.settings, OpenArmLeaderSettings):
+                slot.settings.require_stable(self.kp, self.control_rate_hz)
+        return self
 
     def shared_leader(self) -> tuple[str, LeaderSettings] | None:
         if self.ker and self.leader:

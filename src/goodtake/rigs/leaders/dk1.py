@@ -3,8 +3,10 @@
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from math import pi, tau
+from typing import Annotated
 
 import numpy as np
+from pydantic import Field
 
 from goodtake.base.errors import GoodtakeError, import_extra
 from goodtake.rigs.driver_settings import Address
@@ -15,19 +17,36 @@ from goodtake.rigs.wire.wiring import REAL_WIRING, Wiring
 from goodtake.rigs.zero_pose import DK1_ZERO_POSE
 from goodtake.robots.dk1 import GRIPPER_TRAVEL_RAD
 from goodtake.robots.embodiment import Embodiment, Joint
+from goodtake.robots.kinematics import Floats
 
 _BAUD = 1_000_000
 _IDS = range(1, 8)
 _TRIGGER_ID = 7
 _TRIGGER_RELEASED_TICKS, _TRIGGER_PULLED_TICKS = 2280, 1670
 _TICKS_PER_TURN = 4096
-_MODE, _CURRENT_LIMIT, _TORQUE, _GOAL_POSITION, _POSITION = 11, 38, 64, 116, 132
+_MODE, _CURRENT_LIMIT, _TORQUE, _GOAL_CURRENT, _GOAL_POSITION, _POSITION = 11, 38, 64, 102, 116, 132
+_SPRING_MA, _MOST_MA = 100, 300
+"""The trigger's current as a plain spring, which is the maker's, and under the firmest grip."""
+_MA_PER_GRIP_NM = 200
+_CURRENT_STEP_MA = 5
+"""The least change of current that is worth a packet."""
+_GRIP_SMOOTHING_S = 0.1
+_RESEND_NS = 100_000_000
+"""How often the current is sent unchanged, since nothing acknowledges it."""
+_NM_PER_MA = 0.146e-3
+"""An XL330-M077 stalls at 0.215 Nm and 1.47 A."""
 _SPRING = (  # address, bytes, value
     (_TORQUE, 1, 0),
     (_MODE, 1, 5),
-    (_CURRENT_LIMIT, 2, 100),
+    (_CURRENT_LIMIT, 2, _SPRING_MA),
     (_TORQUE, 1, 1),
     (_GOAL_POSITION, 4, _TRIGGER_RELEASED_TICKS),
+)
+_SPRING_WITH_FEEDBACK = (
+    *_SPRING[:2],
+    (_CURRENT_LIMIT, 2, _MOST_MA),
+    (_GOAL_CURRENT, 2, _SPRING_MA),
+    *_SPRING[3:],
 )
 _REPLY_BYTES, _ACKNOWLEDGEMENT_BYTES = 15, 11
 _REFUSALS = 0x7F
@@ -38,12 +57,20 @@ _CONNECT_TIMEOUT_S = 0.6
 _WRITE_TIMEOUT_S = 0.1
 _TRIES = 3
 
+type GripFeedbackGain = Annotated[float, Field(ge=0, le=1)]
+"""At 1, a grip of 1 Nm makes the trigger three times as hard to pull."""
+
 
 class Dk1LeaderSettings(LeaderSettings):
-    """The settings of a DK1 leader: its serial port."""
+    """The settings of a DK1 leader: its serial port, and how much of the grip its trigger feeds back."""
 
     port: Address
+    grip_feedback: GripFeedbackGain = 0.0
     zero_pose = DK1_ZERO_POSE
+
+    @property
+    def has_torque(self) -> bool:
+        return bool(self.grip_feedback)
 
     @property
     def addresses(self) -> tuple[str, ...]:
@@ -56,7 +83,7 @@ class Dk1LeaderSettings(LeaderSettings):
     def leader(
         self, label: str, joints: Sequence[Joint], embodiment: Embodiment, rate_hz: float, wiring: Wiring
     ) -> Leader:
-        return Dk1Leader(self.port, label, joints, wiring)
+        return Dk1Leader(self.port, label, joints, wiring, self.grip_feedback)
 
 
 class Dk1Leader(Leader):
@@ -65,8 +92,17 @@ class Dk1Leader(Leader):
     It asks on one tick and reads on a later one, since the SDK spins while it waits for a silent servo.
     """
 
-    def __init__(self, port: str, label: str, joints: Sequence[Joint], wiring: Wiring = REAL_WIRING) -> None:
-        self.joints, self._wiring = joints, wiring
+    def __init__(
+        self,
+        port: str,
+        label: str,
+        joints: Sequence[Joint],
+        wiring: Wiring = REAL_WIRING,
+        feedback_gain: float = 0.0,
+    ) -> None:
+        self.joints, self._wiring, self.feedback_gain = joints, wiring, feedback_gain
+        self._wanted_ma, self._sent_ma = float(_SPRING_MA), _SPRING_MA
+        self._felt_mono_ns = self._sent_mono_ns = 0
         self._sdk = import_extra("dynamixel_sdk", "hardware")
         self._packets = self._sdk.PacketHandler(2.0)
         self._address = port
@@ -100,9 +136,18 @@ class Dk1Leader(Leader):
             cause = error.strerror or error
             self._problem = f"The {self._label}'s port {self._address} has failed: {cause}."
         stale = self._wiring.now_mono_ns() - self._captured_mono_ns > STALE_NS
-        return LeaderSample(
-            self._captured_mono_ns, self._position_rad, (self._problem or None) if stale else None
-        )
+        problem, torque_nm = (self._problem or None) if stale else None, None
+        if self.feedback_gain:
+            torque_nm = np.zeros(len(_IDS))
+            torque_nm[-1] = -_NM_PER_MA * self._sent_ma * (self._is_sprung and self._position_rad[-1] > 0)
+        return LeaderSample(self._captured_mono_ns, self._position_rad, problem, torque_nm=torque_nm)
+
+    def feel(self, external_nm: Floats) -> None:
+        """Stiffen the trigger by what the follower's gripper squeezes with. It only ever pushes open."""
+        now_ns = self._wiring.now_mono_ns()
+        share, self._felt_mono_ns = min((now_ns - self._felt_mono_ns) / 1e9 / _GRIP_SMOOTHING_S, 1), now_ns
+        current_ma = _SPRING_MA + _MA_PER_GRIP_NM * self.feedback_gain * max(-float(external_nm[-1]), 0)
+        self._wanted_ma += share * (min(current_ma, _MOST_MA) - self._wanted_ma)
 
     def engage(self, while_waiting: Callable[[], None]) -> None:
         """Power the trigger's servo as a spring. That moves it, so it is not done on connecting."""
@@ -113,7 +158,8 @@ class Dk1Leader(Leader):
             _REPLY_TIMEOUT_NS / 1e9
         )  # A position on its way would pass for an acknowledgement.
         self._asked_mono_ns = None
-        if not all(self._write_trigger(*setting, while_waiting) for setting in _SPRING):
+        spring = _SPRING_WITH_FEEDBACK if self.feedback_gain else _SPRING
+        if not all(self._write_trigger(*setting, while_waiting) for setting in spring):
             raise GoodtakeError(
                 f"The {self._label}'s trigger (id 7) on {self._address} does not take its settings. "
                 "Check the leader's power and cable."
@@ -123,12 +169,30 @@ class Dk1Leader(Leader):
     def close(self) -> None:
         self._serial.close()
 
+    @property
+    def _is_sprung(self) -> bool:
+        return self._sprung_at_opening == self._serial.times_opened
+
+    def _send_current(self) -> None:
+        """Send the trigger's goal current if it is due, as a sync write, which no servo answers."""
+        current_ma, now_ns = (
+            round(self._wanted_ma / _CURRENT_STEP_MA) * _CURRENT_STEP_MA,
+            self._wiring.now_mono_ns(),
+        )
+        if current_ma != self._sent_ma or now_ns - self._sent_mono_ns > _RESEND_NS:
+            self._port.is_using = False
+            entry = [_TRIGGER_ID, *current_ma.to_bytes(2, "little")]
+            self._packets.syncWriteTxOnly(self._port, _GOAL_CURRENT, 2, entry, len(entry))
+            self._sent_ma, self._sent_mono_ns = current_ma, now_ns
+
     def _exchange(self) -> None:
         if self._asked_mono_ns is not None:
             whole = self._port.getBytesAvailable() >= _REPLY_BYTES * len(_IDS)
             if not whole and self._wiring.now_mono_ns() - self._asked_mono_ns < _REPLY_TIMEOUT_NS:
                 return
             self._take_replies(self._asked_mono_ns)
+        if self.feedback_gain and self._is_sprung:
+            self._send_current()  # Only now, while no servo is talking on the one wire.
         self._port.is_using = False
         self._asked_mono_ns = self._wiring.now_mono_ns()
         self._request.txPacket()

@@ -22,6 +22,11 @@ class LeaderSettings(DriverSettings):
     def addresses(self) -> tuple[str, ...]:
         """The buses and ports that the leader uses. They are locked, so that no two recorders share one."""
 
+    @property
+    def has_torque(self) -> bool:
+        """True if the leader's samples have `torque_nm`, which its rig's takes then keep."""
+        return False
+
     def require_fit(self, joints: Sequence[Joint], embodiment: Embodiment) -> None:
         """Raise ValueError, with the reason, if this device cannot lead these joints of this robot."""
 

@@ -18,7 +18,7 @@ class ZeroedLeader(Leader):
     """
 
     def __init__(self, leader: Leader, zero_rad: Floats) -> None:
-        self.joints = leader.joints
+        self.joints, self.feedback_gain = leader.joints, getattr(leader, "feedback_gain", 0.0)
         self._leader, self._zero_rad = leader, np.array(zero_rad, dtype=float)
         self._may_have_lost_turns = True
 
@@ -37,6 +37,9 @@ class ZeroedLeader(Leader):
 
     def engage(self, while_waiting: Callable[[], None]) -> None:
         self._leader.engage(while_waiting)
+
+    def feel(self, external_nm: Floats) -> None:
+        self._leader.feel(external_nm)  # type: ignore[attr-defined]
 
     def close(self) -> None:
         self._leader.close()

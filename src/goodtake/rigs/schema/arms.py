@@ -68,6 +68,8 @@ class ArmsFile(RigFile):
 
     default_limits: ClassVar[Limits]
     """The robot's limits, which `[limits]` can only narrow. A single arm has those of the first."""
+    leader_keys: ClassVar[tuple[str, ...]] = ()
+    """The keys that `makers_leader` passes on, and that therefore reach no leader with a table of its own."""
 
     @abstractmethod
     def makers_leader(self, address: str) -> LeaderSettings:
@@ -152,6 +154,17 @@ class ArmsFile(RigFile):
                 if (owner := owners.setdefault(device, slot.keys)) != slot.keys:
                     message = f"{address} is already the {' '.join(owner)}: each arm has its own"
                     raise KeyMistakeError(message, *slot.keys)
+        return self
+
+    @model_validator(mode="after")
+    def _require_leader_keys_used(self) -> Self:
+        for key in self.leader_keys:
+            if getattr(self, key) and not all(isinstance(arm.leader, str) for arm in self._arms().values()):
+                raise KeyMistakeError(
+                    f'{key} is for the maker\'s leaders, given as leader = "ADDRESS". '
+                    "A leader with a table takes its settings there",
+                    key,
+                )
         return self
 
     @model_validator(mode="after")

@@ -11,6 +11,7 @@ from goodtake.rigs.interface import FollowerSample, LeaderSample, Rig
 from goodtake.rigs.setup.guard_checks import check_guards
 from goodtake.rigs.setup.passive_recording import connected, ticks
 from goodtake.rigs.setup.result import RigCheckResult
+from goodtake.rigs.setup.weighing import powered_slots
 from goodtake.rigs.stepped import clock_of
 from goodtake.rigs.stop_reasons import StopCause, StopReason
 from goodtake.rigs.wire import encoder_zero
@@ -47,6 +48,7 @@ def check_arms(rig: Rig) -> tuple[list[RigCheckResult], Floats | None]:
         results += _wrong_zeros(rig, followers, leaders)
         warnings = (*health.warnings(followers), *leaders.warnings, *health.left_on(followers))
         results += [RigCheckResult("arms", "warn", warning) for warning in warnings]
+    results += _unweighed_leaders(rig)
     parts = arms.followers if isinstance(arms, ComposedArms) else ()
     if any(isinstance(part, LeRobotFollower) and not part.can_switch_off for part in parts):
         message = "LeRobot gives no way to switch this robot's motors off, so park and release leave them on."
@@ -70,6 +72,16 @@ def _result_of(trouble: StopReason) -> RigCheckResult:
             "arms", "warn", trouble.reason, "Clear the fault at the station before you engage."
         )
     return RigCheckResult("arms", "fail", trouble.reason)
+
+
+def _unweighed_leaders(rig: Rig) -> list[RigCheckResult]:
+    """Return a failure for each leader that is to be powered, and whose weight is not known."""
+    advice = f"Run `goodtake rig calibrate {rig.info.name} --only leaders`."
+    return [
+        RigCheckResult("arms", "fail", f"The {slot.label} has not been weighed since it was zeroed.", advice)
+        for slot in powered_slots(rig)
+        if isinstance(rig, FileRig) and rig.zeros and not rig.weight_of(slot)
+    ]
 
 
 def _wrong_zeros(rig: Rig, followers: FollowerSample, leaders: LeaderSample) -> list[RigCheckResult]:

@@ -1,4 +1,4 @@
-"""Runs the steps of `rig calibrate`: encoder zeros, camera latency, reference views and the table's plane."""
+"""Runs the steps of `rig calibrate`: zeros, leaders' weights, camera latency, views and the table's plane."""
 
 from collections.abc import Collection
 from dataclasses import dataclass, replace
@@ -24,9 +24,10 @@ from goodtake.rigs.setup.passive_recording import PassiveRecording, connected, w
 from goodtake.rigs.setup.prompter import CalibrationPrompter
 from goodtake.rigs.setup.table import LAY_THE_MAT, calibrate_table
 from goodtake.rigs.setup.views import save_view
+from goodtake.rigs.setup.weighing import powered_slots, weigh_leaders
 from goodtake.rigs.setup.zeroing import measure_zeros, require_limp
 
-STEPS = ("zeros", "latency", "views")
+STEPS = ("zeros", "leaders", "latency", "views")
 """The steps that are done unless others are chosen. The step `table` needs a printed mat."""
 NUDGING_S = 15.0
 """How long a person moves the followers about while the cameras' latency is measured."""
@@ -61,6 +62,10 @@ def calibrate(
     if "zeros" in steps and isinstance(rig, FileRig) and rig.needs_zeros:
         calibration = save(zeros=measure_zeros(rig, prompter, keep_motor_zeros))
         rig = replace(rig, calibration=calibration)
+    if "leaders" in steps and isinstance(rig, FileRig) and powered_slots(rig):
+        calibration = save(leader_weights=weigh_leaders(rig, prompter))
+    elif set(steps) == {"leaders"}:
+        problems.append("No leader was weighed: the rig file powers none. Set `powered_leaders = true`.")
     if "table" in steps and not rig.cameras():
         problems.append("The table was not calibrated: the rig has no camera.")
     if rig.cameras() and {"latency", "views", "table"} & set(steps):

@@ -12,13 +12,15 @@ _MAX_BEYOND_LIMIT_RAD = radians(20)
 """How far past a joint's limit a reading can be true. An arm cannot be pushed further."""
 
 
+def plausible_range_rad(joint: Joint) -> tuple[float, float]:
+    """Return the lowest and the highest reading of a joint that can be true."""
+    return joint.lower_rad - _MAX_BEYOND_LIMIT_RAD, joint.upper_rad + _MAX_BEYOND_LIMIT_RAD
+
+
 def implausible(joints: Sequence[Joint], position_rad: Floats) -> list[int]:
     """Return the indices of the joints that read so far past a limit that their zero must be wrong."""
-    return [
-        index
-        for index, (joint, angle) in enumerate(zip(joints, position_rad, strict=True))
-        if not joint.lower_rad - _MAX_BEYOND_LIMIT_RAD <= angle <= joint.upper_rad + _MAX_BEYOND_LIMIT_RAD
-    ]
+    readings = enumerate(zip(map(plausible_range_rad, joints), position_rad, strict=True))
+    return [index for index, ((low_rad, high_rad), angle) in readings if not low_rad <= angle <= high_rad]
 
 
 def whole_turns_rad(joints: Sequence[Joint], position_rad: Floats) -> Floats:

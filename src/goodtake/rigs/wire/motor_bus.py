@@ -3,10 +3,11 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from math import isfinite
+from operator import attrgetter
 
 from goodtake.base.errors import GoodtakeError
 from goodtake.rigs.wire import damiao
-from goodtake.rigs.wire.can_transports import CanQueueFullError, CanTransport
+from goodtake.rigs.wire.can_transports import STALE_NS, CanQueueFullError, CanTransport
 from goodtake.rigs.wire.damiao import CanFrame, FieldRanges, MotorCommand, MotorState, Register
 
 _REPLY_TIMEOUT_S = 0.15
@@ -100,6 +101,14 @@ class MotorBus:
         if idle:
             self._wait(self.motors, lambda motor: not motor.awaited, _BRIEF_WAIT_S)
         self._asked_since_poll = False
+
+    def silence(self) -> tuple[int, str | None]:
+        """Return the time of the oldest motor's state, and a sentence if that is too long ago."""
+        oldest = min(self.motors, key=attrgetter("state_mono_ns"))
+        if self.wiring.now_mono_ns() - oldest.state_mono_ns <= STALE_NS:
+            return oldest.state_mono_ns, None
+        cause = self.failure or f"{oldest.name} (id {oldest.id}) gave no answer"
+        return oldest.state_mono_ns, f"The {self.label}'s {cause}."
 
     def refresh(self) -> None:
         """Wait for every motor's present state."""

@@ -9,6 +9,7 @@ from goodtake.rigs.cameras.interface import Camera
 from goodtake.rigs.composed_arms import ComposedArms
 from goodtake.rigs.file_rig import FileRig
 from goodtake.rigs.rig_file import parse_rig_file
+from goodtake.rigs.setup.weighing import stock_weights
 from goodtake.rigs.stepped import SteppedRig
 from goodtake.rigs.wire.wiring import SerialLink, Wiring
 from goodtake.sim.emulators.can_wire import CanWire
@@ -55,7 +56,8 @@ def twin_file_rig(name: str, make: TwinMake, wiring: Wiring, settings: str = "",
     arms = (f'[{side}]\nfollower = "{side}-follower"\nleader = "{side}-leader"' for side in SIDES)
     text = "\n".join([f'robot = "{make.robot}"', make.settings, settings, *arms, tables])
     rig = FileRig(name, parse_rig_file(text, f"The rig file of {name}"), Calibration(), wiring)
-    return replace(rig, calibration=Calibration(zeros=exact_zeros(rig)))
+    rig = replace(rig, calibration=Calibration(zeros=exact_zeros(rig)))
+    return replace(rig, calibration=Calibration(zeros=rig.zeros, leader_weights=stock_weights(rig)))
 
 
 class SteppedTwin(SteppedRig):

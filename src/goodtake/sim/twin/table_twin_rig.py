@@ -6,7 +6,9 @@ from functools import cached_property
 
 import numpy as np
 
-from goodtake.rigs.calibration import EncoderZeros
+from goodtake.rigs.calibration import EncoderZeros, LeaderWeight
+from goodtake.rigs.schema.rig import LeaderSlot
+from goodtake.rigs.setup.weighing import stock_weights
 from goodtake.rigs.file_rig import FileRig
 from goodtake.rigs.interface import RigInfo
 from goodtake.robots.embodiment import Embodiment
@@ -42,6 +44,9 @@ class TableTwinRig(FileRig):
     @property
     def zeros(self) -> EncoderZeros:
         return exact_zeros(self)
+
+    def weight_of(self, slot: LeaderSlot) -> LeaderWeight | None:
+        return super().weight_of(slot) or stock_weights(self).get(slot.addresses[0])
 
 
 def exact_zeros(rig: FileRig) -> EncoderZeros:

@@ -8,7 +8,12 @@ from goodtake.collect.status import ArmsStatus, ArmState, StationStatus, TakeSta
 from goodtake.episodes.episode import Ending
 from goodtake.qa.findings import Verdict
 from goodtake.rigs.stop_reasons import StopCause
-from goodtake.shifts.confirmations import Question, is_unasked_hold, question_before_following
+from goodtake.shifts.confirmations import (
+    Question,
+    is_unasked_hold,
+    leaders_need_power,
+    question_before_following,
+)
 from goodtake.shifts.sealed_takes import TakeOutcome
 from goodtake.shifts.shift import Shift, ShiftState
 from goodtake.shifts.take_cycle import MOVING, Phase, SceneSetup
@@ -79,7 +84,15 @@ def _yes_or_cancel(label: str) -> PedalActions:
 
 # The pedal that asks a question never confirms it, so a stuck pedal moves nothing. The right pedal asks and
 # the middle one confirms, except for a take-over, which the middle one asks for.
+_POWER = BannerContent(
+    "POWER?", VIOLET, "The leaders' motors will switch on, and take their weight.",
+    "Hold each leader still for 3 s, with your face clear of it.", _yes_or_cancel("Yes, power"),
+)  # fmt: skip
 QUESTIONS = {
+    Question.POWER_LEADERS: _POWER,
+    Question.POWER_TO_TAKE_OVER: replace(
+        _POWER, pedals=(HOLD_AND_CANCEL, CANCEL, PedalAction("Yes, power", "confirm"))
+    ),
     Question.ENGAGE: BannerContent(
         "ENGAGE?", VIOLET, "The followers will move to the leaders.",
         "Stand clear of the followers, and hold the leaders in the same pose.", _yes_or_cancel("Yes, engage"),
@@ -320,9 +333,10 @@ def _between_takes(state: ShiftState, status: StationStatus, is_scripted: bool) 
         return tripped
     if arms.state is not ArmState.FOLLOW:
         advice = first_warning(status) or "Set the scene, then engage the arms."
+        engage = ENGAGE._replace(label="Power leaders…") if leaders_need_power(arms) else ENGAGE
         if arms.state is ArmState.OFF:
-            return BannerContent("ARMS OFF", MUTED, arms.reason, advice, (HOLD, _SKIP, ENGAGE))
-        content = BannerContent("HOLD", WARN, arms.reason, advice, (HOLD, None, ENGAGE), cue=SoundCue.DISCARD)
+            return BannerContent("ARMS OFF", MUTED, arms.reason, advice, (HOLD, _SKIP, engage))
+        content = BannerContent("HOLD", WARN, arms.reason, advice, (HOLD, None, engage), cue=SoundCue.DISCARD)
         return with_more(content, "Park, skip, leave…", PARK, _SKIP, LEAVE, RELEASE)
     if state.scene_doubts:
         return _doubted(state.scene_doubts, is_scripted)
