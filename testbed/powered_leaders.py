@@ -18,10 +18,12 @@ from goodtake.sim.twin.bodies import PlantErrors
 from goodtake.sim.twin.makes import OPENARM_TWIN
 from goodtake.sim.twin.plant import TwinPlant
 from goodtake.sim.twin.stepped import SteppedTwin, SteppedWiring, twin_file_rig
+from goodtake.sim.world import PhysicsWorld
 
 POWERED = "powered_leaders = true"
 LEFT, RIGHT = slice(0, 7), slice(8, 15)
 TICK_S = 0.005
+HANGING_RAD = np.zeros(16)
 _MIRROR = np.array([-1, -1, -1, 1, -1, -1, -1, -1])
 _WEIGHING_POSES_DEG = ((0, 5, 0, 90, 0, 0, 0), (45, 5, 0, 30, 40, 20, 30), (10, 45, 30, 80, -30, -20, -20))
 
@@ -74,10 +76,12 @@ def use_weights(twin, attribute, leader_weights):
 
 
 @contextmanager
-def connected(root, errors=None, settings=POWERED, leader_weights=None, pose_rad=START_RAD):
+def connected(root, errors=None, settings=POWERED, leader_weights=None, pose_rad=START_RAD, spoil=None):
     """Yield a plant, whose arms are all off and in someone's hands, and its station."""
     plant = TwinPlant(OPENARM_TWIN, pose_rad, errors or PlantErrors())
     plant.supporting_hands.hold_at(pose_rad)
+    if spoil:
+        spoil(plant)
     twin = SteppedTwin(plant, settings)
     if leader_weights is not None:
         use_weights(twin, "_rig", leader_weights)
@@ -85,12 +89,25 @@ def connected(root, errors=None, settings=POWERED, leader_weights=None, pose_rad
         yield plant, station
 
 
-def power(plant, station):
-    """Power the leaders. The hands relax as the motors take the weight, and expect none afterwards."""
+def put_leaders_at(plant, pose_rad):
+    """Put the leaders straight into a pose, in the hands. It saves the seconds of moving them there."""
+    plant.leaders = PhysicsWorld(Scene(), SimSettings(), pose_rad, plant.leaders.robot)
+    plant.leading_hands.hold_at(pose_rad)
+    plant.advance(0.001)
+
+
+def power(plant, station, seconds_back=1.5):
+    """Power the leaders while they hang, and then lead them back. The hands no longer expect any weight."""
+    pose_rad = plant.leading_hands.target_rad.copy()
+    put_leaders_at(plant, HANGING_RAD)
+    plant.leading_hands.let_go()
     station.power_leaders()
     while station.status().arms.leader_power is LeaderPower.RISING:
-        plant.leading_hands.weight_share = max(plant.leading_hands.weight_share - 0.025, 0)
         station.advance(0.05)
+    plant.leading_hands.weight_share = 0.0
+    plant.leading_hands.hold_at(plant.leaders.position_rad)
+    move_hands(plant, station, pose_rad, seconds_back)
+    station.advance(0.4)
 
 
 def follow(plant, station):
@@ -181,3 +198,33 @@ def leader_speeds_rad_s(plant, station, seconds):
         station.advance(TICK_S)
         speeds_rad_s.append(np.abs(plant.leaders.velocity_rad_s[RIGHT]).max())
     return np.array(speeds_rad_s)
+
+
+def shift_zero(plant, motor, degrees):
+    """Make a leader's encoder read wrongly, as after another program has zeroed it."""
+    plant.leader_motors[motor].encoder_offset_rad = np.radians(degrees)
+
+
+def swap_leaders(plant):
+    wires = plant.wires
+    wires["left-leader"], wires["right-leader"] = wires["right-leader"], wires["left-leader"]
+
+
+def knock(plant, station):
+    """Jerk the right hand by 3° at every joint for 50 ms, to set off whatever can ring."""
+    target_rad = plant.leading_hands.target_rad.copy()
+    plant.leading_hands.hold_at(target_rad[RIGHT] + np.radians(3), RIGHT)
+    station.advance(0.05)
+    plant.leading_hands.hold_at(target_rad)
+
+
+def pushing_force_n(world):
+    """The net force between the arms, with what they hold, and everything else."""
+    held = {prop.name for prop in world.scene.props if prop.mass_kg and world.holders(prop.name)}
+    others = {"world", *(prop.name for prop in world.scene.props)} - held
+    # A grip's two fingers are on one side of this line with what they hold, so squeezing does not count.
+    forces_n = [
+        contact_forces_n(world, lambda *names, way=way: names[way] in others and names[1 - way] not in others)
+        for way in (0, 1)
+    ]
+    return forces_n[0].sum(axis=0) - forces_n[1].sum(axis=0)

@@ -46,7 +46,7 @@ _END_OF_INPUT = (b"", b"\x04")
 _ENDINGS = {"": Ending.COMPLETE, "d": Ending.DISCARDED, "f": Ending.FAILED, None: Ending.INTERRUPTED}
 _QUESTIONS = {
     Question.POWER_LEADERS: (
-        "Hold each leader still. Enter switches their motors on, to carry their weight; h holds; q quits."
+        "Let the leaders hang. Enter switches their motors on, to carry their weight; h holds; q quits."
     ),
     Question.ENGAGE: "Match the leaders to the followers and stand clear. Enter engages; h holds; q quits.",
     Question.CLEAR_FAULT: (

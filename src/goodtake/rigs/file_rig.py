@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import ClassVar
 
 import numpy as np
 
@@ -27,6 +28,8 @@ class FileRig:
     file: RigFile
     calibration: Calibration
     wiring: Wiring = REAL_WIRING
+    leaders_must_hang: ClassVar[bool] = True
+    """Whether a leader is powered only while it hangs."""
 
     @cached_property
     def info(self) -> RigInfo:
@@ -127,6 +130,7 @@ class FileRig:
                 chain,
                 self.weight_of(slot),
                 settings.force_feedback,
+                self.leaders_must_hang,
             )
         leader = settings.leader(slot.label, slot.joints, embodiment, self.info.control_rate_hz, slot.wiring)
         return ZeroedLeader(leader, zero_rad) if settings.zero_pose else leader

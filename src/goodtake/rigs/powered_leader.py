@@ -25,8 +25,10 @@ RISE_S, SINK_S = 2.0, 3.0
 _FREEING_S = 0.5
 """How long the damping takes to go once the weight is carried."""
 _MAX_TRAVEL_WHILE_RISING_RAD = radians(15)
-_RUNAWAY_SHARE = 1.5
-"""The share of its top speed at which a joint has outrun its brake."""
+_PLUMB_JOINTS = (0, 1, 3)
+"""The shoulder's two joints and the elbow, which gravity pulls to zero."""
+_MAX_OUT_OF_PLUMB_RAD = radians(12)
+"""How far from zero friction and a cable may leave them."""
 _CONTACT_DAMPING_S = 0.5
 """How long the damping for a contact outlasts it, so that it also covers bouncing."""
 _LONGEST_TICK_S = 0.05
@@ -41,7 +43,8 @@ class PoweredOpenArmLeader(LeaderMotors, Leader):
     """An OpenArm leader with gravity and friction compensation. It is limp until `power_on`.
 
     `weight` is None if the leader has not been weighed, and it then refuses to be powered. `feedback_gain` is
-    the share of its follower's external torque that it exerts.
+    the share of its follower's external torque that it exerts. With `must_hang` it is powered only while it
+    reads as hanging. It then needs no torque, and gravity itself has confirmed its zeros.
     """
 
     def __init__(
@@ -53,10 +56,11 @@ class PoweredOpenArmLeader(LeaderMotors, Leader):
         chain: KinematicChain,
         weight: LeaderWeight | None,
         feedback_gain: float,
+        must_hang: bool,
     ) -> None:
         self.joints, self.feedback_gain = joints, feedback_gain
         self._law = LeaderCompensation(chain, weight)
-        self._is_weighed = weight is not None
+        self._is_weighed, self._must_hang = weight is not None, must_hang
         self._arm = DamiaoArm(transport, label, joints, self._law, zero_rad, MOTOR_TIMEOUT_S)
         self._bus, self._now_mono_ns = self._arm.bus, transport.wiring.now_mono_ns
         self._position_rad: Floats = np.zeros(len(joints))
@@ -112,6 +116,8 @@ class PoweredOpenArmLeader(LeaderMotors, Leader):
         self._bus.while_waiting = while_waiting
         self._arm.clear_faults()
         self._arm.check_ready()
+        if self._must_hang:
+            self._require_hanging()
         try:
             self._arm.enable()
             self._arm.finish_enable()
@@ -166,6 +172,15 @@ class PoweredOpenArmLeader(LeaderMotors, Leader):
         self.power, self._law.support_share = LeaderPower.OFF, 0.0
         self._arm.disable()
 
+    def _require_hanging(self) -> None:
+        position_rad = self._arm.position_rad()
+        for at in _PLUMB_JOINTS:
+            if abs(position_rad[at]) > _MAX_OUT_OF_PLUMB_RAD:
+                raise RefusedError(
+                    f"{self._bus.name(self._bus.motors[at])} reads {degrees(position_rad[at]):.0f}°. Let the "
+                    "leader hang straight down. If it does, its zero is wrong: run `goodtake rig calibrate`."
+                )
+
     def _reason_to_drop(self) -> StopReason | None:
         """Return why the computed weight cannot be trusted, so that none of it may be applied any longer."""
         if self._silence:
@@ -177,7 +192,7 @@ class PoweredOpenArmLeader(LeaderMotors, Leader):
             if not low_rad <= angle_rad <= high_rad:
                 reading = encoder_zero.wrong_zero_message(self._bus.label, self.joints[at], angle_rad)
                 return self._trouble(at, f"{reading} Run `goodtake rig calibrate`.")
-            if speed_rad_s > _RUNAWAY_SHARE * MAX_SPEED_RAD_S[at]:
+            if speed_rad_s > MAX_SPEED_RAD_S[at]:
                 what = f"{self._bus.name(motor)} turned at {degrees(speed_rad_s):.0f}°/s, which is too fast."
                 return self._trouble(at, f"{what} {_WRONG_MODEL}", StopCause.LEADER_JUMPED)
         if self.power is LeaderPower.RISING:

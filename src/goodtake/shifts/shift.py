@@ -23,8 +23,8 @@ from goodtake.episodes.video import Image
 from goodtake.qa.findings import describe_error
 from goodtake.rigs.cell import Cell
 from goodtake.rigs.interface import Rig
-from goodtake.shifts.rehearsal import Rehearsal
 from goodtake.shifts.confirmations import leaders_are_switching, leaders_need_power
+from goodtake.shifts.rehearsal import Rehearsal
 from goodtake.shifts.scene_check import SceneChecker, find_table_camera
 from goodtake.shifts.sealed_takes import TakeOutcome, catch_up, change_ending, enter_strays, enter_take
 from goodtake.shifts.take_cycle import STEP_S, CycleState, Phase, SceneSetup, TakeCycle, WrongPhaseError

@@ -54,7 +54,9 @@ class FeedbackFader:
         age_s = now_s - min(leader.captured_mono_ns, int(follower.captured_mono_ns.min())) / 1e9
         if max(age_s, tick_s) > _MAX_AGE_S or self._mean_period_s > _MAX_MEAN_PERIOD_S:
             self._pause(now_s + _PAUSE_AFTER_LATE_S, "the control loop or a bus runs late")
-        for name, swings, angle_rad in zip(self._names, self._swings, leader.position_rad.tolist(), strict=True):
+        for name, swings, angle_rad in zip(
+            self._names, self._swings, leader.position_rad.tolist(), strict=True
+        ):
             if swings.count(angle_rad, now_s) >= _SWINGS:
                 self._pause(now_s + _PAUSE_AFTER_OSCILLATION_S, f"leader {name} oscillates")
         if now_s < self._paused_until_s:

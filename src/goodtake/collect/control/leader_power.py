@@ -7,7 +7,7 @@ from goodtake.rigs.leaders.power import LeaderMotors, LeaderPower
 from goodtake.rigs.stop_reasons import StopCause, StopReason
 
 _NOTICES = {
-    LeaderPower.RISING: "The leaders are taking their weight. Hold them still.",
+    LeaderPower.RISING: "The leaders are taking their weight. Leave them still.",
     LeaderPower.SINKING: "The leaders are giving their weight back. Hold them, or let them sink.",
     LeaderPower.DAMPED: "The leaders are damped, and do not carry their weight.",
 }

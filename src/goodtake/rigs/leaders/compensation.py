@@ -16,11 +16,11 @@ MAX_TORQUE_NM = (16.0, 16.0, 7.0, 7.0, 1.5, 1.5, 1.5, 0.1)
 MAX_FEEDBACK_NM = (5.0, 5.0, 3.0, 3.0, 0.7, 0.7, 0.7, 0.0)
 """The most that a contact adds. It makes about 10 N at the hand of an outstretched arm."""
 MAX_SPEED_RAD_S = (2.0, 2.0, 3.3, 3.3, 6.3, 6.3, 6.3, 20.0)
-"""The speed at which a joint is braked with all its damping. The followers go no faster."""
+"""The followers' top speed. A leader's joint that gets there against its brake has run away."""
 FULL_KD = (5.0, 5.0, 4.0, 4.0, 0.6, 0.6, 0.6, 0.05)
 """The damping of a leader that brakes or sinks. The motors allow no more than 5."""
-_BRAKE_FROM_SHARE = 0.4
-"""The share of the top speed at which braking begins."""
+_BRAKE_FROM_SHARE, _FULL_BRAKE_SHARE = 0.35, 0.75
+"""The shares of the top speed at which braking begins, and at which it has all that damping."""
 MAX_FELT_KP = (35.0, 35.0, 35.0, 30.0, 5.0, 5.0, 5.0)
 """The most that the feedback's gain times the follower's stiffness may be."""
 _CONTACT_KD = (2.5, 2.5, 1.5, 1.5, 0.3, 0.3, 0.3, 0.0)
@@ -80,7 +80,9 @@ class LeaderCompensation:
         frames = []
         for at, motor in enumerate(motors):
             speed_rad_s, (coulomb_nm, viscous_nm_s) = motor.state.velocity_rad_s, self._friction[at]
-            braking = (abs(speed_rad_s) / MAX_SPEED_RAD_S[at] - _BRAKE_FROM_SHARE) / (1 - _BRAKE_FROM_SHARE)
+            braking = (abs(speed_rad_s) / MAX_SPEED_RAD_S[at] - _BRAKE_FROM_SHARE) / (
+                _FULL_BRAKE_SHARE - _BRAKE_FROM_SHARE
+            )
             damping = min(max(braking, self.damping_share), 1.0)
             friction_nm = coulomb_nm * tanh(speed_rad_s / _SLIDING_RAD_S) + viscous_nm_s * speed_rad_s
             torque_nm = self.support_share * weights_nm[at] + (1 - damping) * friction_nm

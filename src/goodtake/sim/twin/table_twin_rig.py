@@ -7,10 +7,10 @@ from functools import cached_property
 import numpy as np
 
 from goodtake.rigs.calibration import EncoderZeros, LeaderWeight
-from goodtake.rigs.schema.rig import LeaderSlot
-from goodtake.rigs.setup.weighing import stock_weights
 from goodtake.rigs.file_rig import FileRig
 from goodtake.rigs.interface import RigInfo
+from goodtake.rigs.schema.rig import LeaderSlot
+from goodtake.rigs.setup.weighing import stock_weights
 from goodtake.robots.embodiment import Embodiment
 from goodtake.robots.kinematics import Box, Vector
 
@@ -28,6 +28,9 @@ class TableTwinRig(FileRig):
     """The pose in which the followers rest on their stands."""
     lock_name: str = ""
     """What is locked in place of devices, since every twin gives its wires the same names."""
+
+    leaders_must_hang = False
+    """The scripted operator never lets go of them, and their zeros cannot be wrong."""
 
     @cached_property
     def info(self) -> RigInfo:
