@@ -9,6 +9,7 @@ import numpy as np
 from goodtake.collect.station import open_station
 from goodtake.collect.status import ArmState
 from goodtake.rigs.leaders.power import LeaderPower
+from goodtake.rigs.rig_file import load_rig
 from goodtake.rigs.setup import weighing
 from goodtake.sim.inverse_kinematics import START_RAD
 from goodtake.sim.scene import Scene
@@ -25,7 +26,7 @@ LEFT, RIGHT = slice(0, 7), slice(8, 15)
 TICK_S = 0.005
 HANGING_RAD = np.zeros(16)
 _MIRROR = np.array([-1, -1, -1, 1, -1, -1, -1, -1])
-_WEIGHING_POSES_DEG = ((0, 5, 0, 90, 0, 0, 0), (45, 5, 0, 30, 40, 20, 30), (10, 45, 30, 80, -30, -20, -20))
+WEIGHING_POSES_DEG = ((0, 5, 0, 90, 0, 0, 0), (45, 5, 0, 30, 40, 20, 30), (10, 45, 30, 80, -30, -20, -20))
 
 
 def both_arms(right_deg):
@@ -42,7 +43,7 @@ class Weigher:
 
     def ask(self, text):
         pose = next(at for at, words in enumerate(weighing.POSES) if words in text)
-        self._plant.put_at(both_arms(_WEIGHING_POSES_DEG[pose]), Scene(), SimSettings())
+        self._plant.put_at(both_arms(WEIGHING_POSES_DEG[pose]), Scene(), SimSettings())
         self._plant.leading_hands.weight_share = 0.5
 
     def say(self, text):
@@ -228,3 +229,10 @@ def pushing_force_n(world):
         for way in (0, 1)
     ]
     return forces_n[0].sum(axis=0) - forces_n[1].sum(axis=0)
+
+
+def powered_rig(workstation):
+    """The rig of an emulated workstation whose file powers its leaders, as if they had been weighed."""
+    rig = load_rig(workstation.rig_file)
+    calibration = rig.calibration.model_copy(update={"leader_weights": weighing.stock_weights(rig)})
+    return replace(rig, calibration=calibration)

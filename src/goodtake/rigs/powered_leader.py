@@ -25,6 +25,8 @@ RISE_S, SINK_S = 2.0, 3.0
 _FREEING_S = 0.5
 """How long the damping takes to go once the weight is carried."""
 _MAX_TRAVEL_WHILE_RISING_RAD = radians(15)
+_JUMP_RAD = 0.3
+"""How much further than its top speed allows a joint may seem to move in a tick, as after lost replies."""
 _PLUMB_JOINTS = (0, 1, 3)
 """The shoulder's two joints and the elbow, which gravity pulls to zero."""
 _MAX_OUT_OF_PLUMB_RAD = radians(12)
@@ -66,6 +68,7 @@ class PoweredOpenArmLeader(LeaderMotors, Leader):
         self._position_rad: Floats = np.zeros(len(joints))
         self._powered_at_rad: Floats = self._position_rad
         self._ranges_rad = [encoder_zero.plausible_range_rad(joint) for joint in joints]
+        self._driven_at_rad: list[float] = []
         self._silence: str | None = None
         self._driven_mono_ns = self._moved_mono_ns = self._lowered_mono_ns = 0
 
@@ -129,15 +132,17 @@ class PoweredOpenArmLeader(LeaderMotors, Leader):
                 raise
             raise
         self._position_rad = self._powered_at_rad = self._arm.position_rad()
+        self._driven_at_rad = self._position_rad.tolist()
         self.power, self._driven_mono_ns, self._silence = LeaderPower.RISING, self._now_mono_ns(), None
 
     def drive(self) -> StopReason | None:
         if self.power is LeaderPower.OFF:
             return None
         now_ns, law = self._now_mono_ns(), self._law
-        seconds, self._driven_mono_ns = min((now_ns - self._driven_mono_ns) / 1e9, _LONGEST_TICK_S), now_ns
+        tick_s, self._driven_mono_ns = (now_ns - self._driven_mono_ns) / 1e9, now_ns
+        seconds = min(tick_s, _LONGEST_TICK_S)
         was_carrying, trouble = self.power.carries_weight, None
-        if self.power is not LeaderPower.DAMPED and (trouble := self._reason_to_drop()):
+        if self.power is not LeaderPower.DAMPED and (trouble := self._reason_to_drop(tick_s)):
             self.lower()
             law.support_share = 0.0
         elif was_carrying and (trouble := self._motor_fault() or self._overheating()):
@@ -181,8 +186,9 @@ class PoweredOpenArmLeader(LeaderMotors, Leader):
                     "leader hang straight down. If it does, its zero is wrong: run `goodtake rig calibrate`."
                 )
 
-    def _reason_to_drop(self) -> StopReason | None:
+    def _reason_to_drop(self, seconds: float) -> StopReason | None:
         """Return why the computed weight cannot be trusted, so that none of it may be applied any longer."""
+        before_rad, self._driven_at_rad = self._driven_at_rad, self._position_rad.tolist()
         if self._silence:
             return StopReason(StopCause.LEADER_FAILED, self._silence)
         for at, (motor, angle_rad) in enumerate(
@@ -192,6 +198,10 @@ class PoweredOpenArmLeader(LeaderMotors, Leader):
             if not low_rad <= angle_rad <= high_rad:
                 reading = encoder_zero.wrong_zero_message(self._bus.label, self.joints[at], angle_rad)
                 return self._trouble(at, f"{reading} Run `goodtake rig calibrate`.")
+            if abs(angle_rad - before_rad[at]) > _JUMP_RAD + MAX_SPEED_RAD_S[at] * seconds:
+                return self._trouble(
+                    at, f"{self._bus.name(motor)} jumped. {_WRONG_MODEL}", StopCause.LEADER_JUMPED
+                )
             if speed_rad_s > MAX_SPEED_RAD_S[at]:
                 what = f"{self._bus.name(motor)} turned at {degrees(speed_rad_s):.0f}°/s, which is too fast."
                 return self._trouble(at, f"{what} {_WRONG_MODEL}", StopCause.LEADER_JUMPED)
