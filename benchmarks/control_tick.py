@@ -1,0 +1,207 @@
+"""What does a control tick of four arms cost, how late is it, and how far do the followers lag the leaders?
+
+python -m benchmarks.control_tick [cost] [lateness] [delay]
+"""
+
+import argparse
+import select
+import socket
+import tempfile
+import time
+from contextlib import closing, suppress
+from pathlib import Path
+
+import can
+import numpy as np
+from can.interfaces.socketcan import SocketcanBus, constants, socketcan
+
+from goodtake.cli.console import table
+from goodtake.collect.control.loop import ArmRequest, ControlLoop
+from goodtake.collect.station import open_station
+from goodtake.collect.status import ArmState
+from goodtake.episodes.episode import Ending
+from goodtake.episodes.take_files import JOINTS, read_records, tick_record
+from goodtake.rigs.wire.serial_port import SerialPort
+from goodtake.sim.emulators.serial_wire import SerialWire
+from goodtake.sim.twin.plant import TwinPlant
+from goodtake.sim.twin.stepped import SteppedWiring, twin_file_rig
+from testbed import powered_leaders, twins
+from testbed.toy_rig import PROVENANCE
+from testbed.workstation import Workstation
+
+FEEDBACK = f"{powered_leaders.POWERED}\nforce_feedback = 0.5"
+RIGS = {
+    "OpenArm, limp leaders": ("openarm", ""),
+    "OpenArm, force feedback": ("openarm", FEEDBACK),
+    "DK1, position": ("dk1", ""),
+    "DK1, impedance and grip feedback": ("dk1", 'control_mode = "impedance"\ngrip_feedback = 1'),
+}
+SWAY_RAD, SWAY_HZ = 0.15, 0.5
+
+
+class KernelWiring(SteppedWiring):
+    """Leads through the kernel, by python-can's SocketCAN code on socket pairs and by ptys.
+
+    The emulators answer only while the clock sleeps, so none of their work falls into a tick.
+    """
+
+    def __init__(self, plant):
+        super().__init__(plant)
+        self._far_ends = []
+
+    def open_can_bus(self, channel, interface):
+        near, far = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
+        near.setsockopt(socket.SOL_SOCKET, constants.SO_TIMESTAMPNS, 1)
+        far.setblocking(False)
+        self._far_ends.append((far, self._plant.wires[channel]))
+        bus = SocketcanBus.__new__(SocketcanBus)  # Its constructor needs a real CAN interface.
+        vars(bus).update(socket=near, channel=channel, _is_filtered=True, _bcm_sockets={}, _periodic_tasks=[])
+        return bus
+
+    def serial_port(self, path, baud, low_latency=False):
+        return SerialPort(self._plant.wires[path].path, baud)
+
+    def sleep(self, seconds):
+        for far, wire in self._far_ends:
+            with suppress(BlockingIOError):
+                while frame := far.recv(constants.CANFD_MTU):
+                    can_id, _, _, data = socketcan.dissect_can_frame(frame)
+                    for reply_id, reply in wire.exchange(can_id, data):
+                        message = can.Message(
+                            arbitration_id=reply_id, data=reply, is_extended_id=False, is_fd=True
+                        )
+                        far.send(socketcan.build_can_frame(message))
+        for wire in self._plant.wires.values():
+            if isinstance(wire, SerialWire):
+                wire.serve(select.select(wire.descriptors(), [], [], 0)[0])
+        super().sleep(seconds)
+
+
+def sway_rad(joints, time_s):
+    """Every joint swings, so that no guard can skip its work for arms that stand still."""
+    return np.full(joints, SWAY_RAD * np.sin(2 * np.pi * SWAY_HZ * time_s))
+
+
+def tick_costs_ms(folder, make, settings, ticks=2000, profile=None):
+    start_rad = twins.RAISED_RAD[make]
+    plant = TwinPlant(twins.MAKES[make], start_rad, folder=folder)
+    plant.supporting_hands.hold_at(start_rad)
+    rig = twin_file_rig("bench", plant.make, wiring := KernelWiring(plant), settings)
+    with closing(rig.arms()) as arms:
+        arms.connect()
+        loop, hands, costs_ms = ControlLoop(rig.info, arms, wiring.now_mono_ns), plant.leading_hands, []
+
+        def run(count, target_at):
+            for tick in range(count):
+                hands.target_rad = target_at(tick * 0.005)
+                wiring.sleep(0.005)
+                if profile:
+                    profile.enable()
+                started_ns = time.thread_time_ns()
+                loop.tick(wiring.now_mono_ns())
+                costs_ms.append((time.thread_time_ns() - started_ns) / 1e6)
+                if profile:
+                    profile.disable()
+
+        if settings == FEEDBACK:
+            powered_leaders.put_leaders_at(plant, 0 * start_rad)
+            hands.weight_share = 0
+            loop.request(ArmRequest.POWER_LEADERS)
+            run(520, lambda _: 0 * start_rad)
+            run(500, lambda time_s: start_rad * min(time_s / 2, 1))
+        loop.request(ArmRequest.ENGAGE)
+        plant.supporting_hands.let_go()
+        run(620, lambda _: start_rad)
+        if profile:
+            profile.clear()
+        run(ticks, lambda time_s: start_rad + sway_rad(len(start_rad), time_s))
+        assert (loop.state, loop.status().warnings) == (ArmState.FOLLOW, ()), loop.status()
+    for wire in plant.wires.values():
+        wire.unplug()
+    return np.array(costs_ms[-ticks:])
+
+
+def cost(folder):
+    rows = [
+        [name, *(f"{each:.2f}" for each in np.percentile(tick_costs_ms(folder, *rig), [50, 99]))]
+        for name, rig in RIGS.items()
+    ]
+    return table(["Rig", "CPU ms, median", "99%"], rows)
+
+
+def lateness(folder):
+    """The real control process in real time, with the emulators in a thread of this process."""
+    rows = []
+    for rate_hz in (200, 500):
+        root, settings = folder / str(rate_hz), f"{FEEDBACK}\ncontrol_rate_hz = {rate_hz}"
+        with Workstation("openarm-v2", root, settings=settings) as bench:
+            bench.move_leaders(0 * bench.start_rad)
+            with open_station(powered_leaders.powered_rig(bench), root) as station:
+                try:
+                    station.power_leaders()
+                    station.advance(3)
+                    bench.move_leaders(lambda time_s, to_rad=bench.start_rad: to_rad * min(time_s / 2, 1))
+                    station.advance(2.2)
+                    station.engage()
+                    station.wait_for(ArmState.FOLLOW)
+                    bench.move_leaders(lambda time_s, at_rad=bench.start_rad: at_rad + sway_rad(16, time_s))
+                    station.start_take(PROVENANCE)
+                    station.advance(10)
+                    ticks = read_records(station.stop_take(Ending.COMPLETE) / JOINTS, tick_record(16, True))
+                    assert station.status().arms.leader_power == "on", station.status().arms
+                finally:
+                    station.release()
+        late_ms = (ticks["tick_mono_ns"] - ticks["due_mono_ns"]) / 1e6
+        due = np.ptp(ticks["due_mono_ns"]) * rate_hz / 1e9 + 1
+        figures = (f"{each:.2f}" for each in np.percentile(late_ms, [50, 99, 100]))
+        rows.append([rate_hz, *figures, f"{1 - len(ticks) / due:.2%}"])
+    return table(["Hz", "Late ms, median", "99%", "Worst", "Ticks skipped"], rows)
+
+
+def lag_ms(time_s, first_rad, second_rad):
+    """How long the second swing lags the first, by their phases."""
+    basis = np.stack([np.exp(sign * 2j * np.pi * SWAY_HZ * time_s) for sign in (1, -1, 0)], axis=1)
+    first, second = (np.linalg.lstsq(basis, each)[0][0] for each in (first_rad, second_rad))
+    return np.angle(first / second) / (2 * np.pi * SWAY_HZ) * 1000
+
+
+def delay(folder):
+    """From a leader's body to its follower's motor and body, at the elbow of a twin."""
+    rows = []
+    for name, (make, settings) in RIGS.items():
+        for rate_hz in (200, 500) if settings != FEEDBACK else ():
+            with twins.following(make, folder, settings=f"{settings}\ncontrol_rate_hz = {rate_hz}") as (
+                plant,
+                station,
+            ):
+                start_rad, elbow, angles_rad = (
+                    plant.leading_hands.target_rad.copy(),
+                    3 if make == "openarm" else 2,
+                    [],
+                )
+                time_s = np.arange(5 * rate_hz) / rate_hz
+                for now_s in time_s:
+                    plant.leading_hands.target_rad = start_rad + sway_rad(len(start_rad), now_s)
+                    station.advance(1 / rate_hz)
+                    command_rad = plant.follower_motors[elbow].command.position_rad
+                    angles_rad.append(
+                        (plant.leaders.position_rad[elbow], command_rad, plant.followers.position_rad[elbow])
+                    )
+            leader_rad, *others_rad = np.array(angles_rad)[rate_hz:].T
+            rows.append(
+                [name, rate_hz, *(f"{lag_ms(time_s[rate_hz:], leader_rad, each):.0f}" for each in others_rad)]
+            )
+    return table(["Rig", "Hz", "To the command, ms", "To the follower's body, ms"], rows)
+
+
+def main():
+    parts = {part.__name__: part for part in (cost, lateness, delay)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", choices=parts)
+    for name in parser.parse_args().parts or parts:
+        with tempfile.TemporaryDirectory() as folder:
+            print(parts[name](Path(folder)), end="\n\n", flush=True)
+
+
+if __name__ == "__main__":
+    main()
