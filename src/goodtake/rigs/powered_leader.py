@@ -124,7 +124,7 @@ class PoweredOpenArmLeader(LeaderMotors, Leader):
         try:
             self._arm.enable()
             self._arm.finish_enable()
-        except GoodtakeError:
+        except Exception:
             try:
                 self._arm.undo_enable()
             except GoodtakeError:

@@ -75,6 +75,9 @@ class LeaderCompensation:
                 contact = abs(felt_nm) / (_FULL_CONTACT_SHARE * MAX_FEEDBACK_NM[at])
                 self.contact_share = max(self.contact_share, min(contact, 1.0))
 
+    def reset(self) -> None:
+        """Do nothing: it keeps no earlier target."""
+
     def frames(self, motors: Sequence[Motor], motor_rad: Floats, joint_rad: Floats) -> list[CanFrame]:
         weights_nm = [*self._gravity.holding_torque_nm(joint_rad[:-1]).tolist(), 0.0]
         frames = []

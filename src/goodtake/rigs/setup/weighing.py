@@ -122,6 +122,9 @@ class _HoldingLaw:
     def __init__(self, makers: GravityModel) -> None:
         self.share, self.is_sinking, self._makers = 0.0, False, makers
 
+    def reset(self) -> None:
+        """Do nothing: it keeps no earlier target."""
+
     def frames(self, motors: Sequence[Motor], motor_rad: Floats, joint_rad: Floats) -> list[CanFrame]:
         weights_nm = np.append(self._makers.holding_torque_nm(joint_rad[:-1]), 0)
         kp, kd = (np.zeros(len(motors)), FULL_KD) if self.is_sinking else (self.share * np.array(_KP), _KD)
