@@ -5,15 +5,15 @@ python -m benchmarks.control_tick [cost] [lateness] [delay]
 
 import argparse
 import select
-import socket
 import tempfile
 import time
 from contextlib import closing, suppress
 from pathlib import Path
+from types import SimpleNamespace
 
 import can
 import numpy as np
-from can.interfaces.socketcan import SocketcanBus, constants, socketcan
+from can.interfaces.socketcan import constants, socketcan
 
 from goodtake.cli.console import table
 from goodtake.collect.control.loop import ArmRequest, ControlLoop
@@ -26,6 +26,7 @@ from goodtake.sim.emulators.serial_wire import SerialWire
 from goodtake.sim.twin.plant import TwinPlant
 from goodtake.sim.twin.stepped import SteppedWiring, twin_file_rig
 from testbed import powered_leaders, twins
+from testbed.socketcan_pair import socketcan_pair
 from testbed.toy_rig import PROVENANCE
 from testbed.workstation import Workstation
 
@@ -40,23 +41,22 @@ SWAY_RAD, SWAY_HZ = 0.15, 0.5
 
 
 class KernelWiring(SteppedWiring):
-    """Leads through the kernel, by python-can's SocketCAN code on socket pairs and by ptys.
+    """Leads through the kernel, by socket pairs in place of SocketCAN and by ptys.
 
     The emulators answer only while the clock sleeps, so none of their work falls into a tick.
     """
 
-    def __init__(self, plant):
+    def __init__(self, plant, by_messages):
         super().__init__(plant)
-        self._far_ends = []
+        self._far_ends, self._by_messages = [], by_messages
 
     def open_can_bus(self, channel, interface):
-        near, far = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
-        near.setsockopt(socket.SOL_SOCKET, constants.SO_TIMESTAMPNS, 1)
-        far.setblocking(False)
+        bus, far = socketcan_pair(channel)
         self._far_ends.append((far, self._plant.wires[channel]))
-        bus = SocketcanBus.__new__(SocketcanBus)  # Its constructor needs a real CAN interface.
-        vars(bus).update(socket=near, channel=channel, _is_filtered=True, _bcm_sockets={}, _periodic_tasks=[])
-        return bus
+        # Any object but a SocketcanBus gets python-can's messages, as every other kind of adapter does.
+        return (
+            SimpleNamespace(send=bus.send, recv=bus.recv, shutdown=bus.shutdown) if self._by_messages else bus
+        )
 
     def serial_port(self, path, baud, low_latency=False):
         return SerialPort(self._plant.wires[path].path, baud)
@@ -82,11 +82,11 @@ def sway_rad(joints, time_s):
     return np.full(joints, SWAY_RAD * np.sin(2 * np.pi * SWAY_HZ * time_s))
 
 
-def tick_costs_ms(folder, make, settings, ticks=2000, profile=None):
+def tick_costs_ms(folder, make, settings, by_messages=False, ticks=2000):
     start_rad = twins.RAISED_RAD[make]
     plant = TwinPlant(twins.MAKES[make], start_rad, folder=folder)
     plant.supporting_hands.hold_at(start_rad)
-    rig = twin_file_rig("bench", plant.make, wiring := KernelWiring(plant), settings)
+    rig = twin_file_rig("bench", plant.make, wiring := KernelWiring(plant, by_messages), settings)
     with closing(rig.arms()) as arms:
         arms.connect()
         loop, hands, costs_ms = ControlLoop(rig.info, arms, wiring.now_mono_ns), plant.leading_hands, []
@@ -95,13 +95,9 @@ def tick_costs_ms(folder, make, settings, ticks=2000, profile=None):
             for tick in range(count):
                 hands.target_rad = target_at(tick * 0.005)
                 wiring.sleep(0.005)
-                if profile:
-                    profile.enable()
                 started_ns = time.thread_time_ns()
                 loop.tick(wiring.now_mono_ns())
                 costs_ms.append((time.thread_time_ns() - started_ns) / 1e6)
-                if profile:
-                    profile.disable()
 
         if settings == FEEDBACK:
             powered_leaders.put_leaders_at(plant, 0 * start_rad)
@@ -112,8 +108,6 @@ def tick_costs_ms(folder, make, settings, ticks=2000, profile=None):
         loop.request(ArmRequest.ENGAGE)
         plant.supporting_hands.let_go()
         run(620, lambda _: start_rad)
-        if profile:
-            profile.clear()
         run(ticks, lambda time_s: start_rad + sway_rad(len(start_rad), time_s))
         assert (loop.state, loop.status().warnings) == (ArmState.FOLLOW, ()), loop.status()
     for wire in plant.wires.values():
@@ -124,7 +118,10 @@ def tick_costs_ms(folder, make, settings, ticks=2000, profile=None):
 def cost(folder):
     rows = [
         [name, *(f"{each:.2f}" for each in np.percentile(tick_costs_ms(folder, *rig), [50, 99]))]
-        for name, rig in RIGS.items()
+        for name, rig in {
+            **RIGS,
+            "OpenArm, force feedback, through python-can's messages": ("openarm", FEEDBACK, True),
+        }.items()
     ]
     return table(["Rig", "CPU ms, median", "99%"], rows)
 

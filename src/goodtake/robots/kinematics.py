@@ -1,6 +1,7 @@
 """Forward kinematics of a serial arm, for one pose or a whole episode at once."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -30,17 +31,22 @@ class KinematicChain:
 
         The origins, [..., n + 1, 3], end with the tool's. The rotations are [..., n, 3, 3].
         """
-        x, y, z = np.array(self.axes, dtype=float).T
-        zero = np.zeros_like(x)
-        cross = np.array([[zero, -z, y], [z, zero, -x], [-y, x, zero]]).transpose(2, 0, 1)
+        identity, cross, cross_twice, links_m = self._arrays
         angle = position_rad[..., None, None]
-        turns = np.eye(3) + np.sin(angle) * cross + (1 - np.cos(angle)) * (cross @ cross)
+        turns = identity + np.sin(angle) * cross + (1 - np.cos(angle)) * cross_twice
         for joint in range(1, len(self.axes)):
             turns[..., joint, :, :] = turns[..., joint - 1, :, :] @ turns[..., joint, :, :]
-        links = np.array([*self.offsets_m[1:], self.tool_m], dtype=float)
-        steps = (turns @ links[..., None])[..., 0]
-        base = np.broadcast_to(np.array(self.offsets_m[0], dtype=float), (*steps.shape[:-2], 1, 3))
-        return np.cumsum(np.concatenate([base, steps], axis=-2), axis=-2), turns
+        steps_m = np.empty((*position_rad.shape[:-1], len(self.axes) + 1, 3))
+        steps_m[..., 0, :], steps_m[..., 1:, :] = self.offsets_m[0], (turns @ links_m)[..., 0]
+        return steps_m.cumsum(axis=-2), turns
+
+    @cached_property
+    def _arrays(self) -> tuple[Floats, Floats, Floats, Floats]:
+        x, y, z = np.array(self.axes, dtype=float).T
+        zero = np.zeros_like(x)
+        cross = np.array([[zero, -z, y], [z, zero, -x], [-y, x, zero]]).transpose(2, 0, 1).copy()
+        links_m = np.array([*self.offsets_m[1:], self.tool_m], dtype=float)
+        return np.eye(3), cross, cross @ cross, links_m[..., None]
 
     def jacobian(self, origins_m: Floats, turns: Floats, point_m: Floats) -> Floats:
         """Return the Jacobian [3, n] of a point that all the joints move, given one pose's `frames`."""

@@ -4,6 +4,8 @@ Neither transport waits, and trouble on the wire is an OSError.
 """
 
 import errno
+import socket
+import struct
 from contextlib import suppress
 from typing import Annotated, Any, Protocol
 
@@ -17,6 +19,13 @@ from goodtake.rigs.wire.wiring import REAL_WIRING, Wiring
 STALE_NS = 100_000_000
 """How long a device may be silent before its driver reports a problem."""
 
+_FD_FRAME, _FRAME_START = struct.Struct("=IBB2x64s"), struct.Struct("=IB3x8s")
+"""Linux's `canfd_frame`, and the part of it that a classic frame has too."""
+_FD_FLAGS = 0x01 | 0x04
+"""CANFD_BRS, which sends the data at the faster bit rate, and CANFD_FDF."""
+_MAX_STANDARD_ID = 0x7FF
+_NO_WAIT = int(getattr(socket, "MSG_DONTWAIT", 0))
+"""Windows has no such flag, and no SocketCAN either."""
 _ADAPTER_BAUD = 921_600
 _ADAPTER_HEAD = bytes.fromhex("55 AA 1E 03 01 00 00 00 0A 00 00 00 00")
 _ADAPTER_REPLY_BYTES = 16
@@ -67,13 +76,17 @@ class CanTransport(Protocol):
 
 
 class SocketCanTransport:
-    """A CAN-FD bus, opened through python-can."""
+    """A CAN-FD bus, opened through python-can.
+
+    A SocketCAN bus's frames go straight to its socket: python-can's messages would take most of a tick.
+    """
 
     def __init__(self, channel: str, interface: str, wiring: Wiring = REAL_WIRING) -> None:
         self.address, self.wiring = channel, wiring
         self._interface = interface
         self._can = import_extra("can", "hardware")
         self._bus: Any = None
+        self._socket: socket.socket | None = None
         self._reopened_mono_ns = 0
 
     def open(self) -> None:
@@ -89,8 +102,18 @@ class SocketCanTransport:
                 f"CAN bus {self.address} does not open: {error}. Plug in its adapter; "
                 "`goodtake rig discover` lists the buses, and says how to bring one up."
             ) from error
+        if isinstance(self._bus, import_extra("can.interfaces.socketcan", "hardware").SocketcanBus):
+            self._socket = self._bus.socket
 
     def send(self, frame: CanFrame) -> None:
+        if self._socket:
+            try:
+                self._socket.send(_FD_FRAME.pack(frame.can_id, 8, _FD_FLAGS, frame.data), _NO_WAIT)
+            except OSError as error:
+                if error.errno in (errno.ENOBUFS, errno.EAGAIN):
+                    raise CanQueueFullError from error
+                raise
+            return
         message = self._can.Message(
             arbitration_id=frame.can_id,
             data=frame.data,
@@ -107,6 +130,8 @@ class SocketCanTransport:
             raise OSError(str(error)) from error
 
     def receive(self) -> list[CanFrame]:
+        if self._socket:
+            return _receive_from(self._socket)
         frames = []
         try:
             for _ in range(_MAX_FRAMES_PER_READ):
@@ -126,7 +151,7 @@ class SocketCanTransport:
                 self.open()
 
     def close(self) -> None:
-        bus, self._bus = self._bus, None
+        bus, self._bus, self._socket = self._bus, None, None
         if bus is not None:
             bus.shutdown()
 
@@ -168,6 +193,16 @@ class SerialAdapterTransport:
 
     def close(self) -> None:
         self._port.close()
+
+
+def _receive_from(can_socket: socket.socket) -> list[CanFrame]:
+    frames = []
+    with suppress(BlockingIOError):
+        for _ in range(_MAX_FRAMES_PER_READ):
+            can_id, length, data = _FRAME_START.unpack_from(can_socket.recv(_FD_FRAME.size, _NO_WAIT))
+            if length == 8 and can_id <= _MAX_STANDARD_ID:  # Error frames have a flag above that.
+                frames.append(CanFrame(can_id, data))
+    return frames
 
 
 def _opened(handle: Any) -> Any:

@@ -3,6 +3,7 @@
 import struct
 from dataclasses import dataclass
 from enum import IntEnum
+from functools import cache
 from math import isfinite
 from typing import NamedTuple
 
@@ -82,9 +83,9 @@ class FieldRanges(NamedTuple):
     torque_nm: float
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class MotorState:
-    """What a motor reports in each reply."""
+    """What a motor reports in each reply. It is not frozen, because that takes four times as long to make."""
 
     status: int
     position_rad: float
@@ -115,13 +116,22 @@ def mit(
     torque_nm: float,
 ) -> CanFrame:
     """Return an impedance command: a target, its gains and a feed-forward torque."""
-    _require_finite(position_rad, velocity_rad_s, kp, kd, torque_nm)
-    # One step short of full scale, or a saturated frame would read as an order such as "set zero".
-    bits = min(_code(position_rad, -scales.position_rad, scales.position_rad, 16), 0xFFFE)
-    bits = bits << 12 | _code(velocity_rad_s, -scales.velocity_rad_s, scales.velocity_rad_s, 12)
-    bits = bits << 12 | _code(kp, 0, MAX_KP, 12)
-    bits = bits << 12 | _code(kd, 0, MAX_KD, 12)
-    bits = bits << 12 | _code(torque_nm, -scales.torque_nm, scales.torque_nm, 12)
+    if not isfinite(position_rad + velocity_rad_s + kp + kd + torque_nm):
+        _require_finite(position_rad, velocity_rad_s, kp, kd, torque_nm)
+    most_rad, most_rad_s, most_nm = scales
+    p = (position_rad + most_rad) / (2 * most_rad) * 0xFFFF
+    v = (velocity_rad_s + most_rad_s) / (2 * most_rad_s) * 0xFFF
+    stiffness, damping = kp / MAX_KP * 0xFFF, kd / MAX_KD * 0xFFF
+    t = (torque_nm + most_nm) / (2 * most_nm) * 0xFFF
+    # The position stops one step short of full scale, or a saturated frame would read as an order such as
+    # "set zero". The clamps are written out, since a tick encodes 160 fields.
+    bits = (
+        (0 if p < 0 else 0xFFFE if p > 0xFFFE else int(p)) << 48
+        | (0 if v < 0 else 0xFFF if v > 0xFFF else int(v)) << 36
+        | (0 if stiffness < 0 else 0xFFF if stiffness > 0xFFF else int(stiffness)) << 24
+        | (0 if damping < 0 else 0xFFF if damping > 0xFFF else int(damping)) << 12
+        | (0 if t < 0 else 0xFFF if t > 0xFFF else int(t))
+    )
     return CanFrame(motor, bits.to_bytes(8))
 
 
@@ -151,6 +161,7 @@ def order(motor: int, what: MotorCommand) -> CanFrame:
     return CanFrame(motor, _ORDER_PREFIX + bytes([what]))
 
 
+@cache
 def refresh(motor: int) -> CanFrame:
     """Return a request for a motor's state, which changes nothing."""
     return CanFrame(_REGISTER_CAN_ID, struct.pack("<HB5x", motor, _REFRESH))
@@ -191,20 +202,16 @@ def state(scales: FieldRanges, data: bytes) -> MotorState:
     """Decode a state reply."""
     bits = int.from_bytes(data[1:6])
     return MotorState(
-        status=data[0] >> 4,
-        position_rad=((bits >> 24) / 0xFFFF * 2 - 1) * scales.position_rad,
-        velocity_rad_s=((bits >> 12 & 0xFFF) / 0xFFF * 2 - 1) * scales.velocity_rad_s,
-        torque_nm=((bits & 0xFFF) / 0xFFF * 2 - 1) * scales.torque_nm,
-        temperature_c=max(data[6], data[7]),
+        data[0] >> 4,
+        ((bits >> 24) / 0xFFFF * 2 - 1) * scales.position_rad,
+        ((bits >> 12 & 0xFFF) / 0xFFF * 2 - 1) * scales.velocity_rad_s,
+        ((bits & 0xFFF) / 0xFFF * 2 - 1) * scales.torque_nm,
+        max(data[6], data[7]),
     )
 
 
 def _layout(register: int) -> str:
     return "I" if register in (Register.TIMEOUT, Register.MODE) else "f"
-
-
-def _code(value: float, low: float, high: float, bits: int) -> int:
-    return int((min(max(value, low), high) - low) / (high - low) * ((1 << bits) - 1))
 
 
 def _require_finite(*values: float) -> None:

@@ -1,7 +1,7 @@
 """Talks to the Damiao motors on one CAN bus, and keeps each one's latest state and its time."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from math import isfinite
 from operator import attrgetter
 
@@ -27,7 +27,7 @@ class Motor:
     id: int
     name: str
     scales: FieldRanges | None = None
-    state: MotorState = MotorState(0, 0.0, 0.0, 0.0, 0.0)  # noqa: RUF009
+    state: MotorState = field(default_factory=lambda: MotorState(0, 0.0, 0.0, 0.0, 0.0))
     state_mono_ns: int = 0
     """When the motor was asked for `state`. It answers within a millisecond, but that may be read a tick
     later.
