@@ -101,6 +101,18 @@ def test_limits_that_keep_the_arms_from_their_start_pose_end_in_advice_and_not_i
             shift.start()
 
 
+def test_the_hand_stops_carrying_a_leader_that_the_workspace_powers(workspace):
+    rig = OperatedTwin(TWIN_MAKES["twin-openarm"], cameras=False, rig_settings="powered_leaders = true")
+    with open_shift(workspace, assign(workspace, "bowl", "lead-1"), rig) as shift:
+        shift.advance(0.3)
+        limp_nm, held_m = abs(rig.plant.leading_hands.torque_nm).max(), rig.plant.leaders.pinch(0).position_m
+        shift.station.power_leaders()
+        for _ in range(30):
+            shift.advance(0.1)
+            assert np.linalg.norm(rig.plant.leaders.pinch(0).position_m - held_m) < 0.01
+        assert abs(rig.plant.leading_hands.torque_nm).max() < limp_nm / 5
+
+
 @on_both
 def test_no_line_and_no_address_leads_a_twin_to_a_device(name, workspace):
     master, slave = os.openpty()

@@ -25,8 +25,9 @@ from goodtake.sim.twin.twin_file import parse_twin_file
 from goodtake.sim.world import PhysicsWorld
 
 _DEFAULT_SETTINGS, _NO_ERRORS = SimSettings(), PlantErrors()
-_ADAPTING_S = 0.15
-"""How quickly a hand adapts to a leader that becomes lighter or heavier."""
+_GIVING_UP_S, _TAKING_BACK_S = 2.0, 0.15
+"""How long a hand takes to give a leader's weight to its motors, which take it up slowly, and to get it
+back once they are off."""
 
 
 class TwinTableArms:
@@ -54,7 +55,8 @@ class TwinTableArms:
         self._stands.update()
         if motors := self._plant.leader_motors:  # A person soon stops carrying a leader that carries itself.
             hands, is_limp = self._plant.leading_hands, np.array([not motor.enabled for motor in motors])
-            hands.weight_share += (is_limp - hands.weight_share) * TICK_S / _ADAPTING_S
+            change = np.where(is_limp, TICK_S / _TAKING_BACK_S, -TICK_S / _GIVING_UP_S)
+            hands.weight_share = np.clip(hands.weight_share + change, 0, 1)
         shafts_rad = [
             motor.command.position_rad - motor.encoder_offset_rad
             if motor.command and motor.enabled

@@ -64,7 +64,8 @@ class PlantServer:
         if self._clients:
             self._wanted_mono_ns = self._simulated_mono_ns
             return True
-        is_holding = any(motor.enabled for motor in self._twin.plant.follower_motors)
+        plant = self._twin.plant
+        is_holding = any(motor.enabled for motor in (*plant.follower_motors, *plant.leader_motors))
         alone_s = (self._simulated_mono_ns - self._wanted_mono_ns) / 1e9
         return alone_s < (_ABANDONED_S if is_holding else _UNWANTED_S) and self._workspace_root.exists()
 
