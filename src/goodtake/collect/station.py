@@ -9,6 +9,7 @@ from threading import RLock
 import numpy as np
 
 from goodtake.base.errors import GoodtakeError, RefusedError
+from goodtake.collect.contact import contacts_in
 from goodtake.collect.control.loop import ArmRequest
 from goodtake.collect.control.policy_targets import PolicyTarget
 from goodtake.collect.loop_runner import LoopRunner, SteppedRunner
@@ -17,13 +18,14 @@ from goodtake.collect.realtime_runner import RealTimeRunner, exit_cleanly_on_sig
 from goodtake.collect.recorder.recorder import Recorder
 from goodtake.collect.recorder.sealing import recover
 from goodtake.collect.recorder.take import OpenTake
-from goodtake.collect.status import OPERATORS_HOLD, PLANNED_HOLD, ArmState, StationStatus
+from goodtake.collect.status import OPERATORS_HOLD, PLANNED_HOLD, ArmContact, ArmState, StationStatus
 from goodtake.episodes.episode import Ending
 from goodtake.episodes.manifest import Provenance
 from goodtake.episodes.video import Image
 from goodtake.rigs.interface import Rig, RigInfo
 from goodtake.rigs.stepped import SteppedRig
 from goodtake.rigs.stop_reasons import StopReason
+from goodtake.robots.contact_force import ContactForceModel
 from goodtake.robots.kinematics import Box, Floats
 
 _STATE_POLL_S = 0.02
@@ -46,6 +48,7 @@ class Station:
         """Takes that a dead process had left open, now sealed."""
         self._runner, self._recorder, self._notices = runner, recorder, tuple(notices)
         self._between_takes = RLock()
+        self._contact_model = ContactForceModel(info.embodiment)
 
     def status(self) -> StationStatus:
         """Return the present state of the arms, the cameras, the sensors and the open take."""
@@ -55,6 +58,17 @@ class Station:
         if problems := [sensor.problem for sensor in sensors if sensor.problem]:
             arms = replace(arms, warnings=(*arms.warnings, *problems))
         return StationStatus(arms, cameras, take.status(now) if take else None, self._notices, sensors)
+
+    def contacts(self) -> tuple[ArmContact, ...]:
+        """Return how hard each follower touches something. Empty unless they follow.
+
+        An arm whose masses are unknown is left out. The work is done on the caller's thread.
+        """
+        arms = self._runner.arms()
+        if arms.state is not ArmState.FOLLOW:
+            return ()
+        ticks = self._recorder.recent_ticks()
+        return contacts_in(ticks[ticks["tick_mono_ns"] >= arms.since_mono_ns], self._contact_model)
 
     def previews(self) -> dict[str, Image]:
         """Return each camera's latest picture. It may be waiting to be encoded, so draw only on a copy."""

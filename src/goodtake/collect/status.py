@@ -55,6 +55,16 @@ class ArmsStatus:
 
 
 @dataclass(frozen=True)
+class ArmContact:
+    """How hard one follower presses on something, or what it carries."""
+
+    arm: str
+    """Such as `left`. Empty on a rig with one arm."""
+    force_n: float
+    """The estimated force at the fingertips, or 0 if it cannot be told from free motion."""
+
+
+@dataclass(frozen=True)
 class CameraStatus:
     """Whether one camera is giving pictures."""
 

@@ -5,6 +5,7 @@ import hashlib
 import json
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -110,8 +111,11 @@ def judge(
                 findings = list(map(fault.applied_to, findings))
     if settled and settled.versions:
         standing = {check.name for check in checks if _still_stands(check, settled, versions, stored)}
+        late = {check.name for check in checks if check.spares_settled} - settled.versions.keys()
         findings = [each for each in settled.findings if each.check in standing] + [
-            each for each in findings if each.check not in standing
+            _as_late_remark(each) if each.check in late else each
+            for each in findings
+            if each.check not in standing
         ]
         not_run = {name: why for name, why in not_run.items() if name not in standing}
         not_run |= {name: why for name, why in settled.not_run.items() if name in standing}
@@ -232,6 +236,11 @@ def _still_stands(
     same = stored.same_in_versions.get(check.name, ()) if check.enabled else ()
     equivalent = (f"{version}/{_limits_digest(check)}" for version in same)
     return settled.versions.get(check.name) in (versions[check.name], *equivalent)
+
+
+def _as_late_remark(finding: Finding) -> Finding:
+    message = f"{finding.message} This check is newer than the episode's verdict, which stands."
+    return replace(finding, verdict=Verdict.PASS, message=message)
 
 
 def _result(findings: list[Finding], not_run: dict[str, str], versions: dict[str, str]) -> GateResult:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from goodtake.robots import dk1, openarm
 from goodtake.robots.embodiment import Arm, Embodiment
 from goodtake.robots.gravity import GravityModel
+from goodtake.robots.joint_drives import DK1_DRIVES, OPENARM_DRIVES, JointDrives
 
 _AXES = "x forward, y left, z up"
 
@@ -17,6 +18,7 @@ class ArmConventions:
     zero: str
     frame: str
     gravity: GravityModel | None = None
+    drives: JointDrives | None = None
 
 
 def conventions_of(embodiment: Embodiment) -> list[ArmConventions]:
@@ -39,7 +41,7 @@ def _of_arm(arm: Arm) -> ArmConventions:
             if own.chain == arm.chain:
                 frame = f"between the shoulders: {_AXES}"
                 return ArmConventions(
-                    arm, "arm hanging straight down", frame, openarm.weight_of(version, own)
+                    arm, "arm hanging straight down", frame, openarm.weight_of(version, own), OPENARM_DRIVES
                 )
     folded = dk1.SINGLE_DK1.arms[0].chain
     if (arm.chain.offsets_m[1:], arm.chain.axes) == (folded.offsets_m[1:], folded.axes):
@@ -48,5 +50,5 @@ def _of_arm(arm: Arm) -> ArmConventions:
         above_cm = 100 * (folded.offsets_m[0][2] - arm.chain.offsets_m[0][2])
         height = f"{above_cm:.0f} cm above" if above_cm else "on"
         frame = f"{height} the table, {where}: {_AXES}"
-        return ArmConventions(arm, "arm folded, as in the maker's URDF", frame, dk1.weight_of(arm))
+        return ArmConventions(arm, "arm folded, as in the maker's URDF", frame, dk1.weight_of(arm), DK1_DRIVES)
     return ArmConventions(arm, "as the rig is calibrated", f"the rig's: {_AXES}")

@@ -63,6 +63,8 @@ class Check[M]:
     can_be_shared: bool = False
     """True if the fault may be a trait of the rig or the task. If over a third of a rig's episodes have it,
     they then pass with a remark, and it is reported once. False for what is certainly damage."""
+    spares_settled: bool = False
+    """True if it only remarks on an episode whose verdict was acted on before this check existed."""
     version: str = "1"
     """Raise this when measuring or judging changes. Workspaces then redo this check and its dependants."""
     enabled: bool = True

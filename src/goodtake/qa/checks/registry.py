@@ -44,6 +44,8 @@ _BUILT_IN_NAMES = (
     "position_limits:JOINT_LIMITS",
     "position_limits:WORKSPACE_BOUNDS",
     "position_limits:ARM_CLEARANCE",
+    "contact:COLLISION",
+    "contact:EXCESS_FORCE",
     "following:FOLLOWER_LAG",
     "following:TRACKING_ERROR",
     "shaking:GRIPPER_CHATTER",

@@ -18,6 +18,7 @@ from goodtake.episodes.joint_track import JointTrack
 from goodtake.episodes.row_filters import Mask, rolling_max, run_around
 from goodtake.episodes.video import Image
 from goodtake.episodes.video_summary import VideoSummary, decode_ends, summarise
+from goodtake.qa.checks.effort_traces import EffortTrace, effort_traces
 from goodtake.robots.embodiment import Embodiment
 from goodtake.robots.kinematics import Box, Floats
 
@@ -182,6 +183,13 @@ class Signals:
         if self.episode.capture is None:
             raise NotRunError("only goodtake's own recordings keep capture times")
         return self.episode.capture
+
+    @cached_property
+    def efforts(self) -> dict[str, EffortTrace]:
+        """Each record of how hard the robot pushed, by stream."""
+        if traces := effort_traces(self.episode, self.joints):
+            return traces
+        raise NotRunError("it needs the arms' torques, efforts or a force sensor, and the episode has none")
 
     @property
     def _model(self) -> RobotModel:

@@ -1,14 +1,18 @@
 """Plots the torques, forces and motor currents that an episode holds."""
 
 from collections.abc import Iterator, Sequence
+from itertools import compress
 
 import numpy as np
 from markupsafe import Markup
 from numpy.typing import NDArray
 
 from goodtake.base.html.plots import time_series_plot
-from goodtake.episodes.episode import SENSOR_FRESH_PREFIX, SENSOR_PREFIX, Episode
-from goodtake.episodes.joint_names import Quantity, read_name
+from goodtake.episodes.capture import Nanoseconds
+from goodtake.episodes.episode import SENSOR_PREFIX, Episode
+from goodtake.qa.checks.effort_traces import numeric_columns
+from goodtake.robots.contact_force import ContactForceModel
+from goodtake.robots.external_torque import ExternalTorqueModel
 
 type _Series = tuple[str, NDArray[np.float64], NDArray[np.floating], Sequence[str]]
 
@@ -24,30 +28,39 @@ def effort_plots(episode: Episode, most_lanes: int) -> dict[str, Markup]:
 
 
 def _recorded_torque(episode: Episode) -> Iterator[_Series]:
-    """Yield the motors' torque at the control rate, which shows a knock that falls between two rows."""
-    if (capture := episode.capture) is None or episode.embodiment is None:
+    """Yield the torques at the control rate, which shows a knock that falls between two rows."""
+    if (capture := episode.capture) is None or (embodiment := episode.embodiment) is None:
         return
-    time_s = (capture.joints.tick_mono_ns - capture.row_mono_ns[0]) / 1e9
-    within = (time_s >= 0) & (time_s <= (episode.rows - 1) / episode.fps)
-    torque_nm = capture.joints.torque_nm[within]
-    if len(torque_nm) > 1 and np.nan_to_num(torque_nm).any():
-        yield "Torque, N·m", time_s[within], torque_nm, [joint.name for joint in episode.embodiment.joints]
+    log, names = capture.joints, [joint.name for joint in embodiment.joints]
+    if not np.nan_to_num(log.torque_nm).any():
+        return
+
+    def within_rows(
+        title: str, mono_ns: Nanoseconds, values: NDArray[np.floating], lanes: Sequence[str]
+    ) -> Iterator[_Series]:
+        time_s = (mono_ns - capture.row_mono_ns[0]) / 1e9
+        within = (time_s >= 0) & (time_s <= (episode.rows - 1) / episode.fps)
+        if within.sum() > 1:
+            yield title, time_s[within], values[within], lanes
+
+    if forces := ContactForceModel(embodiment).estimate(
+        log.measured_mono_ns, log.position_rad, log.torque_nm
+    ):
+        since_ns = log.tick_mono_ns - log.tick_mono_ns[0]
+        sizes_n = [np.interp(since_ns, each.mono_ns - log.tick_mono_ns[0], each.size_n) for each in forces]
+        title, arms = "Estimated force at the fingertips, N", [each.label for each in forces]
+        yield from within_rows(title, log.tick_mono_ns, np.column_stack(sizes_n), arms)
+    yield from within_rows("Torque, N·m", log.tick_mono_ns, log.torque_nm, names)
+    if (known := (model := ExternalTorqueModel(embodiment)).is_known).any():
+        external_nm = model.estimate_nm(log.position_rad.astype(float), log.torque_nm.astype(float))
+        title = "External torque (less the arm's weight), N·m"
+        yield from within_rows(title, log.tick_mono_ns, external_nm[:, known], list(compress(names, known)))
 
 
 def _effort_columns(episode: Episode) -> Iterator[_Series]:
     """Yield each column of efforts or of a sensor, and the efforts within any other column."""
-    for key, column in episode.columns.items():
-        if column.values.dtype.kind not in "fiu" or key.startswith(SENSOR_FRESH_PREFIX):
-            continue
-        values = column.values.reshape(episode.rows, -1)
-        is_named = column.names is not None and len(column.names) == values.shape[1]
-        names = column.names if column.names and is_named else [str(at) for at in range(values.shape[1])]
-        is_whole = key.startswith(SENSOR_PREFIX) or read_name(key).quantity is Quantity.EFFORT
-        lanes = [
-            at
-            for at, name in enumerate(names)
-            if is_whole or (is_named and read_name(name).quantity is Quantity.EFFORT)
-        ]
-        if lanes:
-            title = key if key.startswith(SENSOR_PREFIX) else f"Torque or force, from {key}"
-            yield title, np.arange(episode.rows) / episode.fps, values[:, lanes], [names[at] for at in lanes]
+    for key, values, names, is_effort in numeric_columns(episode):
+        is_sensor = key.startswith(SENSOR_PREFIX)
+        if (lanes := is_effort | is_sensor).any():
+            title = key if is_sensor else f"Torque or force, from {key}"
+            yield title, np.arange(episode.rows) / episode.fps, values[:, lanes], list(compress(names, lanes))

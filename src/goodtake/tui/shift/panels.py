@@ -7,7 +7,7 @@ from rich.console import Console
 from rich.text import Text
 
 from goodtake.campaigns.campaign_file import TaskSection
-from goodtake.collect.status import ArmState, CameraStatus, StationStatus
+from goodtake.collect.status import ArmContact, ArmState, CameraStatus, StationStatus
 from goodtake.shifts.sealed_takes import TakeOutcome
 from goodtake.tui.palette import ACCENT, GOOD, MUTED, WARN, marked, plain
 from goodtake.tui.widgets.panel import clipped, lines
@@ -21,6 +21,8 @@ _ARMS = {
     ArmState.PARK: ("warn", "parking"),
     ArmState.FAULT: ("fail", "arm fault"),
 }
+_HARD_N = 30
+"""A contact from this force on is shown as a warning. Gate 1 flags none below it."""
 
 
 def task_text(task: TaskSection, step: int | None, console: Console, width: int, height: int) -> Text:
@@ -70,8 +72,30 @@ def camera_caption(camera: CameraStatus) -> Text:
     return Text("▲ trouble", f"bold {WARN}") if camera.problem else Text(f"{camera.fps:.0f} fps", MUTED)
 
 
-def health_text(status: StationStatus) -> Text:
-    """Return one line on the arms' state, the motors' heat, lost replies, and the cameras."""
+def contact_text(contacts: Sequence[ArmContact]) -> Text:
+    """Return which arms touch something and how hard, in round figures. It is empty while none does."""
+    forces_n = {each.arm: _rounded_n(each.force_n) for each in contacts if each.force_n}
+    if not forces_n:
+        return Text()
+    words = "contact: " + ", ".join(f"{arm} {force_n} N".lstrip() for arm, force_n in forces_n.items())
+    return (
+        plain(f"▲ {words}", f"bold {WARN}")
+        if max(forces_n.values()) >= _HARD_N
+        else plain(f"● {words}", ACCENT)
+    )
+
+
+def _rounded_n(force_n: float) -> int:
+    """The estimate is no finer than this, and a figure that keeps changing draws the eye."""
+    step_n = 5 if force_n < _HARD_N else 10
+    return step_n * round(force_n / step_n)
+
+
+def health_text(status: StationStatus, contacts: Sequence[ArmContact] = (), width: int = 0) -> Text:
+    """Return one line on the arms' state, the motors' heat, lost replies and the cameras, and any contact.
+
+    Contact stands at the right end of `width`. Short of room, it takes the place of what is in order.
+    """
     arms = status.arms
     parts = [marked(*_ARMS[arms.state]) + Text(f" {arms.rate_hz:.0f} Hz", MUTED)]
     if temperatures_c := [
@@ -87,4 +111,13 @@ def health_text(status: StationStatus) -> Text:
         parts.append(marked("ok", "cameras") + Text(f" {slowest:.0f} fps", MUTED))
     if status.take and status.take.repeated_frames:
         parts.append(marked("warn", f"{status.take.repeated_frames} frames missed"))
-    return Text("   ").join(parts)
+    gap = Text("   ")
+    if not (contact := contact_text(contacts)):
+        return gap.join(parts)
+    room = max(width - contact.cell_len - 2, 1)
+    for part in parts[:0:-1]:
+        if gap.join(parts).cell_len > room and part.plain.startswith("✓"):
+            parts.remove(part)
+    health = gap.join(parts)
+    health.truncate(room, overflow="ellipsis", pad=True)
+    return Text.assemble(health, "  ", contact)

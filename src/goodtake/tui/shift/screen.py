@@ -106,7 +106,9 @@ class RigScreen(BaseScreen):
             self._show_work(take.step if take else None)
         is_open = state.phase is not Phase.OPENING
         if status and is_open and self._limiter.due(self.cameras.size.area):
-            self._health.show(panels.health_text(status))
+            self._health.show(
+                panels.health_text(status, self.cycle.station.contacts(), self._health.size.width)
+            )
             self.cameras.set_cameras(camera.name for camera in status.cameras)
             problems = {camera.name: camera.problem for camera in status.cameras if camera.problem}
             self.cameras.show(self.cycle.station.previews(), problems)
