@@ -115,7 +115,9 @@ def flags_row(takes, episodes):
 
     def flagged(kind, check=None):
         own = [findings for take, findings in found if take.kind == kind]
-        return f"{sum(any(check in (None, each.check) for each in findings) for findings in own)} of {len(own)}"
+        return (
+            f"{sum(any(check in (None, each.check) for each in findings) for findings in own)} of {len(own)}"
+        )
 
     forces = (
         f"{each.check} {true_peak_n(take, each):.0f} N"
@@ -123,7 +125,12 @@ def flags_row(takes, episodes):
         if take.kind == "ordinary"
         for each in findings
     )
-    counts = flagged("knock", "collision"), flagged("press", "excess_force"), flagged("press"), flagged("ordinary")
+    counts = (
+        flagged("knock", "collision"),
+        flagged("press", "excess_force"),
+        flagged("press"),
+        flagged("ordinary"),
+    )
     return [*counts, ", ".join(forces)]
 
 
@@ -135,7 +142,9 @@ def main():
     estimates, own, foreign = [], [], []
     with tempfile.TemporaryDirectory() as scratch:
         for number, plant in enumerate(PLANTS):
-            name = f"{plant[0]} {plant[2]}, mass x{plant[1].mass_scale:g}, friction x{plant[1].friction_scale:g}"
+            name = (
+                f"{plant[0]} {plant[2]}, mass x{plant[1].mass_scale:g}, friction x{plant[1].friction_scale:g}"
+            )
             print(f"Recording and judging: {name}", flush=True)
             takes = takes_of(plant, options.cache or Path(scratch), options.first_seed + 100 * number)
             episodes = [replace(take.episode, index=at) for at, take in enumerate(takes)]

@@ -1,19 +1,19 @@
 """Simulated takes with planted knocks and hard presses, and MuJoCo's own contact force on each arm."""
 
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from goodtake.collect.station import open_station
 from goodtake.collect.status import ArmState
-from dataclasses import replace
 from goodtake.episodes.episode import STATE, Column, Ending
+from goodtake.episodes.manifest import Provenance
 from goodtake.qa import heuristics
 from goodtake.qa.checks.contact import COLLISION, EXCESS_FORCE
 from goodtake.qa.checks.peers import MeasuredEpisode, Population
 from goodtake.qa.checks.signals import Signals, TaskLimits
-from goodtake.episodes.manifest import Provenance
 from goodtake.sim.inverse_kinematics import Pose, pointing
 from goodtake.sim.props import Prop, Shape
 from goodtake.sim.rig import SimRig
@@ -133,7 +133,10 @@ def as_foreign(episode):
     """The take as someone else's dataset would hold it: an unknown robot with a column of efforts."""
     capture = episode.capture
     ticks = np.searchsorted(capture.joints.tick_mono_ns, capture.row_mono_ns, side="right") - 1
-    names = tuple(f"axis_{at}" if "gripper" not in name else name for at, name in enumerate(episode.columns[STATE].names))
+    names = tuple(
+        f"axis_{at}" if "gripper" not in name else name
+        for at, name in enumerate(episode.columns[STATE].names)
+    )
     columns = {key: Column(column.values, names) for key, column in episode.columns.items()}
     columns["observation.effort"] = Column(capture.joints.torque_nm[ticks.clip(0)])
     return replace(episode, columns=columns, capture=None, embodiment=None, robot_type=None)
@@ -152,4 +155,6 @@ def contact_results(episodes):
 
 def contact_findings(episodes):
     """Each episode's flags."""
-    return [[each for each in result.findings if each.verdict != "pass"] for result in contact_results(episodes)]
+    return [
+        [each for each in result.findings if each.verdict != "pass"] for result in contact_results(episodes)
+    ]

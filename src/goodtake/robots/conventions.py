@@ -50,5 +50,7 @@ def _of_arm(arm: Arm) -> ArmConventions:
         above_cm = 100 * (folded.offsets_m[0][2] - arm.chain.offsets_m[0][2])
         height = f"{above_cm:.0f} cm above" if above_cm else "on"
         frame = f"{height} the table, {where}: {_AXES}"
-        return ArmConventions(arm, "arm folded, as in the maker's URDF", frame, dk1.weight_of(arm), DK1_DRIVES)
+        return ArmConventions(
+            arm, "arm folded, as in the maker's URDF", frame, dk1.weight_of(arm), DK1_DRIVES
+        )
     return ArmConventions(arm, "as the rig is calibrated", f"the rig's: {_AXES}")

@@ -149,7 +149,9 @@ def _of_joint_log(capture: Capture, embodiment: Embodiment) -> EffortTrace | Non
     chosen = [at for at, joint in enumerate(embodiment.joints) if not joint.is_gripper]
     labels = [f"the torque of {embodiment.joints[at].name}" for at in chosen]
     trace = _about_usual(_seconds(capture, log.tick_mono_ns), log.torque_nm[:, chosen], labels, False)
-    return trace and _with_acceleration(trace, smoothed(log.position_rad[:, chosen].astype(float), trace.samples(_SMOOTHING_S)))
+    return trace and _with_acceleration(
+        trace, smoothed(log.position_rad[:, chosen].astype(float), trace.samples(_SMOOTHING_S))
+    )
 
 
 def _about_usual(
