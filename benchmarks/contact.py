@@ -26,9 +26,9 @@ FIRST_SEED = 7_000_000
 ERRORS = (PlantErrors(), PlantErrors(1.15, 0.5), PlantErrors(0.85, 1.5))
 PLANTS = (
     ("sim", ERRORS[0], ""),
-    *(("openarm", errors, "") for errors in ERRORS),
+    ("openarm", ERRORS[0], ""),
     ("dk1", ERRORS[0], "position"),
-    ("dk1", ERRORS[1], "impedance"),
+    ("openarm", ERRORS[1], ""),
     ("dk1", ERRORS[2], "impedance"),
 )
 """Each rig with its plant's errors and its control mode."""
