@@ -16,7 +16,9 @@ from testbed.contacts import contact_bench, press, true_forces_n
 from testbed.toy_rig import NumberedCamera, ToyRig, follow
 
 
-@pytest.mark.parametrize(("make", "errors"), [("openarm", PlantErrors(1.15, 1.5)), ("dk1", PlantErrors(0.85, 0.5))])
+@pytest.mark.parametrize(
+    ("make", "errors"), [("openarm", PlantErrors(1.15, 1.5)), ("dk1", PlantErrors(0.85, 0.5))]
+)
 def test_a_press_shows_and_free_motion_does_not_though_the_model_is_off(make, errors, tmp_path):
     true_n, shown_n = [], []
     with contact_bench(make, tmp_path, errors) as bench:
@@ -64,7 +66,10 @@ def test_contact_fits_80_columns_and_hides_no_warning(tmp_path):
     with open_station(ToyRig(NumberedCamera()), tmp_path) as station:
         follow(station)
         status = station.status()
-    free, both = [ArmContact("left", 0), ArmContact("right", 0)], [ArmContact("left", 11), ArmContact("right", 47)]
+    free, both = (
+        [ArmContact("left", 0), ArmContact("right", 0)],
+        [ArmContact("left", 11), ArmContact("right", 47)],
+    )
     assert health_text(status, free, 78).plain == health_text(status).plain
     assert health_text(status, [ArmContact("", 11)], 78).plain.endswith("  ● contact: 10 N")
     line = health_text(replace(status, arms=replace(status.arms, lost_replies=12)), both, 78).plain

@@ -1,4 +1,4 @@
-"""Knocks and hard presses are flagged from a joint log, a column of efforts or a sensor, and little else is."""
+"""Knocks and hard presses are flagged from a joint log, efforts or a sensor, and little else is."""
 
 from dataclasses import replace
 
@@ -19,8 +19,13 @@ from testbed.contacts import as_foreign, contact_bench, contact_findings, contac
 
 @pytest.fixture(scope="module")
 def takes(tmp_path_factory):
-    """Four insertions, a hand-over, a knock by the right arm and a press by the left, with the true forces."""
-    plan = [*(("l3", seed, None) for seed in range(4)), ("l2", 0, None), (None, 1, knock(0.025, 0.25)), (None, 2, press(0.01))]
+    """Four insertions, a hand-over, a knock by the right arm and a press by the left, with true forces."""
+    plan = [
+        *(("l3", seed, None) for seed in range(4)),
+        ("l2", 0, None),
+        (None, 1, knock(0.025, 0.25)),
+        (None, 2, press(0.01)),
+    ]
     with contact_bench("sim", tmp_path_factory.mktemp("contact")) as bench:
         made = [bench.take(task, 1.0, seed, planted) for task, seed, planted in plan]
     return [(open_episode(folder), truth) for folder, truth in made]
@@ -112,9 +117,13 @@ def test_a_push_in_a_column_of_efforts(options, named):
 def test_without_measured_efforts_the_checks_say_so(key, values):
     episode = with_efforts(0, key) if key.startswith("action") else demonstration(0)
     if values is not None:
-        episode = replace(episode, columns={**episode.columns, key: Column(np.full((episode.rows, 7), values))})
+        episode = replace(
+            episode, columns={**episode.columns, key: Column(np.full((episode.rows, 7), values))}
+        )
     [result] = contact_results([episode])
-    assert not result.findings and all("has none" in result.not_run[name] for name in ("collision", "excess_force"))
+    assert not result.findings and all(
+        "has none" in result.not_run[name] for name in ("collision", "excess_force")
+    )
 
 
 def test_a_verdict_from_before_these_checks_stands_and_gets_a_remark(takes):
