@@ -4,7 +4,10 @@ python -m benchmarks.control_tick [cost] [lateness] [delay]
 """
 
 import argparse
+import multiprocessing
 import select
+import socket
+import struct
 import tempfile
 import time
 from contextlib import closing, suppress
@@ -22,13 +25,13 @@ from goodtake.collect.status import ArmState
 from goodtake.episodes.episode import Ending
 from goodtake.episodes.take_files import JOINTS, read_records, tick_record
 from goodtake.rigs.wire.serial_port import SerialPort
+from goodtake.sim.emulators.damiao_motor import DamiaoMotor, answers
 from goodtake.sim.emulators.serial_wire import SerialWire
 from goodtake.sim.twin.plant import TwinPlant
 from goodtake.sim.twin.stepped import SteppedWiring, twin_file_rig
 from testbed import powered_leaders, twins
-from testbed.socketcan_pair import socketcan_pair
+from testbed.socketcan_pair import SocketFolderWiring, socketcan_pair
 from testbed.toy_rig import PROVENANCE
-from testbed.workstation import Workstation
 
 FEEDBACK = f"{powered_leaders.POWERED}\nforce_feedback = 0.5"
 RIGS = {
@@ -37,6 +40,7 @@ RIGS = {
     "DK1, position": ("dk1", ""),
     "DK1, impedance and grip feedback": ("dk1", 'control_mode = "impedance"\ngrip_feedback = 1'),
 }
+CAN_FRAME = struct.Struct("=IB3x8s56x")
 SWAY_RAD, SWAY_HZ = 0.15, 0.5
 
 
@@ -126,33 +130,69 @@ def cost(folder):
     return table(["Rig", "CPU ms, median", "99%"], rows)
 
 
+def serve_motors(listeners):
+    """Emulate four OpenArms with no physics. The leaders hang until a follower is on, and then sway."""
+    models, ends, on_since_s = twins.MAKES["openarm"].motors, {}, None
+    while True:
+        for ready in select.select([*listeners, *ends], [], [])[0]:
+            if ready in listeners:
+                motors = [DamiaoMotor(number, model) for number, model in enumerate(models, 1)]
+                ends[ready.accept()[0]] = "leader" in Path(ready.getsockname()).name, motors
+                continue
+            is_leader, motors = ends[ready]
+            if not is_leader and motors[0].enabled:
+                on_since_s = on_since_s or time.monotonic()
+            angle_rad = sway_rad(1, time.monotonic() - on_since_s)[0].item() if on_since_s else 0.0
+            for motor in motors:
+                commanded_rad = motor.command.position_rad if motor.command else 0.0
+                motor.position_rad = angle_rad if is_leader else commanded_rad
+            with suppress(BlockingIOError):
+                while frame := ready.recv(CAN_FRAME.size, socket.MSG_DONTWAIT):
+                    can_id, _, data = CAN_FRAME.unpack(frame)
+                    for reply_id, reply in answers(motors, can_id, data):
+                        ready.send(CAN_FRAME.pack(reply_id, len(reply), reply))
+                return
+
+
+def real_time_ticks(folder, rate_hz):
+    """Ten seconds of the real control process with force feedback, and the arms' status afterwards."""
+    folder.mkdir()
+    settings = f"{FEEDBACK}\ncontrol_rate_hz = {rate_hz}"
+    rig = twin_file_rig("bench", twins.MAKES["openarm"], SocketFolderWiring(folder), settings)
+    listeners = [socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) for _ in rig.info.devices]
+    for listener, name in zip(listeners, rig.info.devices, strict=True):
+        listener.bind(str(folder / name))
+        listener.listen()
+
+    def serve():
+        with suppress(ConnectionError):  # The control process has ended.
+            serve_motors(listeners)
+
+    multiprocessing.get_context("fork").Process(target=serve, daemon=True).start()
+    with open_station(rig, folder) as station:
+        try:
+            station.power_leaders()
+            station.advance(3)
+            station.engage()
+            station.wait_for(ArmState.FOLLOW)
+            station.start_take(PROVENANCE)
+            station.advance(10)
+            arms, take = station.status().arms, station.stop_take(Ending.COMPLETE)
+        finally:
+            station.release()
+            station.advance(4)
+    return read_records(take / JOINTS, tick_record(len(arms.position_rad), leader_torque=True)), arms
+
+
 def lateness(folder):
-    """The real control process in real time, with the emulators in a thread of this process."""
     rows = []
     for rate_hz in (200, 500):
-        root, settings = folder / str(rate_hz), f"{FEEDBACK}\ncontrol_rate_hz = {rate_hz}"
-        with Workstation("openarm-v2", root, settings=settings) as bench:
-            bench.move_leaders(0 * bench.start_rad)
-            with open_station(powered_leaders.powered_rig(bench), root) as station:
-                try:
-                    station.power_leaders()
-                    station.advance(3)
-                    bench.move_leaders(lambda time_s, to_rad=bench.start_rad: to_rad * min(time_s / 2, 1))
-                    station.advance(2.2)
-                    station.engage()
-                    station.wait_for(ArmState.FOLLOW)
-                    bench.move_leaders(lambda time_s, at_rad=bench.start_rad: at_rad + sway_rad(16, time_s))
-                    station.start_take(PROVENANCE)
-                    station.advance(10)
-                    ticks = read_records(station.stop_take(Ending.COMPLETE) / JOINTS, tick_record(16, True))
-                    assert station.status().arms.leader_power == "on", station.status().arms
-                finally:
-                    station.release()
+        ticks, arms = real_time_ticks(folder / str(rate_hz), rate_hz)
         late_ms = (ticks["tick_mono_ns"] - ticks["due_mono_ns"]) / 1e6
         due = np.ptp(ticks["due_mono_ns"]) * rate_hz / 1e9 + 1
         figures = (f"{each:.2f}" for each in np.percentile(late_ms, [50, 99, 100]))
-        rows.append([rate_hz, *figures, f"{1 - len(ticks) / due:.2%}"])
-    return table(["Hz", "Late ms, median", "99%", "Worst", "Ticks skipped"], rows)
+        rows.append([rate_hz, *figures, f"{1 - len(ticks) / due:.2%}", arms.state])
+    return table(["Hz", "Late ms, median", "99%", "Worst", "Ticks skipped", "Ends as"], rows)
 
 
 def lag_ms(time_s, first_rad, second_rad):

@@ -75,20 +75,32 @@ def zeros(root, _options):
         "joint 6 zeroed 30° off": lambda plant: twin.shift_zero(plant, 13, 30),
         "leaders' plugs swapped": twin.swap_leaders,
     }.items():
-        speeds_m_s, endings = [], set()
-        for pose_deg in TOUR_DEG:
-            pose_rad = twin.both_arms(pose_deg)
-            with twin.connected(root, pose_rad=pose_rad, spoil=spoil) as (plant, station):
-                try:
-                    if spoil:
-                        twin.power(plant, station, 3.0)
-                except GoodtakeError:
-                    endings.add("refused")
-                    continue
-                speeds_m_s.append(twin.let_go(plant, station, 2.0)[1])
-                endings.add(station.status().arms.leader_power)
-        rows.append([name, f"{max(speeds_m_s, default=0):.2f}", ", ".join(sorted(endings))])
-    return table(["Case", "Top m/s", "Ends as"], rows)
+        speeds_m_s, endings = zip(*(raised_and_let_go(root, spoil, pose) for pose in TOUR_DEG), strict=True)
+        rows.append([name, f"{max(speeds_m_s):.2f}", ", ".join(sorted(set(endings)))])
+    return table(["Case", "Top m/s", "What happened"], rows)
+
+
+def raised_and_let_go(root, spoil, pose_deg):
+    """The top speed of a leader that nobody holds, and what became of it. Closed grippers hide a swap."""
+    pose_rad = twin.both_arms(pose_deg) * np.tile([1] * 7 + [0], 2)
+    with twin.connected(root, pose_rad=pose_rad, spoil=spoil) as (plant, station):
+        if not spoil:
+            return twin.let_go(plant, station, 2.0)[1], "fell"
+        twin.put_leaders_at(plant, twin.HANGING_RAD)
+        try:
+            station.power_leaders()
+        except GoodtakeError:
+            return 0.0, "refused"
+        _, rising_m_s = twin.let_go(plant, station, 2.6)
+        if station.status().arms.leader_power != "on":
+            return rising_m_s, "gave up while taking its weight"
+        plant.leading_hands.weight_share = 0.0
+        plant.leading_hands.hold_at(plant.leaders.position_rad)
+        twin.move_hands(plant, station, pose_rad, 3.0)
+        _, speed_m_s = twin.let_go(plant, station, 2.0)
+        return max(
+            rising_m_s, speed_m_s
+        ), "braked" if station.status().arms.leader_power == "on" else "gave up"
 
 
 def press(root, _options):
@@ -176,7 +188,7 @@ def main():
     parts = {part.__name__: part for part in (weight, zeros, press, insertion)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", choices=parts)
-    parser.add_argument("--takes", type=int, default=6)
+    parser.add_argument("--takes", type=int, default=5)
     options = parser.parse_args()
     for name in options.parts or parts:
         with tempfile.TemporaryDirectory() as root:

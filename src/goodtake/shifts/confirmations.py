@@ -221,6 +221,7 @@ class Confirmations[Cycle: AnyCycle]:
             time.monotonic() - self._asked_mono_s > QUESTION_LIFETIME_S
             or (has_changed and (is_fault or is_unasked_hold(arms)))
             or (self.question is not Question.RELEASE and is_fault != (self.question in _ONLY_IN_A_FAULT))
+            or (self.question in _POWER_FIRST and leaders_need_power(arms))
             or (self._cycle.state.mid_take and self.question not in _IN_A_TRIAL)
         ):
             self.cancel()
