@@ -112,6 +112,18 @@ def test_a_push_in_a_column_of_efforts(options, named):
         assert not own
 
 
+def test_efforts_within_the_state_are_matched_to_their_joints():
+    def within_state(episode):
+        state, efforts = episode.columns["observation.state"], episode.columns["observation.effort"]
+        names = (*state.names, *(name.replace(".pos", ".torque") for name in state.names))
+        both = Column(np.hstack([state.values, efforts.values]), names)
+        return replace(episode, columns={"observation.state": both, "action": episode.columns["action"]})
+
+    pushed = [*[None] * 8, 6, 1]
+    *sound, own = contact_findings(within_state(with_efforts(at, pushed=each)) for at, each in enumerate(pushed))
+    assert sound == [[]] * 9 and "the effort of joint_2" in own[0].message
+
+
 @pytest.mark.parametrize("values", [0.0, np.nan, None])
 @pytest.mark.parametrize("key", ["observation.effort", "action.effort"])
 def test_without_measured_efforts_the_checks_say_so(key, values):

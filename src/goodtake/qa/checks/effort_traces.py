@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -24,7 +25,8 @@ _FEWEST_SAMPLES = 8
 _SMOOTHING_S = 0.015
 """At the control rate, an encoder's steps would otherwise pass for acceleration."""
 _NOT_THE_FOLLOWERS = re.compile(r"action|leader|master|command|cmd|target", re.I)
-_NOT_OF_JOINTS = re.compile(r"^sensor\.|wrench|force|eef|tcp", re.I)
+_NOT_OF_JOINTS = re.compile(r"wrench|force|eef|tcp", re.I)
+_EFFORT_WORDS = ("effort", "eff", "torque", "tau", "load")
 _WRENCH_AXIS = re.compile(r"(^|[_.])[ftm]_?[xyz]($|[_.])", re.I)
 _FORCE = re.compile(r"force(?!.*torque)|(^|[_.])f_?[xyz]($|[_.])", re.I)
 _IN_NEWTONS = re.compile(r"[_.]n$", re.I)
@@ -97,41 +99,47 @@ def effort_traces(episode: Episode, joints: JointSignals) -> dict[str, EffortTra
         time_s = np.arange(episode.rows) / episode.fps
         if capture and (log := capture.sensors.get(key.removeprefix(SENSOR_PREFIX))):
             time_s, values = _seconds(capture, log.captured_mono_ns), log.values
-        state = _state_in_same_order(key, names, joints)
-        labels, is_grip = _labels_and_grippers(key, names, state)
         is_force = np.array([bool(_FORCE.search(name)) for name in names])
         # A wrench's forces and its moments have different units, so each makes a trace of its own.
         for stream, lanes in ((key, is_effort & ~is_force), (f"{key} force", is_effort & is_force)):
-            chosen = np.flatnonzero(lanes & ~is_grip)
-            is_in_newtons = all(_IN_NEWTONS.search(names[at]) for at in chosen)
-            if trace := _about_usual(time_s, values[:, chosen], [labels[at] for at in chosen], is_in_newtons):
-                traces[stream] = _with_acceleration(trace, state.raw[:, chosen]) if state else trace
+            own_names = list(compress(names, lanes))
+            if trace := _of_column(key, time_s, values[:, lanes], own_names, joints.tracks.get(STATE)):
+                traces[stream] = trace
     return traces
 
 
-def _state_in_same_order(key: str, names: Sequence[str], joints: JointSignals) -> JointTrack | None:
-    """Return the state if a column has one effort for each of its joints, by their names or with none."""
-    state = joints.tracks.get(STATE)
-    if state is None or key == STATE or _NOT_OF_JOINTS.search(key) or len(state.dimensions) != len(names):
-        return None
-    is_alike = (
-        name.isdigit() or set(joint_words(joint.name)) <= set(joint_words(name))
-        for name, joint in zip(names, state.dimensions, strict=True)
-    )
-    return state if all(is_alike) else None
+def _of_column(
+    key: str, time_s: Floats, values: NDArray[Any], names: Sequence[str], state: JointTrack | None
+) -> EffortTrace | None:
+    if state and (places := _places_in_state(key, names, state)):
+        chosen = [lane for lane, at in enumerate(places) if not state.dimensions[at].is_gripper]
+        places = [places[lane] for lane in chosen]
+        labels = [f"the effort of {state.dimensions[at].name}" for at in places]
+        trace = _about_usual(time_s, values[:, chosen], labels, False)
+        return trace and _with_acceleration(trace, state.raw[:, places])
+    chosen = [lane for lane, name in enumerate(names) if not read_name(f"{key}.{name}").is_gripper]
+    labels = [f"{'value ' * names[lane].isdigit()}{names[lane]} in {key}" for lane in chosen]
+    is_in_newtons = all(_IN_NEWTONS.search(names[lane]) for lane in chosen)
+    return _about_usual(time_s, values[:, chosen], labels, is_in_newtons)
+
+
+def _places_in_state(key: str, names: Sequence[str], state: JointTrack) -> list[int]:
+    """Return where each effort's joint is in the state, or nothing unless all are found.
+
+    Efforts without names are taken to be in the state's order, if there are as many.
+    """
+    if key.startswith(SENSOR_PREFIX) or _NOT_OF_JOINTS.search(key):
+        return []
+    if all(name.isdigit() for name in names):
+        return list(range(len(names))) if len(names) == len(state.dimensions) else []
+    places = {joint_words(state.dimensions[at].name): at for at in state.kept}
+    wanted = [tuple(word for word in joint_words(name) if word not in _EFFORT_WORDS) for name in names]
+    return [places[words] for words in wanted] if places.keys() >= set(wanted) else []
 
 
 def _with_acceleration(trace: EffortTrace, position: NDArray[Any]) -> EffortTrace:
     steps = np.diff(with_gaps_filled(position.astype(float)), 2, axis=0)
     return replace(trace, acceleration=np.pad(steps, ((1, 1), (0, 0)), mode="edge"))
-
-
-def _labels_and_grippers(key: str, names: Sequence[str], state: JointTrack | None) -> tuple[list[str], Mask]:
-    if state:
-        labels = [f"the effort of {each.name}" for each in state.dimensions]
-        return labels, np.array([each.is_gripper for each in state.dimensions])
-    is_grip = [read_name(key).is_gripper or read_name(name).is_gripper for name in names]
-    return [f"{'value ' * name.isdigit()}{name} in {key}" for name in names], np.array(is_grip)
 
 
 def _of_joint_log(capture: Capture, embodiment: Embodiment) -> EffortTrace | None:
