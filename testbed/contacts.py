@@ -14,6 +14,7 @@ from goodtake.qa import heuristics
 from goodtake.qa.checks.contact import COLLISION, EXCESS_FORCE
 from goodtake.qa.checks.peers import MeasuredEpisode, Population
 from goodtake.qa.checks.signals import Signals, TaskLimits
+from goodtake.robots.conventions import conventions_of
 from goodtake.sim.inverse_kinematics import Pose, pointing
 from goodtake.sim.props import Prop, Shape
 from goodtake.sim.rig import SimRig
@@ -45,6 +46,18 @@ def true_forces_n(world):
                 bodies.append(body)
         forces.append(np.linalg.norm(data.cfrc_ext[bodies, 3:].sum(axis=0)))
     return forces
+
+
+def torque_for_nm(embodiment, position_rad, forces_n):
+    """The torques with which still arms exert these forces, from how their tools move under small turns."""
+    torque_nm = np.zeros(len(position_rad))
+    for known, force_n in zip(conventions_of(embodiment), forces_n, strict=True):
+        chain, pose_rad = known.arm.chain, position_rad[known.arm.joints]
+        moved_m = (
+            chain.points_m(pose_rad + 1e-6 * np.eye(len(pose_rad)))[:, -1] - chain.points_m(pose_rad)[-1]
+        )
+        torque_nm[known.arm.joints] = known.gravity.holding_torque_nm(pose_rad) + moved_m @ force_n / 1e-6
+    return torque_nm
 
 
 def touch(depth_m, seconds, stay_s, moves):

@@ -9,10 +9,10 @@ from goodtake.collect.station import open_station
 from goodtake.collect.status import ArmContact
 from goodtake.robots import contact_force
 from goodtake.robots.contact_force import ContactForceModel
-from goodtake.robots.dk1 import SINGLE_DK1, weight_of
+from goodtake.robots.dk1 import SINGLE_DK1
 from goodtake.sim.twin.bodies import PlantErrors
 from goodtake.tui.shift.panels import health_text
-from testbed.contacts import contact_bench, press, true_forces_n
+from testbed.contacts import contact_bench, press, torque_for_nm, true_forces_n
 from testbed.toy_rig import NumberedCamera, ToyRig, follow
 
 
@@ -36,12 +36,11 @@ def test_a_press_shows_and_free_motion_does_not_though_the_model_is_off(make, er
 
 
 def pressing_dk1(ticks, force_n):
-    """A log of one still arm. The torque for the force is from the tool's motion under small turns."""
-    arm, pose_rad = SINGLE_DK1.arms[0], np.array([0.2, 1.2, 1.0, -0.5, 0.1, 0.0])
-    moved_m = arm.chain.points_m(pose_rad + 1e-6 * np.eye(6))[:, -1] - arm.chain.points_m(pose_rad)[-1]
-    torque_nm = weight_of(arm).holding_torque_nm(pose_rad) + moved_m @ force_n / 1e-6
+    """The log of one still arm, at 500 Hz."""
+    pose_rad = np.array([0.2, 1.2, 1.0, -0.5, 0.1, 0.0, 0.0])
+    torque_nm = torque_for_nm(SINGLE_DK1, pose_rad, [force_n])
     times_ns = np.tile(np.arange(ticks)[:, None] * 2_000_000, 7)
-    return times_ns, np.tile([*pose_rad, 0], (ticks, 1)), np.tile([*torque_nm, 3], (ticks, 1))
+    return times_ns, np.tile(pose_rad, (ticks, 1)), np.tile(torque_nm, (ticks, 1))
 
 
 def test_the_force_of_a_single_arm_at_any_rate_with_gaps_and_in_pieces(monkeypatch):

@@ -1,6 +1,7 @@
 """Every screen as plain text, at two sizes. `pytest --snapshot-update` accepts a change."""
 
 import re
+from dataclasses import replace
 from datetime import UTC, datetime, time, timedelta
 from itertools import count
 
@@ -8,9 +9,11 @@ import pytest
 from syrupy.extensions.single_file import SingleFileSnapshotExtension, WriteMode
 
 from goodtake.campaigns.forecast import campaign_forecast
+from goodtake.sim.inverse_kinematics import START_RAD
 from goodtake.tui.launch import station_flow
 from goodtake.tui.review.screen import ReviewScreen
 from goodtake.tui.widgets.cameras import CameraPicture
+from testbed.contacts import torque_for_nm
 from testbed.reviewing import close_lot, judged_takes, review_all
 from tests.support.review_takes import filmed_take
 from tests.support.shifts import at_the_rig, bench
@@ -43,6 +46,16 @@ async def test_recording(workspace, snapshot, size):
     async with at_the_rig(workspace, bench(), size=size) as ui:
         await ui.until(lambda: ui.screen.status().take is None and "following 200 Hz" in ui.words())
         await ui.until("cameras 30 fps")
+        assert await steady(ui) == snapshot(extension_class=Text)
+
+
+async def test_contact(workspace, snapshot):
+    rig = bench(leaders=START_RAD)
+    rig.toy.position_rad, free = START_RAD.copy(), rig.toy.read_followers
+    torque_nm = torque_for_nm(rig.info.embodiment, START_RAD, [(0, 0, -10), (40, 0, 0)])
+    rig.toy.read_followers = lambda: replace(free(), torque_nm=torque_nm)
+    async with at_the_rig(workspace, rig) as ui:
+        await ui.until(lambda: "contact:" in ui.words() and "following 200 Hz" in ui.words())
         assert await steady(ui) == snapshot(extension_class=Text)
 
 

@@ -120,7 +120,9 @@ def test_efforts_within_the_state_are_matched_to_their_joints():
         return replace(episode, columns={"observation.state": both, "action": episode.columns["action"]})
 
     pushed = [*[None] * 8, 6, 1]
-    *sound, own = contact_findings(within_state(with_efforts(at, pushed=each)) for at, each in enumerate(pushed))
+    *sound, own = contact_findings(
+        within_state(with_efforts(at, pushed=each)) for at, each in enumerate(pushed)
+    )
     assert sound == [[]] * 9 and "the effort of joint_2" in own[0].message
 
 

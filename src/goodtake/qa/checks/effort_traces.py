@@ -88,8 +88,6 @@ def numeric_columns(episode: Episode) -> Iterator[NumericColumn]:
 
 def effort_traces(episode: Episode, joints: JointSignals) -> dict[str, EffortTrace]:
     """Return the followers' efforts by stream. Grippers are left out, since a firm grip is no fault."""
-    if episode.rows < _FEWEST_SAMPLES:
-        return {}
     traces, capture = {}, episode.capture
     if capture and episode.embodiment and (logged := _of_joint_log(capture, episode.embodiment)):
         traces[JOINT_LOG] = logged

@@ -187,6 +187,8 @@ class Signals:
     @cached_property
     def efforts(self) -> dict[str, EffortTrace]:
         """Each record of how hard the robot pushed, by stream."""
+        if self.episode.rows < _FEWEST_ROWS:
+            raise NotRunError("the episode has too few rows")
         if traces := effort_traces(self.episode, self.joints):
             return traces
         raise NotRunError("it needs the arms' torques, efforts or a force sensor, and the episode has none")
