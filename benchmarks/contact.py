@@ -134,28 +134,42 @@ def flags_row(takes, episodes):
     return [*counts, ", ".join(forces)]
 
 
+def ordinary_row(takes):
+    """The planted presses' true force, and the flags when the ordinary takes are judged by themselves."""
+    presses = (take.truth[:, 1:] for take in takes if take.kind == "press")
+    held_n = sorted(
+        minimum_filter1d(gaussian_filter1d(each, 3, axis=0), 60, axis=0).max() for each in presses
+    )
+    ordinary = [take for take in takes if take.kind == "ordinary"]
+    return [
+        ", ".join(f"{each:.0f}" for each in held_n),
+        *flags_row(ordinary, [take.episode for take in ordinary])[-2:],
+    ]
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--first-seed", type=int, default=FIRST_SEED)
     parser.add_argument("--cache", type=Path, help="keep the takes here, and use those that are there")
     options = parser.parse_args()
-    estimates, own, foreign = [], [], []
+    estimates, own, foreign, alone = [], [], [], []
     with tempfile.TemporaryDirectory() as scratch:
         for number, plant in enumerate(PLANTS):
-            name = (
-                f"{plant[0]} {plant[2]}, mass x{plant[1].mass_scale:g}, friction x{plant[1].friction_scale:g}"
-            )
+            name = f"{plant[0]} {plant[2]}".strip()
+            name += f", mass x{plant[1].mass_scale:g}, friction x{plant[1].friction_scale:g}"
             print(f"Recording and judging: {name}", flush=True)
             takes = takes_of(plant, options.cache or Path(scratch), options.first_seed + 100 * number)
             episodes = [replace(take.episode, index=at) for at, take in enumerate(takes)]
             estimates.append([name, *estimate_row(takes)])
             own.append([name, *flags_row(takes, episodes)])
+            alone.append([name, *ordinary_row(takes)])
             foreign.append([name, *flags_row(takes, map(as_foreign, episodes))])
     heads = ["Free: median, 99% (N)", "Pressing: estimate / truth", "Shown when free", "Shown when pressing"]
     print(table(["Plant", *heads, "ms a look"], estimates), end="\n\n")
     heads = ["Knocks", "Presses", "Presses, by either", "Ordinary takes", "True force at those flags"]
     print(table(["From the joint log", *heads], own), end="\n\n")
-    print(table(["From a column of efforts", *heads], foreign))
+    print(table(["From a column of efforts", *heads], foreign), end="\n\n")
+    print(table(["Plant", "True presses (N)", "Ordinary takes by themselves", heads[-1]], alone))
 
 
 if __name__ == "__main__":
