@@ -9,6 +9,8 @@ import time
 from collections import Counter
 from pathlib import Path
 
+import numpy as np
+
 from goodtake.catalog.operators import get_operator, update_operator
 from goodtake.cli.console import table
 from goodtake.collect.status import ArmState
@@ -28,15 +30,19 @@ def expert_takes(name, task, count, in_real_time):
         rig = rig_for(workspace, name, campaign, unattended=not in_real_time)
         outcomes, succeeded, began_s = [], 0, time.process_time()
         with open_shift(workspace, assign(workspace, campaign.name, "lead-1"), rig) as shift:
-            for outcome in shift.scripted_takes(count):
-                outcomes.append(outcome)
+            for _ in range(count):
+                shift.next_scene()
+                shift.station.advance(2 * in_real_time)  # A person reads the scene first.
+                shift.start_scripted_take()
+                shift.run_to_end()
+                outcomes.append(shift.require_not_interrupted())
                 succeeded += bool(shift.simulator and shift.simulator.truth().succeeded)
             cpu_s = time.process_time() - began_s
             shift.station.park()
             shift.station.wait_for(ArmState.OFF)
         recorded_s = sum(outcome.take.duration_s for outcome in outcomes)
         logs = [open_episode(workspace.local_folder(each.take.id)).capture.joints for each in outcomes]
-        rate_hz = sum(len(log.position_rad) for log in logs) / recorded_s
+        rate_hz = min(1e9 / np.diff(log.tick_mono_ns).mean() for log in logs)
     faults = Counter(outcome.fault.check for outcome in outcomes if outcome.fault)
     passed = sum(outcome.verdict == "pass" for outcome in outcomes)
     speed = f"{rate_hz:.0f} Hz" if in_real_time else f"{recorded_s / cpu_s:.1f} x real time"
