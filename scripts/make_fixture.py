@@ -15,6 +15,7 @@ from unittest.mock import Mock
 
 from goodtake import open_dataset
 from goodtake.campaigns.importing import import_dataset
+from goodtake.campaigns.registration import register
 from goodtake.catalog.episodes import list_episodes
 from goodtake.catalog.settings import SETTINGS
 from goodtake.datasets.marking import mark_episodes, undo_marks
@@ -23,6 +24,7 @@ from goodtake.delivery.delivering import deliver
 from goodtake.delivery.order import DeliveryOrder
 from goodtake.episodes.episode import Ending, TaskOutcome
 from goodtake.episodes.labels import EpisodeLabels
+from goodtake.episodes.manifest import read_manifest
 from goodtake.evaluate.evaluations import plan_evaluation
 from goodtake.evaluate.plan import TrialDesign
 from goodtake.evaluate.trial_run import run_unattended
@@ -30,19 +32,24 @@ from goodtake.operators.keys import issue_key, revoke_keys
 from goodtake.review import reviewing
 from goodtake.review.decisions import Decision, Trim
 from goodtake.review.moving import move_episode
+from goodtake.rigs.calibration import write_calibration
 from goodtake.rigs.rig_file import template
 from goodtake.rigs.setup.calibrating import calibrate
 from goodtake.shifts.sealed_takes import change_ending
 from goodtake.shifts.shift import SceneDoubtedError, assign, open_shift
 from goodtake.shifts.workspace_rigs import calibration_folder, write_rig_file
 from goodtake.sim.rig import SimRig
+from goodtake.sim.twin.bodies import PlantErrors
+from testbed import powered_leaders
+from testbed.bags import teleoperated
 from testbed.catalogue import add_campaign, staffed_workspace
+from testbed.deliveries import accepted_takes, seal
 from testbed.episodes import make_episode, write_dataset
 from testbed.grasping import pick_and_place
 from testbed.outcomes import table_take
 from testbed.printed_mat import filmed_mat, printed_sheets
 from testbed.start_pictures import MARKS_CM, ShowingCamera
-from testbed.toy_rig import ClockSensor, ToyRig
+from testbed.toy_rig import PROVENANCE, ClockSensor, ToyRig
 from tests.support.stored import FIXTURES, contents_of, run_command
 
 
@@ -129,6 +136,49 @@ def propose(workspace) -> None:
     deliver(workspace, order, Path("grasps-delivery"))
 
 
+def follow_up(workspace) -> None:
+    """Deliver with edits and a failed take, take a return, void a delivery, and import a truncated bag."""
+
+    def run(*words):
+        return run_command(*words, "--workspace", workspace.root)
+
+    add_campaign(workspace, "returned")
+    accepted_takes(workspace, range(3), "returned", rows=45)
+    seal(workspace, make_episode(3, rows=45), "returned", ending=Ending.FAILED)
+    edits = ("--rename", "head=top", "--actions", "delta", "--repair", "--with", "failures")
+    run("export", "returned", "reshaped-delivery", "--customer", "acme", *edits)
+    Path("returns.txt").write_text("1: made by a script\n")
+    run("delivery", "returns", "acme:1", "returns.txt", "--by", "lead-1")
+    run("export", "grasps", "unsent-delivery", "--customer", "globex")
+    run("delivery", "void", "globex:1", "--by", "lead-1", "--why", "Made by a script.", "--unsent")
+    [storage] = teleoperated("mcap", 1).write(Path("bags/cut")).glob("*.mcap")
+    storage.write_bytes(storage.read_bytes()[:200_000])
+    import_dataset(workspace, Path("bags"), "bags")
+
+
+def power_leaders(workspace) -> None:
+    """Weigh a twin's leaders, record with their torques, and write rig files with the newer settings."""
+    _, rig = powered_leaders.unweighed_rig(PlantErrors())
+    weighed = rig.calibration.model_copy(update={"leader_weights": powered_leaders.weights(PlantErrors())})
+    write_calibration(calibration_folder(workspace.root, "powered"), weighed)
+    feedback = "powered_leaders = true\nforce_feedback = 0.3\n"
+    write_rig_file(workspace.root / "rigs" / "powered.toml", feedback + template("openarm"))
+    lens = "[cameras.head]\nintrinsics = { fx = 615, fy = 615, cx = 480, cy = 270 }"
+    one_arm = "grip_feedback = 0.5\n" + template("dk1", one_arm=True).replace("[cameras.head]", lens)
+    write_rig_file(workspace.root / "rigs" / "solo.toml", one_arm)
+    (workspace.root / "rigs" / "twin-dk1.toml").write_text("motor_timeout_s = 0.5\n")
+    add_campaign(workspace, "powered")
+    with powered_leaders.connected(workspace.root, settings=feedback) as (plant, station):
+        powered_leaders.power(plant, station)
+        powered_leaders.follow(plant, station)
+        station.start_take(PROVENANCE.model_copy(update={"campaign": "powered"}))
+        station.advance(0.3)
+        folder = station.stop_take(Ending.COMPLETE)
+        Path("leader_torque.json").write_text(json.dumps([each.torque_nm for each in plant.leader_motors]))
+    with workspace.writing() as tx:
+        register(tx, read_manifest(folder))
+
+
 def correct(workspace) -> dict:
     """Label, amend and close campaigns, change the roster, and mark the source. Return two leads' keys."""
 
@@ -170,6 +220,8 @@ def main(name: str) -> None:
             review(workspace)
             check_scenes(workspace)
             propose(workspace)
+            follow_up(workspace)
+            power_leaders(workspace)
             Path("keys.json").write_text(json.dumps(correct(workspace)))
             deliver(workspace, DeliveryOrder(campaigns=("recorded",)), Path("delivery"))
             deliver(workspace, DeliveryOrder(campaigns=("imported",)), Path("imported-delivery"))
@@ -193,6 +245,8 @@ def main(name: str) -> None:
                 "imported-delivery",
                 "scenes-delivery",
                 "grasps-delivery",
+                "reshaped-delivery",
+                "leader_torque.json",
                 "source",
                 "source.marks.json",
                 "keys.json",

@@ -6,6 +6,7 @@ import tarfile
 from math import dist
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from goodtake import Finding, Verdict, open_dataset, open_workspace
@@ -26,6 +27,7 @@ from goodtake.qa.joint_settings import read_corrections
 from goodtake.rigs.calibration import read_calibration
 from goodtake.rigs.rig_file import load_rig
 from goodtake.rigs.setup.table import load_table_camera
+from goodtake.shifts.workspace_rigs import TWINS, find_twin
 from testbed.start_pictures import ShowingCamera, cell_of, start_picture
 from testbed.toy_rig import ToyRig
 from tests.support.stored import FIXTURES, contents_of, run_command
@@ -34,6 +36,7 @@ OLDER = pytest.mark.parametrize("stored", ["format-1", "format-2", "format-3"], 
 FIRST = pytest.mark.parametrize("stored", ["format-1"], indirect=True)
 WITH_OUTCOMES = pytest.mark.parametrize("stored", ["format-4"], indirect=True)
 WITH_LABELS = pytest.mark.parametrize("stored", ["format-5"], indirect=True)
+WITH_RETURNS = pytest.mark.parametrize("stored", ["format-6"], indirect=True)
 RELEASED_SCORES = (
     *(0.6906, 0.6187, 0.8404, 0.699, 0.5039, 0.4519, 0.6788, 0.5892),
     *(0.4993, 0.7033, 0.6401, 0.2408, 0.7608, 0.5728, 0.7627, 0.3716),
@@ -50,7 +53,7 @@ def within(then, now):
     return then == (pytest.approx(now) if isinstance(now, float) else now)
 
 
-@pytest.fixture(params=["format-1", "format-2", "format-3", "format-4", "format-5"])
+@pytest.fixture(params=["format-1", "format-2", "format-3", "format-4", "format-5", "format-6"])
 def stored(request, tmp_path, monkeypatch):
     with tarfile.open(FIXTURES / f"{request.param}.tar.xz") as archive:
         archive.extractall(tmp_path, filter="data")
@@ -64,7 +67,9 @@ def test_the_workspace_opens_whole_and_work_goes_on(stored, goodtake):
     assert goodtake("doctor", "--workspace", "workspace", "--json").json["damaged"] == []
     assert goodtake("export", "recorded", "again", "--workspace", "workspace", "--json").json["episodes"] == 1
     assert goodtake("qa", "run", "imported", "--workspace", "workspace").status == 0
-    assert all(load_rig(path).info.name == path.stem for path in Path("workspace/rigs").glob("*.toml"))
+    for path in Path("workspace/rigs").glob("*.toml"):
+        rig = find_twin(Path("workspace"), path.stem, stepped=True) if path.stem in TWINS else load_rig(path)
+        assert rig.info.name == path.stem
 
 
 def test_its_events_are_found_under_todays_keys(stored):
@@ -87,7 +92,7 @@ def test_its_delivery_is_known_as_a_copy_of_its_episodes(stored, goodtake):
     assert (again["episodes"], again["already_there"]) == (0, 1)
 
 
-@pytest.mark.parametrize("stored", ["format-3", "format-4", "format-5"], indirect=True)
+@pytest.mark.parametrize("stored", ["format-3", "format-4", "format-5", "format-6"], indirect=True)
 def test_a_source_still_hashes_to_the_stored_identities(stored, goodtake):
     again = goodtake("import", "source", "--campaign", "imported", "--workspace", "workspace", "--json").json
     assert (again["episodes"], again["already_there"]) == (0, 16)
@@ -284,3 +289,35 @@ def test_its_estimated_outcomes_are_the_same_when_it_is_judged_again(stored):
     assert before[0] == "failure" and before.count("success") >= 7
     said("qa", "run", "bowls")
     assert outcomes() == before
+
+
+@WITH_RETURNS
+def test_its_returns_void_delivery_and_customers_choices_still_hold(stored, goodtake):
+    assert goodtake("verify", "reshaped-delivery", "--skip-lerobot").status == 0
+    contents = said("delivery", "show", "acme:1")["contents"]
+    assert [each["returned"] for each in contents] == [None, "waiting", None, None]
+    assert said("delivery", "show", "globex:1")["voided"]["unsent"]
+    with pytest.raises(RefusedError, match="has had no delivery"):
+        said("export", "grasps", "topped-up", "--customer", "globex", "--top-up")
+    said("export", "returned", "again", "--customer", "acme")
+    before, again = open_dataset("reshaped-delivery").episode(0), open_dataset("again").episode(0)
+    assert list(again.cameras) == ["top"] and Path("again/failed").is_dir()
+    np.testing.assert_array_equal(again.columns["action"].values, before.columns["action"].values)
+
+
+@WITH_RETURNS
+def test_its_truncated_bag_is_still_flagged(stored):
+    said("qa", "run", "bags")
+    [take] = said("episodes", "list", "bags")["episodes"]
+    assert "end of the recording is lost" in str(said("episodes", "show", take["id"])["findings"])
+
+
+@WITH_RETURNS
+def test_its_leaders_keep_their_torques_and_their_weights(stored):
+    with open_workspace("workspace") as workspace:
+        log = workspace.episode(*workspace.episode_ids("powered")).capture.joints
+    motors_nm = json.loads(Path("leader_torque.json").read_text())
+    np.testing.assert_allclose(log.leader_torque_nm[-1], motors_nm, atol=0.05)
+    assert max(map(abs, motors_nm)) > 1
+    assert len(read_calibration(Path("workspace/rigs/powered")).leader_weights) == 2
+    assert len(load_rig(Path("workspace/rigs/solo.toml")).info.embodiment.joints) == 7
