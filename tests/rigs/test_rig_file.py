@@ -28,7 +28,10 @@ def test_a_template_loads_as_it_is_and_can_be_sent_to_the_control_process(tmp_pa
 @pytest.mark.parametrize("name", ["dk1", "openarm"])
 def test_the_commented_out_settings_are_right_too(tmp_path, name):
     text = re.sub(r"(?m)^# (\[\w+\]|\w+ = )", r"\1", template(name))
-    rig = loaded(tmp_path, re.sub(r"(?m)^leader = .*", "", text) if name == "openarm" else text)
+    if name == "openarm":  # A KER and powered leaders exclude each other.
+        assert loaded(tmp_path, re.sub(r"(?m)^ker = .*", "", text)).info.leaders_have_torque
+        text = re.sub(r"(?m)^(leader|powered_leaders|force_feedback) = .*", "", text)
+    rig = loaded(tmp_path, text)
     assert rig.info.workspace.low_m[0] == -0.1
     assert rig.info.pedals.middle == 48
     assert set(rig.info.rest_rad) == {0}

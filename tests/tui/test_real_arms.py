@@ -16,8 +16,10 @@ import pytest
 
 from goodtake.cli import prompted
 from goodtake.collect.status import ArmState
+from goodtake.rigs.calibration import write_calibration
 from goodtake.rigs.rig_file import load_rig
 from goodtake.shifts.shift import assign, open_shift
+from testbed.powered_leaders import HANGING_RAD, POWERED, powered_rig
 from testbed.workstation import Workstation
 from tests.support.shifts import at_the_rig
 
@@ -161,3 +163,19 @@ def test_the_prompts_clear_a_fault_only_on_a_question_that_says_so(workspace, tm
         prompts.until("Enter engages")
         prompts.until(ArmState.HOLD)
         assert dk1.enabled.all()
+
+
+def test_the_prompts_ask_before_they_power_the_leaders(workspace, tmp_path, monkeypatch):
+    with Workstation("openarm-v2", tmp_path, settings=POWERED) as bench:
+        write_calibration(bench.rig_file.with_suffix(""), powered_rig(bench).calibration)
+        with prompts_on(bench, workspace, monkeypatch) as prompts:
+            prompts.until("Let the leaders hang")
+            prompts.type("\n")
+            prompts.until("hang straight down")
+            assert not any(motor.enabled for motor in bench.leader_parts)
+            bench.move_leaders(HANGING_RAD)
+            prompts.until("Let the leaders hang")
+            time.sleep(0.1)
+            prompts.type("\n")
+            prompts.until("Enter engages")
+            assert all(motor.enabled for motor in bench.leader_parts) and not bench.enabled.any()

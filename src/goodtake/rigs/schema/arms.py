@@ -162,7 +162,7 @@ class ArmsFile(RigFile):
             if getattr(self, key) and not all(isinstance(arm.leader, str) for arm in self._arms().values()):
                 raise KeyMistakeError(
                     f'{key} is for the maker\'s leaders, given as leader = "ADDRESS". '
-                    "A leader with a table takes its settings there",
+                    "A leader with a table takes its settings there, and a KER has no motors",
                     key,
                 )
         return self
