@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from io import BytesIO
 from math import pi, tau
 from typing import Annotated
 
@@ -49,6 +50,7 @@ _SPRING_WITH_FEEDBACK = (
     *_SPRING[3:],
 )
 _REPLY_BYTES, _ACKNOWLEDGEMENT_BYTES = 15, 11
+_MAX_REPLY_BYTES = 1024
 _REFUSALS = 0x7F
 """The bits of a status that say why a request was refused."""
 _REPLY_TIMEOUT_NS = 25_000_000
@@ -110,6 +112,7 @@ class Dk1Leader(Leader):
         self._serial = wiring.serial_port(port, _BAUD, low_latency=True)
         self._port = self._sdk.PortHandler(port)
         self._port.ser = self._serial
+        self._replies = self._sdk.PortHandler(port)
         self._request = self._sdk.GroupSyncRead(self._port, self._packets, _POSITION, 4)
         for servo in _IDS:
             self._request.addParam(servo)
@@ -198,10 +201,11 @@ class Dk1Leader(Leader):
         self._request.txPacket()
 
     def _take_replies(self, asked_mono_ns: int) -> None:
-        ticks = []
+        # The SDK would ask the port twice for each servo, which costs a quarter of a tick.
+        ticks, self._replies.ser = [], BytesIO(self._serial.read(_MAX_REPLY_BYTES))
         for servo in _IDS:
-            self._port.setPacketTimeoutMillis(0)
-            data, result, _ = self._packets.readRx(self._port, servo, 4)
+            self._replies.setPacketTimeoutMillis(0)
+            data, result, _ = self._packets.readRx(self._replies, servo, 4)
             if result != self._sdk.COMM_SUCCESS or len(data) != 4:
                 name = "trigger" if servo == _TRIGGER_ID else f"joint_{servo}"
                 self._problem = f"The {self._label}'s {name} (id {servo}) on {self._address} gave no answer."
