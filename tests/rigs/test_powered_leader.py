@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from goodtake.base.errors import GoodtakeError, RefusedError
+from goodtake.collect.incidents import parse_incident, waiting_files
 from goodtake.collect.status import ArmState
 from goodtake.rigs.leaders.compensation import MAX_TORQUE_NM
 from goodtake.rigs.leaders.power import LeaderPower
@@ -61,6 +62,20 @@ def test_a_leader_whose_zero_changes_stops_pushing_and_falls_slower_than_a_limp_
         assert max(abs(motor.command.torque_nm) for motor in plant.leader_motors[8:]) < 0.03
     with twin.connected(tmp_path, pose_rad=REACHING_RAD) as (plant, station):
         assert braked_m_s < twin.let_go(plant, station, 0.6)[1] / 2
+
+
+@pytest.mark.parametrize("motors", ["leader_motors", "follower_motors"])
+def test_leaders_that_lose_power_while_the_followers_are_off_say_why_and_log_it(tmp_path, motors):
+    with twin.connected(tmp_path) as (plant, station):
+        twin.power(plant, station)
+        getattr(plant, motors)[2].silent = True
+        station.advance(0.2)
+        getattr(plant, motors)[2].silent = False
+        station.advance(0.5)
+        arms = station.status().arms
+        assert not arms.leader_power.carries_weight and "joint_3" in " ".join(arms.warnings)
+    [path] = waiting_files(tmp_path)
+    assert "joint_3" in parse_incident(path.read_bytes(), path).header.reason
 
 
 def test_no_weight_however_wrong_takes_a_motor_past_its_cap(tmp_path):

@@ -41,7 +41,7 @@ class IncidentHeader(BaseModel):
     rig: str
     happened_at: AwareDatetime
     state: ArmState
-    """The arms' state afterwards: HOLD or FAULT, or OFF for a motor that tripped while they were off."""
+    """The arms' state afterwards: HOLD or FAULT, or OFF for a motor's or a powered leader's trouble then."""
     cause: StopCause
     joint: str | None
     reason: str

@@ -24,7 +24,7 @@ from goodtake.episodes.manifest import Provenance
 from goodtake.episodes.video import Image
 from goodtake.rigs.interface import Rig, RigInfo
 from goodtake.rigs.stepped import SteppedRig
-from goodtake.rigs.stop_reasons import StopReason
+from goodtake.rigs.stop_reasons import StopCause, StopReason
 from goodtake.robots.contact_force import ContactForceModel
 from goodtake.robots.kinematics import Box, Floats
 
@@ -32,6 +32,7 @@ _STATE_POLL_S = 0.02
 _MIN_ROW_POLL_HZ = 200
 """How often a stopped take is asked whether its last rows have come, even with a slow control loop."""
 _STOPPED_STATES = (ArmState.OFF, ArmState.HOLD, ArmState.FAULT)
+_LATE_TWIN = "On a twin, a busy computer can silence a motor too. Close other programs."
 
 
 class Station:
@@ -57,6 +58,8 @@ class Station:
         sensors = tuple(feed.status(now) for feed in self._recorder.sensor_feeds)
         if problems := [sensor.problem for sensor in sensors if sensor.problem]:
             arms = replace(arms, warnings=(*arms.warnings, *problems))
+        if self.info.is_twin and not self.info.simulated and arms.cause is StopCause.MOTOR_SILENT:
+            arms = replace(arms, warnings=(*arms.warnings, _LATE_TWIN))
         return StationStatus(arms, cameras, take.status(now) if take else None, self._notices, sensors)
 
     def contacts(self) -> tuple[ArmContact, ...]:

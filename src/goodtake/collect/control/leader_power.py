@@ -1,6 +1,7 @@
 """Decides when powered leaders carry their weight, when they only damp, and when they switch off."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 from goodtake.base.errors import GoodtakeError
 from goodtake.rigs.leaders.power import LeaderMotors, LeaderPower
@@ -52,6 +53,13 @@ class PoweredLeaders:
         """Have them all damp, and give their weight back slowly."""
         for each in self._motors:
             each.lower()
+
+    def lower_for(self, trouble: StopReason) -> bool:
+        """Lower them because of this trouble, which is then shown. Return whether any carried its weight."""
+        if carried := any(each.power.carries_weight for each in self._motors):
+            self._trouble = replace(trouble, reason=f"The leaders lost their power. {trouble.reason}")
+        self.lower()
+        return carried
 
     def drive(self) -> StopReason | None:
         """Send this tick's torques. If one leader has a fault, lower them all and return it."""

@@ -172,9 +172,15 @@ class ControlLoop:
             case ArmRequest.POWER_LEADERS:
                 self._power_leaders()
 
-    def lower_leaders(self) -> None:
-        """Have powered leaders damp and give their weight back, as when nobody watches them."""
-        self._leaders.lower()
+    def lower_leaders(self, trouble: StopReason | None = None) -> None:
+        """Have powered leaders damp and give their weight back, as when nobody watches them.
+
+        Trouble that finds the followers off stops nothing else, so it is logged here.
+        """
+        if trouble is None or self.state is not ArmState.OFF:
+            self._leaders.lower()
+        elif self._leaders.lower_for(trouble):
+            self._log_once(trouble)
 
     def hold(self, trouble: StopReason) -> None:
         """Hold the arms for this reason, if they are following or parking."""
@@ -247,14 +253,18 @@ class ControlLoop:
             and safety.trouble.cause.is_the_rigs
             and (is_new or self.state is not ArmState.HOLD)
         ):
-            leaders.lower()
+            self.lower_leaders(safety.trouble)
         if trouble := leaders.drive():
             if self.state in ENGAGED:
                 self.hold(trouble)
-            elif not any(stop.trouble.cause is trouble.cause for stop in safety.stops):
-                safety.stops.append(StopEvent(trouble, self.state, now_mono_ns))
+            else:
+                self._log_once(trouble)
         if not self.is_commanding:
             self._note_left_on(leaders.switch_off_once_at_rest())
+
+    def _log_once(self, trouble: StopReason) -> None:
+        if not any(stop.trouble.cause is trouble.cause for stop in self._safety.stops):
+            self._safety.stops.append(StopEvent(trouble, self.state, self._clock()))
 
     def _note_left_on(self, unconfirmed: str | None) -> bool:
         """Latch a fault if a leader's motor did not confirm switching off, and return whether all did."""

@@ -167,9 +167,10 @@ class ControlServer:
         self._loop.request(ArmRequest.BOUND, None)
 
     def _hold(self, reason: str) -> None:
+        trouble = StopReason(StopCause.STATION_LOST, reason)
         if not self._ending:
-            self._loop.hold(StopReason(StopCause.STATION_LOST, reason))
-        self._loop.lower_leaders()
+            self._loop.hold(trouble)
+        self._loop.lower_leaders(trouble)
         self._loop.request(ArmRequest.STEER, None)
 
     def _should_exit(self, now_mono_ns: int) -> bool:

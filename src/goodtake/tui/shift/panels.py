@@ -8,6 +8,7 @@ from rich.text import Text
 
 from goodtake.campaigns.campaign_file import TaskSection
 from goodtake.collect.status import ArmContact, ArmState, CameraStatus, StationStatus
+from goodtake.rigs.health import WARM_C
 from goodtake.shifts.sealed_takes import TakeOutcome
 from goodtake.tui.palette import ACCENT, GOOD, MUTED, WARN, marked, plain
 from goodtake.tui.widgets.panel import clipped, lines
@@ -101,7 +102,8 @@ def health_text(status: StationStatus, contacts: Sequence[ArmContact] = (), widt
     if temperatures_c := [
         temperature_c for temperature_c in arms.temperature_c if math.isfinite(temperature_c)
     ]:
-        parts.append(marked("warn" if arms.warnings else "ok", f"motors {max(temperatures_c):.0f} °C"))
+        hottest_c = max(temperatures_c)
+        parts.append(marked("warn" if hottest_c >= WARM_C else "ok", f"motors {hottest_c:.0f} °C"))
     if arms.lost_replies:
         parts.append(marked("warn", f"{arms.lost_replies:,} lost replies"))
     if failing := [camera.name for camera in status.cameras if camera.problem]:

@@ -86,7 +86,7 @@ def _yes_or_cancel(label: str) -> PedalActions:
 # the middle one confirms, except for a take-over, which the middle one asks for.
 _POWER = BannerContent(
     "POWER?", VIOLET, "The leaders' motors will switch on, and take their weight.",
-    "Let each leader hang straight down, and keep clear of it for 3 s.", _yes_or_cancel("Yes, power"),
+    "Let each leader hang straight down, and keep clear.", _yes_or_cancel("Yes, power"),
 )  # fmt: skip
 QUESTIONS = {
     Question.POWER_LEADERS: _POWER,
