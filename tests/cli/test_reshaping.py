@@ -225,6 +225,14 @@ def test_a_customer_keeps_their_choices_until_told_otherwise(export, workspace, 
     assert choices("v4", "--afresh")[:3] == choices("v5")[:3] == ("lerobot-v3", {}, None)
 
 
+def test_a_remembered_new_name_goes_when_its_signal_is_no_longer_asked_for(export, workspace, tmp_path):
+    accepted_takes(workspace, [0])
+    renames = "--rename", "signal.velocity=observation.speed", "--rename", "head=top"
+    assert export("v1", "--customer", "Acme", "--with", "velocity", *renames).status == 0
+    assert export("v2", "--customer", "Acme", "--with", "").status == 0
+    assert manifest_in(tmp_path / "v2")["order"]["rename"] == {"head": "top"}
+
+
 def test_options_from_before_choices_were_remembered_carry_over_only_on_request(export, workspace, tmp_path):
     older = "--customer", "Acme", "--to", "groot", "--fps", 15
     accepted_takes(workspace, [0])

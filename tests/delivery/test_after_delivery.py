@@ -16,7 +16,8 @@ from goodtake.operators.roster import add_operator
 from goodtake.review import reviewing
 from goodtake.review.decisions import Decision, Trim
 from testbed.catalogue import add_campaign, staffed_workspace
-from testbed.deliveries import accepted_takes, manifest_in
+from testbed.deliveries import accepted_takes, manifest_in, seal
+from testbed.episodes import make_episode
 from testbed.floor import configure
 from testbed.reviewing import ACCEPT, REJECT, statuses, waiting
 from testbed.servers import postgres  # noqa: F401
@@ -96,6 +97,22 @@ def test_other_customers_hear_of_a_return_only_once_it_is_upheld(workspace, good
     assert reviewing.submit(workspace, ids[1], "lead-1", ACCEPT).view.review.trim == Trim(0.5, 1.5)
     with workspace.reading() as tx:
         assert untold_withdrawals(tx) == {"bolt": 1}
+
+
+def test_on_a_terminal_voiding_asks_first(workspace, goodtake, monkeypatch):
+    accepted_takes(workspace, [0])
+    goodtake("export", "cubes", "v1")
+    monkeypatch.setattr("goodtake.cli.delivery.has_terminal", lambda: True)
+    for answer in ("n", "y"):
+        monkeypatch.setattr("click.termui.visible_prompt_func", lambda prompt, answer=answer: answer)
+        goodtake("delivery", "void", 1, *BY)
+        assert goodtake("delivery", "show", 1, "--json").json["void"] is (answer == "y")
+
+
+def test_a_dry_run_does_not_call_pending_episodes_rejected(workspace, goodtake):
+    seal(workspace, make_episode(0))
+    said = goodtake("export", "cubes", "v1", "--dry-run").out
+    assert "1 of 1 are still pending" in said and "rejected" not in said
 
 
 def test_a_void_delivery_is_not_had_but_binds_the_splits_unless_it_was_never_sent(

@@ -8,7 +8,15 @@ from typing import TYPE_CHECKING
 
 import click
 
-from goodtake.cli.console import json_option, progress_on_stderr, report, table, workspace_option
+from goodtake.cli.console import (
+    has_terminal,
+    json_option,
+    printable,
+    progress_on_stderr,
+    report,
+    table,
+    workspace_option,
+)
 
 if TYPE_CHECKING:
     from goodtake.delivery.listing import DeliveredEpisodeState, DeliverySummary
@@ -38,7 +46,7 @@ def list_deliveries(customer: str | None, workspace_path: Path, as_json: bool) -
 
     with Workspace(workspace_path) as workspace, workspace.reading() as tx:
         found = summaries(tx, customer)
-    header = ("delivery", "made", "campaigns", "episodes", "returned", "", "folder")
+    header = ("delivery", "made", "campaigns", "episodes", "returned", "state", "folder")
     rows = [
         (
             each.name,
@@ -79,6 +87,7 @@ def show(name: str, customer: str | None, workspace_path: Path, as_json: bool) -
 @_by_option
 @click.option("--why", default="", metavar="TEXT", help="A note for the log.")
 @click.option("--unsent", is_flag=True, help="Nobody ever got it, so its episodes may change their splits.")
+@click.option("--yes", is_flag=True, help="On a terminal, do not ask first.")
 @workspace_option
 @json_option
 def void(
@@ -87,6 +96,7 @@ def void(
     by: str | None,
     why: str,
     unsent: bool,
+    yes: bool,
     workspace_path: Path,
     as_json: bool,
 ) -> None:
@@ -96,20 +106,27 @@ def void(
     them. The folder is left alone, and the number is not used again.
     """
     from goodtake.catalog.workspace import Workspace
+    from goodtake.delivery.listing import find_delivery, summary_of
     from goodtake.delivery.voiding import void_delivery
     from goodtake.review.withdrawals import notice_command
 
     with Workspace(workspace_path) as workspace:
+        if has_terminal() and not (yes or as_json):
+            with workspace.reading() as tx:
+                facts = _facts(summary_of(tx, find_delivery(tx, name, customer)))
+            click.echo(printable(facts))
+            click.confirm("Void it? This cannot be undone.", abort=True)
         done = void_delivery(workspace, name, by, customer=customer, why=why, unsent=unsent)
+    if_unsent = "" if done.returned else " If it was never sent, void it again with --unsent."
     then = (
         "They may be split anew."
         if unsent
-        else f"They keep their splits; if it was never sent, void it again with --unsent.\n"
+        else f"They keep their splits.{if_unsent}\n"
         f"To tell the customer, send what `{notice_command(done.customer)}` writes."
     )
     text = (
         f"Delivery {done.name} is void, and you can delete {done.path}\n"
-        f"Its {done.episodes} episodes can be delivered again. {then}"
+        f"Its episodes can be delivered again. {then}"
     )
     report(as_json, asdict(done), text)
 

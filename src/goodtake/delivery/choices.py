@@ -11,7 +11,7 @@ from goodtake.base.errors import RefusedError
 from goodtake.catalog.database import Transaction
 from goodtake.catalog.deliveries import DeliveryRow
 from goodtake.catalog.events import EventKind, list_events, log_event
-from goodtake.datasets.extras.table import checked_extras
+from goodtake.datasets.extras.table import EXTRAS, checked_extras
 from goodtake.datasets.formats.table import DEFAULT_FORMAT
 from goodtake.datasets.reshaping.options import Reshaping
 from goodtake.delivery.order import DeliveryOrder
@@ -48,6 +48,10 @@ def with_last_choices(
             )
         return order, []
     unstated = {key: value for key, value in last.items() if key not in order.model_fields_set}
+    if "rename" in unstated and "extras" not in unstated:
+        dropped = {EXTRAS[name].column for name in last.get("extras", ()) if name not in order.extras}
+        unstated["rename"] = {old: new for old, new in unstated["rename"].items() if old not in dropped}
+        unstated = {key: value for key, value in unstated.items() if value != {}}
     flags = " ".join(_as_flags(DeliveryOrder.model_validate({"campaigns": (), **unstated})))
     if not unstated:
         return order, []

@@ -119,6 +119,8 @@ def _usable(
     accepted = [row for row in candidates if row.status is EpisodeStatus.ACCEPTED]
     if not accepted:
         why = f"all {len(candidates)} were rejected" if candidates else "there is none yet"
+        if pending := sum(row.status is EpisodeStatus.PENDING for row in candidates):
+            why = f"{pending} of {len(candidates)} are still pending"
         raise RefusedError(
             f"No episode of {' or '.join(order.campaigns)} is accepted: {why}. "
             "`goodtake campaign status` shows where a campaign stands."
