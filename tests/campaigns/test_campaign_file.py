@@ -75,6 +75,7 @@ def test_a_cell_has_its_place_and_angle(tmp_path):
         ('"Put the cup on the saucer"', '" "', "line 4: task.instruction"),
         ('"L2"', '"L4"', "line 5: task.level: should be 'L1', 'L2' or 'L3'"),
         ('"L2"', "L2", "line 5: not valid TOML"),
+        ('"L2"', "True", "(?s)line 5: .*true or false, in lower case"),
         ("[4, 30]", "[30, 4]", "line 6: .*shortest and then the longest"),
         ('"mug"]', '"Cup"]', "line 9: 'object' lists 'cup' twice"),
         ('["cup", "mug"]', "[]", "line 9: grid.object"),

@@ -84,6 +84,8 @@ def _syntax_message(text: str, origin: str, error: Exception) -> str:
     advice = "Text goes in straight double quotes, lists in [brackets], and numbers have a decimal point."
     if re.search("[\u201c\u201d\u2018\u2019]", line):
         advice = 'It has curly quotes, as word processors write them: use straight ones (").'
+    elif re.search(r"=\s*(true|false|yes|no|on|off)\s*(#|$)", line, re.IGNORECASE) and "value" in str(error):
+        advice = "Write true or false, in lower case and without quotes."
     cause = re.sub(r" \(at .*", "", str(error))
     return f"{origin}, line {number}: not valid TOML ({cause}): {line}\n{advice}"
 

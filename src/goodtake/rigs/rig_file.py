@@ -18,6 +18,7 @@ _FOR_ONE_ARM = (
     (r"^(arm_spacing_m|# ker|# (left|right)_joint_\d) = .*\n", ""),
     (r"^# A bimanual (.*?)\. Left and right .*", r"# A single \1."),
     ("left_wrist", "wrist"),
+    ('"can3"', '"can0"'),
     ("LEFT-", ""),
     (r"^# zero_pose_deg = .*\n", ""),
     ("between the bases", "under the base"),

@@ -84,6 +84,8 @@ def test_added_lines_reach_the_motors_and_a_mistake_names_its_line(workspace, go
         station.engage()
     assert {motor.timeout_s for motor in rig.plant.follower_motors} == {0.5}
     assert usual_rig(workspace.root) == "sim"
+    add_lines(workspace, "twin-openarm", "[limits]\npowered_leaders = true")
+    assert "line 2: 'powered_leaders' belongs at the top" in goodtake("rig", "check", "twin-openarm").err
     add_lines(workspace, "twin-openarm", "grip_nm = 1\n\n[limits]\nall = { max_speed_deg_s = 9000 }")
     assert "twin-openarm.toml, line 4" in goodtake("rig", "check", "twin-openarm").err
 

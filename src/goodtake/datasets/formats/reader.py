@@ -108,7 +108,8 @@ class DatasetReader(ABC):
         if stored is not None:
             fps = limits.checked_fps(stored, self.path)
             if asked is not None and asked != fps:
-                self.note("assumed", f"The dataset has a rate of its own, {fps:g} Hz, so --fps is not used.")
+                unused = f"The dataset has a rate of its own, {fps:g} Hz, so --fps is not used."
+                self.note("assumed", unused + " To write fewer rows, use --lower-fps." * (asked < fps))
             return fps
         if asked is None:
             self.note(

@@ -40,7 +40,8 @@ def units_notes(converted: Episode, unit: str, reading: SourceJoints) -> list[st
     dimensions = [each for column in reading.dimensions.values() for each in column]
     by_size = {each.unit for each in dimensions if each.unit_read_from is ReadFrom.NUMBERS}
     notes = [
-        f"No unit is stored. By their size the joints were in {found}: if not, say so under [joints]."
+        f"No unit is stored. By their size the joints were in {found}: if not, say so under [joints], "
+        "in the file of --config or the workspace's settings."
         for found in _PER_RAD
         if found in by_size
     ]

@@ -132,6 +132,8 @@ class ArmsFile(RigFile):
         for key, section in limits.items() if isinstance(limits, dict) else ():
             if not isinstance(section, dict):
                 example = "all = { max_speed_deg_s = 90 } or joint_2 = { max_torque_nm = 15 }"
+                if key_spelling(key) in cls.model_fields:
+                    raise KeyMistakeError(f"'{key}' belongs at the top of the file, above every [table]", key)
                 raise KeyMistakeError(f"Each line of [limits] names its joints first, as in {example}", key)
         return limits
 
