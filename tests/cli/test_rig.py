@@ -64,7 +64,9 @@ def test_discover_drafts_a_file_only_if_it_finds_arms(rig, root, monkeypatch):
     assert rig("discover", "lab").status == 2
     devices.append(discovery.FoundDevice(discovery.DK1_FOLLOWER, "/dev/serial/by-path/one"))
     assert rig("discover", "lab", "--json").json["devices"][0]["kind"] == "DK1 follower"
-    assert "line 15: left.leader is empty" in rig("check", "lab").err
+    lines = (root / "rigs/lab.toml").read_text().splitlines()
+    number = next(at for at, line in enumerate(lines, 1) if line.startswith('leader = ""'))
+    assert f"line {number}: left.leader is empty" in rig("check", "lab").err
 
 
 def test_calibrating_talks_on_stderr_and_stops_when_nobody_answers(rig, root, monkeypatch):

@@ -42,7 +42,9 @@ def sound_rad():
 def take(position_rad, leader_rad=None, events=(), repeated=None, late_ns=0):
     row_ns = (TIME_S * 1e9).astype(np.int64)
     leader_rad = position_rad if leader_rad is None else leader_rad
-    joints = JointLog(row_ns, row_ns, leader_rad, *[position_rad] * 4)
+    velocity_rad_s, no_torque_nm = np.gradient(position_rad, TIME_S, axis=0), position_rad * np.nan
+    measured_ns = np.broadcast_to(row_ns[:, None], position_rad.shape)
+    joints = JointLog(row_ns, measured_ns, leader_rad, *[position_rad] * 2, velocity_rad_s, no_torque_nm)
     frames = FrameLog(
         row_ns + late_ns, row_ns, np.arange(ROWS), np.zeros(ROWS, bool) if repeated is None else repeated
     )
