@@ -13,6 +13,7 @@ from pydantic import Field
 from goodtake.base.errors import GoodtakeError
 from goodtake.rigs.interface import Leader, LeaderSample
 from goodtake.rigs.leaders.settings import LeaderSettings
+from goodtake.rigs.wire.wiring import Wiring
 from goodtake.robots.embodiment import Embodiment, Joint
 from goodtake.robots.kinematics import Floats
 
@@ -40,7 +41,9 @@ class GamepadSettings(LeaderSettings):
     def addresses(self) -> tuple[str, ...]:
         return (self.device,)
 
-    def leader(self, label: str, joints: Sequence[Joint], embodiment: Embodiment, rate_hz: float) -> Leader:
+    def leader(
+        self, label: str, joints: Sequence[Joint], embodiment: Embodiment, rate_hz: float, wiring: Wiring
+    ) -> Leader:
         return GamepadLeader(self, joints)
 
 
