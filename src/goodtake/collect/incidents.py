@@ -41,7 +41,7 @@ class IncidentHeader(BaseModel):
     rig: str
     happened_at: AwareDatetime
     state: ArmState
-    """The arms' state afterwards: HOLD or FAULT, or OFF for a motor's or a powered leader's trouble then."""
+    """The arms' state afterwards: HOLD or FAULT, or OFF if the trouble came while they were off."""
     cause: StopCause
     joint: str | None
     reason: str

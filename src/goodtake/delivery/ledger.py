@@ -97,7 +97,7 @@ def customer_key_of(customer: str, campaigns: Sequence[Campaign]) -> str:
 
 
 def customer_key_named(tx: Transaction, customer: str) -> str:
-    """Return the key of the ledger of a customer, or of a campaign that was delivered to nobody."""
+    """Return the key under which a customer's deliveries are stored, or a campaign's if it has none."""
     known = deliveries.recipients(tx)
     keys = [key for key, name in known.items() if name_key(name) == name_key(customer)]
     if not keys:

@@ -27,7 +27,7 @@ class SimRobot:
 
     embodiment: Embodiment
     spec: Callable[[], "mujoco.MjSpec"]
-    """Returns a fresh specification, for a scene to be added to."""
+    """Returns a new MuJoCo model specification of the arms, to which a scene's objects are then added."""
     parts: Callable[[], tuple[VisualPart, ...]]
     """Returns the solids by which the arms are drawn."""
     joints: tuple[str, ...]

@@ -15,7 +15,7 @@ from goodtake.episodes.episode import ACTION, STATE, Column, Episode
 from goodtake.episodes.joint_names import Quantity
 
 _DELTA = ".delta"
-"""Ends the name of a value that is the change from the previous row's target."""
+"""The suffix in the name of an action that is the change from the previous row's target."""
 _WHAT_A_DELTA_IS = "change from the previous target, and in the first row from the measured position"
 
 

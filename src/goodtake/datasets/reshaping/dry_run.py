@@ -60,7 +60,7 @@ class DryRun:
 
 
 class Forecaster:
-    """Stands where the writer would: it takes edited episodes, and fills in a DryRun."""
+    """Takes edited episodes in place of a dataset writer, and adds what they would write to a DryRun."""
 
     def __init__(self, format: str, options: Reshaping, *, jpeg: bool = False) -> None:
         self._report, self._jpeg = DryRun(format, options.as_flags()), jpeg

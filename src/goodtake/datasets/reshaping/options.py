@@ -14,7 +14,7 @@ type AngleUnit = Literal["rad", "deg"]
 type ActionForm = Literal["joints", "delta", "pose"]
 
 _LEAST_SIDE_PX = 16
-"""One macroblock, under which some encoders refuse a picture."""
+"""The shortest side that a resized picture may have. Some encoders refuse less than one macroblock."""
 
 
 class Reshaping(BaseModel):
@@ -23,7 +23,7 @@ class Reshaping(BaseModel):
     model_config = ConfigDict(frozen=True)
 
     fps: float | None = None
-    """A lower rate."""
+    """The frame rate to write, if it is to be lower than the source's."""
     cameras: tuple[str, ...] | None = None
     """The cameras to keep, by their new names or their old ones."""
     rename: dict[str, str] = {}

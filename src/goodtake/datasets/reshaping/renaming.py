@@ -11,7 +11,7 @@ from goodtake.episodes.dataset import ROW_TASK
 from goodtake.episodes.episode import ACTION, SENSOR_FRESH_PREFIX, SENSOR_PREFIX, STATE, Episode
 
 JOINT_PREFIX = "joint:"
-"""Marks an old name as a joint's, where a camera or a column has the same name."""
+"""The prefix in `--rename joint:OLD=NEW` that picks a joint, where a camera or a column has the same name."""
 _QUANTITY_SUFFIX = re.compile(r"\.(pos|vel|torque|external_torque|delta)$")
 
 

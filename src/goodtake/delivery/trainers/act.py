@@ -1,4 +1,4 @@
-"""The pipeline of the original ACT (tonyzhaozh/act), and what its loader refuses."""
+"""Models how the original ACT (tonyzhaozh/act) loads and normalises data, to check a delivery against it."""
 
 from collections.abc import Iterator
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""The pipeline of the original Diffusion Policy (real-stanford/diffusion_policy)."""
+"""Models how the original Diffusion Policy (real-stanford/diffusion_policy) loads and normalises data."""
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from goodtake.episodes.episode import ACTION, STATE
 _STOCK_WIDTHS = (2, 6)
 """The widths of action that its real-robot dataset accepts unless the recipe's script replaces the loader."""
 _CONSTANT_RANGE = 1e-4
-"""It shifts a value with a smaller range to zero, and does not scale it."""
+"""The smallest range that Diffusion Policy's normaliser scales. A value with less is only shifted to zero."""
 
 
 def pipelines(data: TrainingRows, recipe: Recipe | None) -> list[Pipeline]:

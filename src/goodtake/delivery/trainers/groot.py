@@ -14,7 +14,7 @@ from goodtake.episodes.episode import ACTION, STATE
 from goodtake.robots.kinematics import Floats
 
 DEFAULT_WIDTH = 29
-"""How many values of state and of action its model takes, unless a checkpoint says more."""
+"""The most dimensions that a state or an action may have for GR00T, unless its checkpoint allows more."""
 _HORIZON = 16
 _POLICY = "GR00T"
 

@@ -22,7 +22,7 @@ from goodtake.robots.kinematics import Floats
 
 _EPSILON = 1e-8
 _VLA_WIDTH = 32
-"""How many values of state and of action the checkpoints of SmolVLA and pi0 take."""
+"""The most dimensions that a state or an action may have for the checkpoints of SmolVLA and pi0."""
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from goodtake.episodes.joint_names import is_camera_on_arm, side_in
 from goodtake.robots.kinematics import Floats
 
 MODEL_WIDTH = 32
-"""How many values of state and of action pi0's checkpoint takes."""
+"""The most dimensions that a state or an action may have for pi0's checkpoint."""
 _VIEWS: tuple[OpenPiView, ...] = get_args(OpenPiView.__value__)
 _HORIZON = 50
 _EPSILON = 1e-6

@@ -65,13 +65,13 @@ class Chunking:
 
 @dataclass(frozen=True)
 class Pipeline:
-    """One policy's way from a dataset's rows to its network and back."""
+    """How one policy slices and normalises a dataset's rows for its network, and restores its actions."""
 
     policy: str
     cameras: Collection[str] = ()
     """The cameras that reach the network."""
     scalings: Mapping[str, Scaling] = field(default_factory=dict)
-    """By column. Empty if the stack cannot get as far as normalising."""
+    """Each column's normaliser. Empty if the stack fails before normalising."""
     chunking: Chunking = Chunking()
     kept: Mapping[str, Collection[int]] = field(default_factory=dict)
     """The places that survive slicing, for each column that is sliced."""

@@ -68,7 +68,7 @@ class OpenPiRecipe(BaseModel):
     horizon: Horizon
     state: MeanAndStd
     actions: MeanAndStd
-    """Of chunks of actions, after `delta_mask`."""
+    """The statistics of chunks of actions, after `delta_mask` has been applied."""
 
 
 class GrootGroup(BaseModel):

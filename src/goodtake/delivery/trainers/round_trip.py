@@ -12,7 +12,7 @@ from goodtake.delivery.trainers.training_set import Rows, TrainingRows
 from goodtake.episodes.episode import ACTION, STATE
 
 _MOST_NORMALISED = 20
-"""Networks are built for normalised values of about 1. One beyond this swamps the loss."""
+"""The largest normalised value that is accepted. Networks expect about 1, and more swamps the loss."""
 _MOST_NORMALISED_NOISE = 2
 """Noise is blown up if it alone spans the normalised range from -1 to 1."""
 _TOLERANCE_IN_NOISES = 0.1
@@ -44,7 +44,7 @@ def round_trips(data: TrainingRows, pipelines: Sequence[Pipeline]) -> list[Round
 
 
 class _RoundTrip:
-    """The worst that one pipeline has done to each value so far."""
+    """The largest errors and magnitudes that one pipeline has given each value so far."""
 
     def __init__(self, data: TrainingRows, pipeline: Pipeline) -> None:
         self._data, self._pipeline = data, pipeline

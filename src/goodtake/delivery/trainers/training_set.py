@@ -31,7 +31,7 @@ _NOISE_BY_UNIT = {"rad": 0.002, "m": 0.002, "deg": 0.1, "percent": 0.1, "mm": 0.
 _NOISE_SHARE_OF_RANGE = 0.001
 """Without a unit, noise is this share of the column's larger ranges, between that of radians and degrees."""
 _STEP_NOISE_SHARE = 0.1
-"""A step or a velocity is far smaller than a position, so only a tenth as much counts as noise."""
+"""The noise floor of a delta or a velocity, as a share of a position's. Their values are far smaller."""
 
 type Rows = Mapping[str, NDArray[np.float32]]
 """One episode's columns that a policy reads, each [rows, values]."""

@@ -24,7 +24,7 @@ class LeaderSettings(DriverSettings):
 
     @property
     def has_torque(self) -> bool:
-        """True if the leader's samples have `torque_nm`, which its rig's takes then keep."""
+        """True if the leader reports its motors' torque. That torque is then recorded in each take."""
         return False
 
     def require_fit(self, joints: Sequence[Joint], embodiment: Embodiment) -> None:

@@ -7,7 +7,7 @@ from goodtake.robots.kinematics import Floats
 from goodtake.sim.world import PhysicsWorld
 
 _NO_TORQUE_NM = 1e-9
-"""MuJoCo needs a range of some width."""
+"""The smallest torque limit that is set, since MuJoCo needs a range of some width."""
 
 
 def drive(

@@ -16,7 +16,7 @@ from goodtake.sim.twin.scene_order import SceneOrder
 from goodtake.sim.world import PhysicsWorld
 
 _LATENCY_MARGIN_S = 0.002
-"""Covers a frame's jitter."""
+"""The time that is allowed for a frame's jitter."""
 _TOO_OLD_NS = 150_000_000
 """A state that has waited this long to be rendered is dropped, as a camera drops frames on a busy USB."""
 

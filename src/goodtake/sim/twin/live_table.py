@@ -1,4 +1,4 @@
-"""Starts a twin's plant process, and is the screen's end of its table."""
+"""Starts a twin's physics process, and sends it the screen's scenes and scripted takes."""
 
 import os
 import subprocess

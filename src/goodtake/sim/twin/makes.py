@@ -19,7 +19,7 @@ class TwinMake:
     name: str
     """The name of its built-in rig."""
     robot: str
-    """As a rig file names it."""
+    """The value of `robot` in its rig file."""
     bodies: SimRobot
     motors: tuple[str, ...]
     signs: tuple[int, ...]

@@ -1,4 +1,4 @@
-"""Everything on the far side of a twin's cables: the emulated devices, and the bodies that they move."""
+"""A twin's plant: the emulated motors and buses, and the MuJoCo bodies that they move."""
 
 from math import ceil
 from pathlib import Path

@@ -25,7 +25,7 @@ class TopicsFile(Section):
     state: _Texts | None = None
     action: _Texts | None = None
     action_from_next_state: bool = False
-    """For a robot that was guided by hand: each row's action is the next row's state."""
+    """True to use the next row's state as each row's action, as for a robot that was guided by hand."""
     joints: _Texts | None = None
     """The joints to keep, in this order."""
     names: dict[str, _Texts] = Field(default_factory=dict)
