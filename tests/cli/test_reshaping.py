@@ -12,6 +12,7 @@ from testbed.catalogue import add_campaign, staffed_workspace
 from testbed.deliveries import accept, accepted_takes, manifest_in, seal
 from testbed.episodes import frame_number, make_episode, number_in, numbers_in, write_dataset
 from testbed.peers import load_in_lerobot
+from testbed.reviewing import judge, review_all
 
 EDITS = ["--episodes", "0,2-3", "--lower-fps", 15, "--cameras", "top", "--resize", "96x72", "--units", "deg"]
 EDITS += ["--rename", "wrist=top", "--rename", "joint_1=pan", "--with", "velocity", "--actions", "delta"]
@@ -197,10 +198,12 @@ def test_a_dry_run_of_an_export_changes_nothing_and_goes_past_pending_episodes(e
     )
 
 
-def test_an_export_counts_rejected_takes_too_and_takes_ids(export, workspace, goodtake, tmp_path):
-    ids = accepted_takes(workspace, range(4))
-    reject = "review", "submit", ids[1], "--reviewer", "lead-1", "--reject", "--reason", "dropped"
-    assert goodtake(*reject, "--workspace", workspace.root).status == 0
+def test_an_export_counts_rejected_takes_too_and_takes_ids(export, workspace, tmp_path):
+    ids = [seal(workspace, make_episode(index)) for index in range(4)]
+    # A flagged take joins no lot. Rejecting one that a lot had happened to draw would reopen the others.
+    judge(workspace, [ids[1]], gate1="flag")
+    review_all(workspace, bad=[ids[1]])
+    accept(workspace, [ids[0], *ids[2:]])
     assert "Left out 1 of the episodes that were named" in export("v1", "--episodes", f"1-2,{ids[0][:8]}").out
     assert [each["id"] for each in manifest_in(tmp_path / "v1")["episodes"]] == [ids[0], ids[2]]
     assert "is accepted" in export("v2", "--episodes", "1").err
