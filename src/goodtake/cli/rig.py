@@ -1,4 +1,4 @@
-"""The `goodtake rig` commands, which discover, calibrate and check a rig."""
+"""The `goodtake rig` commands, which set a rig up, check it and move it without recording."""
 
 import sys
 from dataclasses import asdict
@@ -6,19 +6,28 @@ from pathlib import Path
 
 import click
 
-from goodtake.cli.console import json_option, progress_on_stderr, report, table, workspace_option
+from goodtake.cli.console import (
+    json_option,
+    progress_on_stderr,
+    report,
+    require_terminal,
+    table,
+    workspace_option,
+)
 from goodtake.cli.rig_incidents import incident, incidents
+from goodtake.cli.rig_monitor import monitor
 
 _STEPS = ("zeros", "leaders", "latency", "views")
 
 
 @click.group()
 def command() -> None:
-    """Discover, calibrate and check a rig, and see what has stopped its arms."""
+    """Set up, check and monitor a rig, move it without recording, and see what has stopped its arms."""
 
 
 command.add_command(incidents)
 command.add_command(incident)
+command.add_command(monitor)
 
 
 def _root(workspace_path: Path) -> Path:
@@ -188,3 +197,23 @@ def check(ctx: click.Context, name: str | None, workspace_path: Path, as_json: b
     text += f"\n{rig.info.name} is {'ready' if ready else 'NOT ready'} to record."
     report(as_json, {"rig": rig.info.name, "ready": ready, "results": [*map(asdict, results)]}, text)
     ctx.exit(0 if ready else 1)
+
+
+@command.command()
+@click.argument("name", required=False)
+@workspace_option
+def teleop(name: str | None, workspace_path: Path) -> None:
+    """Move a rig's arms with its leaders, and record nothing.
+
+    It needs no campaign or operator, and has a shift's preflight, confirmations, hold key and pedals.
+    """
+    from goodtake.catalog.workspace import Workspace
+    from goodtake.shifts.workspace_rigs import find_rig, usual_rig
+
+    with Workspace(workspace_path) as workspace:
+        name = name or usual_rig(workspace.root)
+        find_rig(workspace.root, name)  # So that a wrong name or file is refused before a screen opens.
+        require_terminal(f"To see the rig without one, run `goodtake rig monitor {name}`.")
+        from goodtake.tui.launch import open_teleoperation
+
+        open_teleoperation(workspace, name)

@@ -52,6 +52,8 @@ class ArmsStatus:
     joint: str | None = None
     leader_power: LeaderPower | None = None
     """What the leaders' motors do, or None if the rig file does not power them."""
+    torque_nm: tuple[float, ...] = ()
+    """Each follower motor's whole torque, or NaN where it reports none."""
 
 
 @dataclass(frozen=True)

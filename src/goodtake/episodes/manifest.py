@@ -42,6 +42,8 @@ class Provenance(BaseModel):
     """Whether it was imported from the held-out split of a delivery."""
     randomised: dict[str, float | tuple[float, ...]] = {}
     """The simulator's settings that were drawn for this take."""
+    scene_seed: int | None = None
+    """The seed from which a simulated table was laid out, so that a replay can lay it out again."""
     scene: dict[str, Any] | None = None
     """What the check before the take saw on the table, as a `tabletop.start_scene.StartScene`."""
 

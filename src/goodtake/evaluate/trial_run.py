@@ -350,6 +350,7 @@ class TrialRun(TakeCycle[TrialState, None]):
             kind=kind,
             operator=self.operator.name,
             cell=self._current.cell,
+            scene_seed=self._current.start if self.simulator and kind is EpisodeKind.TRIAL else None,
         )
 
     def _predict(self, policy: Policy, seen: Observation) -> Floats:

@@ -86,14 +86,16 @@ def assign(
     return workspace.at_rig(look_up)
 
 
-def rig_for(workspace: Workspace, name: str, campaign: Campaign, *, unattended: bool = False) -> Rig:
+def rig_for(workspace: Workspace, name: str, campaign: Campaign | None, *, unattended: bool = False) -> Rig:
     """Return the workspace's rig of that name. A built-in one is set up for the campaign's task.
 
-    A twin runs in real time, unless it is `unattended`.
+    Without a campaign it has the first simulated task. A twin runs in real time, unless it is `unattended`.
     """
     if name not in (SIM, *TWINS):
         return find_rig(workspace.root, name)
-    if (simulation := campaign.recordable().task.simulation) is None:
+    if campaign is None:
+        simulation = "l1"
+    elif not (simulation := campaign.recordable().task.simulation or ""):
         raise GoodtakeError(
             f"The simulated rig cannot do the task of '{campaign.name}'. "
             "Record it on a real rig, or draft a campaign from the template sim-l1, sim-l2 or sim-l3."
@@ -411,6 +413,7 @@ class Shift(TakeCycle[ShiftState, TakeOutcome]):
             operator=operator.name,
             cell=dict(scene.cell.values),
             randomised=self._randomised,
+            scene_seed=self._seed if self.table else None,
             scene=seen.as_json() if seen else None,
         )
         self.station.start_take(provenance, task.bounds)

@@ -36,6 +36,13 @@ def open_evaluation(workspace: Workspace, name: str, operator: str) -> None:
     _run(lambda app: run_trials(app, workspace, name, operator))
 
 
+def open_teleoperation(workspace: Workspace, rig_name: str) -> None:
+    """Run the preflight screen, and then the screen that moves a rig without recording."""
+    from goodtake.tui.rig_tools.teleop import teleoperate
+
+    _run(lambda app: teleoperate(app, workspace, rig_name))
+
+
 def open_demo(workspace: Workspace, episodes: int) -> None:
     """Run the demo: takes that record themselves, then the review and the dashboard."""
     _run(demo_flow(workspace, episodes))

@@ -138,6 +138,17 @@ class ControlClient:
             self._channel.send(message)
 
 
+def arms_in_use(info: RigInfo) -> tuple[int, ArmsStatus] | None:
+    """Return the process id of the recorder that has a rig, and its arms' status. None if none has it."""
+    if (called := _connect_to_process(info)) is None:
+        return None
+    channel, greeting = called
+    channel.socket.close()
+    if not greeting.get("taken_by") or "arms" not in greeting or greeting["fingerprint"] != fingerprint(info):
+        return None
+    return greeting["taken_by"], _arms_from(greeting["arms"])
+
+
 def _arms_from(sent: dict[str, Any]) -> ArmsStatus:
     return _ARMS_STATUS.validate_python(sent)
 

@@ -214,6 +214,7 @@ class ControlLoop:
             cause=safety.trouble.cause if safety.trouble else None,
             joint=safety.trouble.joint if safety.trouble else None,
             leader_power=self._leaders.power,
+            torque_nm=tuple(follower.torque_nm.tolist()),
         )
 
     def _power_leaders(self) -> None:

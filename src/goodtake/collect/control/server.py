@@ -147,7 +147,7 @@ class ControlServer:
         greeting = {"pid": os.getpid(), "fingerprint": self._fingerprint}
         if self._station is not None:
             with suppress(ConnectionError), caller.socket:
-                caller.send({**greeting, "taken_by": self._station_pid})
+                caller.send({**greeting, "taken_by": self._station_pid, "arms": vars(self._loop.status())})
             return
         self._station, self._heard_mono_ns, self._stay_until_mono_ns = caller, time.monotonic_ns(), 0
         self._send({**greeting, **self._status()})

@@ -42,17 +42,17 @@ class PreflightScreen(BaseScreen):
     def __init__(
         self,
         workspace: Workspace,
-        campaign: Campaign,
+        campaign: Campaign | None,
         operator: str,
         rig_name: str | None = None,
         warnings: Sequence[RigCheckResult] = (),
     ) -> None:
-        super().__init__(workspace, campaign.name, "Preflight")
+        super().__init__(workspace, *([campaign.name] if campaign else []), "Preflight")
         self.set_corner(operator)
         self.rig: Rig | None = None
         self.banner, self.repeats = Banner(), RepeatFilter()
         self._campaign, self._warnings = campaign, warnings
-        may_be_simulated = campaign.task is not None and campaign.task.simulation is not None
+        may_be_simulated = campaign is None or bool(campaign.task and campaign.task.simulation)
         offered = [name for name in rig_names(workspace.root) if may_be_simulated or name not in TWINS]
         self._names = [rig_name] if rig_name else offered
         self._rigs, self._results, self._pedal_bar = (

@@ -16,11 +16,13 @@ _ARROWS = "↑↖←↙↓↘→↗"
 class SceneMap(Widget):
     """Draws a scene's values, and the table as the operator sees it from behind the arms: forward is up."""
 
-    def __init__(self, spec: CampaignFile) -> None:
+    def __init__(self, spec: CampaignFile | None) -> None:
         super().__init__(classes="panel")
         self.border_title = "Scene"
         self._scene: SceneSetup | None = None
-        self.set_places(spec)
+        self._places_cm: dict[str, tuple[float, float]] = {}
+        if spec:
+            self.set_places(spec)
 
     def set_places(self, spec: CampaignFile) -> None:
         """Take the positions on the table from a campaign's file."""

@@ -46,13 +46,13 @@ class RigScreen(BaseScreen):
         Binding("m", "mute", "Sound on or off", show=False),
     ]
 
-    def __init__(self, rig_thread: RigThread[Any], spec: CampaignFile, *path: str) -> None:
+    def __init__(self, rig_thread: RigThread[Any], spec: CampaignFile | None, *path: str) -> None:
         self.rig_thread, self.cycle = rig_thread, rig_thread.cycle
         super().__init__(self.cycle.workspace, *path)
         self.repeats = RepeatFilter()
         self.banner, self.cameras = Banner(), CameraStrip()
         self._spec, self._map, self._pedal_bar = spec, SceneMap(spec), PedalBar()
-        self._steps = TextPanel(f"Task · {spec.task.level}", id="task")
+        self._steps = TextPanel(f"Task · {spec.task.level}" if spec else "Task", id="task")
         self._health = TextPanel(id="health")
         self._limiter = RedrawLimiter(
             _SHARE_OF_A_CORE[self.cycle.rig.info.simulated and isinstance(self.cycle.rig, SteppedRig)]
@@ -147,9 +147,10 @@ class RigScreen(BaseScreen):
         if info.prerecorded_cameras and not info.simulated:
             rig += ": real arms, video file"
         self.set_corner(*corner, rig)
-        scene = self.cycle.state.scene
-        task = self._spec.task_in(scene.cell.values if scene else {})
-        self._steps.show(panels.task_text(task, step, self.app.console, *self._steps.size))
+        if self._spec:
+            scene = self.cycle.state.scene
+            task = self._spec.task_in(scene.cell.values if scene else {})
+            self._steps.show(panels.task_text(task, step, self.app.console, *self._steps.size))
 
     def _sound(self, cue: SoundCue) -> None:
         self.run_worker(self._sounds.play(cue))
