@@ -6,6 +6,7 @@ from goodtake.campaigns.drafting import draft_campaign_file
 from goodtake.campaigns.forecast import campaign_forecast
 from goodtake.catalog.episodes import EpisodeStatus, list_episodes
 from goodtake.catalog.events import EventKind, list_events
+from goodtake.collect.status import ArmState
 from goodtake.episodes.episode import Ending, EpisodeKind
 from goodtake.episodes.manifest import damaged_files
 from goodtake.episodes.sealed import open_episode
@@ -136,3 +137,15 @@ def test_ctrl_c_keeps_the_open_take_and_frees_its_cell(workspace):
         1, abs=0.1
     )
     assert not any(cell.leased for cell in campaign_forecast(workspace, "sim-l1").cells)
+
+
+def test_the_simulated_arms_go_back_to_the_start_pose_where_the_next_scene_is_laid_out(workspace):
+    with shift_of(workspace) as shift:
+        begin(shift)
+        shift.advance(2.5)
+        shift.station.hold()
+        shift.stop(Ending.DISCARDED)
+        assert abs(shift.station.status().arms.position_rad - shift.start_pose_rad()).max() > 0.3
+        shift.go_to_start()
+        shift.station.wait_for(ArmState.HOLD)
+        assert abs(shift.station.status().arms.position_rad - shift.start_pose_rad()).max() < 0.03

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from datetime import date
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, field_validator, model_validator
+from pydantic import BeforeValidator, Field, FiniteFloat, field_validator, model_validator
 
 from goodtake.base.errors import RefusedError
 from goodtake.base.toml_file import KeyMistakeError, Section
@@ -22,6 +22,7 @@ from goodtake.tabletop.peer_scenes import SceneGrid
 
 FORMAT_VERSION = 1
 _MOST_AXES = 16
+_MOST_JOINTS = 64
 _MOST_VALUES = 1_000
 _MOST_EPISODES = 1_000_000
 _DEGREES = re.compile(r"([-+]?\d+(?:\.\d+)?)\s*(?:°|deg|degrees)?", re.IGNORECASE)
@@ -70,6 +71,8 @@ class TaskSection(Section):
     success: str = ""
     length_s: tuple[float, float] | None = None
     bounds_cm: BoundsSection | None = None
+    start_pose_deg: dict[str, FiniteFloat] | None = Field(default=None, max_length=_MOST_JOINTS)
+    """The pose in which each take begins, by joint name."""
     simulation: Literal["l1", "l2", "l3"] | None = None
     """The simulated task that stands for this one on the rig `sim`."""
     placeholders: bool = True

@@ -14,6 +14,7 @@ from goodtake.collect.control.loop import ArmRequest
 from goodtake.collect.control.policy_targets import PolicyTarget
 from goodtake.collect.loop_runner import LoopRunner, SteppedRunner
 from goodtake.collect.observation import Observation, observe
+from goodtake.collect.path_planning import plan_path
 from goodtake.collect.realtime_runner import RealTimeRunner, exit_cleanly_on_sigterm
 from goodtake.collect.recorder.recorder import Recorder
 from goodtake.collect.recorder.sealing import recover
@@ -106,6 +107,20 @@ class Station:
         """Move slowly to the rest pose, then switch off."""
         self._runner.request(ArmRequest.PARK)
 
+    def go_to(self, pose_rad: Floats) -> None:
+        """Start moving slowly to a pose [joints], clear of the table. `wait_for(ArmState.HOLD)` awaits it.
+
+        Followers that are off are switched on, and the leaders play no part. Raises RefusedError in mid-take,
+        or if no safe path is known. Arms that were following then hold.
+        """
+        with self._between_takes:
+            if self._recorder.take is not None:
+                raise RefusedError("A take is being recorded. Stop it first.")
+            self.hold(PLANNED_HOLD)
+            self.advance(_STATE_POLL_S)  # The command of a follower that lagged goes back to the held pose.
+            path = plan_path(self.info, np.array(self._runner.arms().held_rad), np.asarray(pose_rad, float))
+            self._runner.request(ArmRequest.GO_TO, path)
+
     def release(self) -> None:
         """Switch the followers off where they stand. Raised arms fall."""
         self._runner.request(ArmRequest.RELEASE)
@@ -132,12 +147,18 @@ class Station:
         self._runner.request(ArmRequest.STEER, PolicyTarget(tuple(map(float, target_rad)), float(over_s)))
 
     def wait_for(self, state: ArmState, timeout_s: float = 30.0) -> None:
-        """Advance until the arms are in a state. Raises on a timeout, or as soon as they stop in another."""
+        """Advance until the arms are in a state. Raises on a timeout, or as soon as they stop in another.
+
+        It also raises if a move to a pose is under way, and is held before it arrives.
+        """
+        was_approaching = self._runner.arms().state is ArmState.APPROACH
         deadline_mono_ns = self._runner.now_mono_ns() + timeout_s * 1e9
         while (arms := self._runner.arms()).state is not state:
             if arms.state in _STOPPED_STATES or self._runner.now_mono_ns() > deadline_mono_ns:
                 raise GoodtakeError(f"The arms are in the state {arms.state}, not {state}. {arms.reason}")
             self._runner.advance(_STATE_POLL_S)
+        if was_approaching and state is ArmState.HOLD and not arms.has_arrived:
+            raise GoodtakeError(f"The arms did not reach the pose. {arms.reason}")
 
     def start_take(self, provenance: Provenance, bounds: Box | None = None) -> str:
         """Start recording, and return the episode's id. `bounds` narrow the workspace until the

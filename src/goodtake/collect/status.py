@@ -16,11 +16,14 @@ class ArmState(StrEnum):
     FOLLOW = "follow"
     HOLD = "hold"
     PARK = "park"
+    APPROACH = "approach"
     FAULT = "fault"
 
 
 OPERATORS_HOLD = StopReason(StopCause.REQUESTED, "Held at the operator's request.")
 PLANNED_HOLD = StopReason(StopCause.PLANNED, "The arms are holding.")
+ARRIVED = StopReason(StopCause.PLANNED, "The arms are at the start pose.")
+"""The hold that ends a move to a pose, if nothing stopped it on the way."""
 
 
 @dataclass(frozen=True)
@@ -54,6 +57,13 @@ class ArmsStatus:
     """What the leaders' motors do, or None if the rig file does not power them."""
     torque_nm: tuple[float, ...] = ()
     """Each follower motor's whole torque, or NaN where it reports none."""
+    held_rad: tuple[float, ...] = ()
+    """The pose that the followers are told to keep while they hold. In any other state, their position."""
+
+    @property
+    def has_arrived(self) -> bool:
+        """True while the arms hold because a move to a pose has reached it."""
+        return self.state is ArmState.HOLD and self.reason == ARRIVED.reason
 
 
 @dataclass(frozen=True)

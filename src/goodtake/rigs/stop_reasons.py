@@ -13,6 +13,7 @@ class StopCause(StrEnum):
     FOLLOWING_ERROR = "following_error"
     SUSTAINED_TORQUE = "sustained_torque"
     REST_NOT_REACHED = "rest_not_reached"
+    POSE_NOT_REACHED = "pose_not_reached"
     LEADER_JUMPED = "leader_jumped"
     LEADER_FAILED = "leader_failed"
     POLICY_FAILED = "policy_failed"

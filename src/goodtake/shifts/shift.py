@@ -1,20 +1,13 @@
 """An operator's shift at a rig: choose the next scene, record an episode, save it, check it, and repeat."""
 
-import socket
-import zlib
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, suppress
 from dataclasses import dataclass, replace
 
-from goodtake.base.errors import GoodtakeError, RefusedError, UnreachableError
-from goodtake.campaigns.campaign import Campaign, get_campaign
+from goodtake.base.errors import GoodtakeError, RefusedError
 from goodtake.campaigns.forecast import Forecast, campaign_forecast
-from goodtake.campaigns.scheduling import is_open, next_cell, next_held_out_cell, practice_cell
-from goodtake.campaigns.states import require_may_record
-from goodtake.catalog.campaigns import CellRow, list_cells
-from goodtake.catalog.episodes import EpisodeRow, list_episodes
-from goodtake.catalog.leases import drop_lease, take_lease
-from goodtake.catalog.operators import Operator, Tier, get_operator
+from goodtake.campaigns.start_pose import start_pose_rad
+from goodtake.catalog.episodes import EpisodeRow
 from goodtake.catalog.workspace import Workspace
 from goodtake.collect.status import ArmState
 from goodtake.episodes.episode import Ending, EpisodeKind
@@ -23,127 +16,32 @@ from goodtake.episodes.video import Image
 from goodtake.qa.findings import describe_error
 from goodtake.rigs.cell import Cell
 from goodtake.rigs.interface import Rig
+from goodtake.robots.kinematics import Floats
+from goodtake.shifts.assignment import Assignment as Assignment
+from goodtake.shifts.assignment import assign as assign
+from goodtake.shifts.assignment import scripted_skill as scripted_skill
+from goodtake.shifts.cell_leases import CellLeases
+from goodtake.shifts.cell_leases import CellTakenError as CellTakenError
 from goodtake.shifts.confirmations import leaders_are_switching, leaders_need_power
 from goodtake.shifts.rehearsal import Rehearsal
+from goodtake.shifts.rig_choice import preflight as preflight
+from goodtake.shifts.rig_choice import require_twin_to_rehearse as require_twin_to_rehearse
+from goodtake.shifts.rig_choice import rig_for as rig_for
+from goodtake.shifts.rig_choice import simulator_settings as simulator_settings
 from goodtake.shifts.scene_check import SceneChecker, find_table_camera
-from goodtake.shifts.sealed_takes import TakeOutcome, catch_up, change_ending, enter_strays, enter_take
+from goodtake.shifts.sealed_takes import TakeOutcome, change_ending, enter_strays, enter_take
 from goodtake.shifts.take_cycle import STEP_S, CycleState, Phase, SceneSetup, TakeCycle, WrongPhaseError
 from goodtake.shifts.workspace_rigs import SIM as SIM
-from goodtake.shifts.workspace_rigs import TWINS, check_rig, find_rig, find_twin
 from goodtake.sim.randomising import Drawn, changes_pictures, draw
 from goodtake.sim.scripted_table import RehearsingTable
-from goodtake.sim.settings import SimSettings, SimulatorSection
-from goodtake.sim.twin.rehearsals import RehearsedFault
 from goodtake.sim.wrong_scenes import SceneSetterSection
 from goodtake.tabletop.start_scene import StartScene
 from goodtake.tabletop.table_camera import TableCamera
 
-_SKILL = {Tier.JUNIOR: 0.55, Tier.SENIOR: 0.8, Tier.LEAD: 0.95}
-"""The scripted operator's skill, from 0 to 1, by the tier of the person that it stands in for."""
 _ENGAGE_TIMEOUT_S = 60
 """How long `engage` waits. Aligning real leaders is a person's work."""
 _RETURN_TIMEOUT_S = 20
 """How long a scripted operator gets to lead the followers back to the start pose. It takes about 2 s."""
-
-
-@dataclass(frozen=True)
-class Assignment:
-    """Which operator records which campaign, and what kind of take. Creating one checks that
-    the campaign is open, and that the operator may record it.
-    """
-
-    campaign: Campaign
-    operator: Operator
-    kind: EpisodeKind = EpisodeKind.DEMONSTRATION
-    held_out: bool = False
-    """True to record the cells that are held out for evaluation, instead of those for training."""
-    rehearsed: tuple[RehearsedFault, ...] = ()
-    """The faults of which one is to happen in each take. That needs a twin, and practice takes."""
-
-    def __post_init__(self) -> None:
-        if self.rehearsed and (self.kind is not EpisodeKind.PRACTICE or self.held_out):
-            raise RefusedError("A rehearsal's takes are practice, and cannot be held out or count.")
-        require_may_record(self.campaign, self.operator, self.kind)
-
-
-def assign(
-    workspace: Workspace,
-    campaign: str,
-    operator: str,
-    kind: EpisodeKind = EpisodeKind.DEMONSTRATION,
-    held_out: bool = False,
-) -> Assignment:
-    """Look up a campaign and an operator by name, and return their assignment. Works offline too."""
-
-    def look_up(workspace: Workspace) -> Assignment:
-        try:
-            with workspace.reading() as tx:
-                return Assignment(get_campaign(tx, campaign), get_operator(tx, operator), kind, held_out)
-        except RefusedError:
-            catch_up(workspace)  # So that the standby refuses too, should the rig go offline now.
-            raise
-
-    return workspace.at_rig(look_up)
-
-
-def rig_for(workspace: Workspace, name: str, campaign: Campaign | None, *, unattended: bool = False) -> Rig:
-    """Return the workspace's rig of that name. A built-in one is set up for the campaign's task.
-
-    Without a campaign it has the first simulated task. A twin runs in real time, unless it is `unattended`.
-    """
-    if name not in (SIM, *TWINS):
-        return find_rig(workspace.root, name)
-    if campaign is None:
-        simulation = "l1"
-    elif not (simulation := campaign.recordable().task.simulation or ""):
-        raise GoodtakeError(
-            f"The simulated rig cannot do the task of '{campaign.name}'. "
-            "Record it on a real rig, or draft a campaign from the template sim-l1, sim-l2 or sim-l3."
-        )
-    if name in TWINS:
-        return find_twin(workspace.root, name, simulation, stepped=unattended)
-    from goodtake.sim.rig import SimRig
-
-    return SimRig(simulation, settings=simulator_settings(workspace))
-
-
-def require_twin_to_rehearse(assignment: Assignment, rig: Rig) -> None:
-    """Refuse a rehearsal on any rig but a twin."""
-    if assignment.rehearsed and not rig.info.is_twin:
-        raise RefusedError(f"Faults are rehearsed only on a twin. Choose the rig {' or '.join(TWINS)}.")
-
-
-def simulator_settings(workspace: Workspace) -> SimSettings:
-    """Read the `[simulator]` table of the workspace's settings."""
-    return workspace.settings("simulator", SimulatorSection).settings
-
-
-def scripted_skill(operator: Operator) -> float:
-    """Return the skill, from 0 to 1, of the script that stands in for this operator on the simulated rig."""
-    return _SKILL[operator.tier] if operator.simulated_skill is None else operator.simulated_skill
-
-
-def preflight(workspace: Workspace, rig: Rig) -> list[str]:
-    """Check a real rig before a shift, and return its warnings. Raises RefusedError if it is not ready."""
-    results = [] if rig.info.simulated else check_rig(rig, workspace.root)
-
-    def messages(status: str) -> list[str]:
-        return [
-            f"{each.subject}: {each.message} {each.advice}".strip()
-            for each in results
-            if each.status == status
-        ]
-
-    if failures := messages("fail"):
-        raise RefusedError("\n".join([f"The rig '{rig.info.name}' is not ready.", *failures]))
-    return messages("warn")
-
-
-class CellTakenError(RefusedError):
-    """The scene that was set up is no longer wanted, and the shift is at its next one.
-
-    Another rig has filled the cell since this rig's lease lapsed, or a lead has changed the campaign.
-    """
 
 
 class SceneDoubtedError(WrongPhaseError):
@@ -188,10 +86,8 @@ class Shift(TakeCycle[ShiftState, TakeOutcome]):
         """The takes that a crash had left out of the catalogue, and that opening the shift entered."""
         self._with_forecast = with_forecast
         self._last_cell: Cell | None = None
-        self._skipped: list[int] = []
-        self._seed = 0
         self._randomised: Drawn = {}
-        self._holder = f"{socket.gethostname()}:{workspace.root}:{rig.info.name}"
+        self._leases = CellLeases(workspace, rig.info.name)
         self._offline = False
         self._checker = SceneChecker(workspace, rig.info.name)
         self._table_camera: TableCamera | None = None
@@ -279,7 +175,7 @@ class Shift(TakeCycle[ShiftState, TakeOutcome]):
             with suppress(SceneDoubtedError):
                 self.start()
                 return
-            mends = self._scene_setter.mends(self._seed)
+            mends = self._scene_setter.mends(self._leases.seed)
             then = "sets the scene again" if mends else "starts anyway"
             self.notify(f"{' '.join(self.state.scene_doubts)} The scripted operator {then}.")
             if mends:
@@ -326,7 +222,7 @@ class Shift(TakeCycle[ShiftState, TakeOutcome]):
         )
         for take in self.recovered:
             self.notify(f"Recovered take {take.id[:8]} ({take.ending}, {take.duration_s:.1f} s).")
-        after_station_closes.callback(self._give_lease_back)
+        after_station_closes.callback(self._leases.give_back)
         if self._checker.is_enabled and self.table:
             self._table_camera = self.table.table_camera()
         elif self._checker.is_enabled:
@@ -343,7 +239,7 @@ class Shift(TakeCycle[ShiftState, TakeOutcome]):
         if self.table:
             # Checking again, and not overriding, means that the scripted operator has mended the scene.
             if self.state.scene_doubts and not self._overrides_doubts:
-                self.table.set_scene(cell, self._seed, self._randomised)
+                self.table.set_scene(cell, self._leases.seed, self._randomised)
             rgb: Image | None = self.table.head_picture(camera.plane.width, camera.plane.height)
         else:
             silent = {each.name for each in status.cameras if each.problem}
@@ -363,20 +259,20 @@ class Shift(TakeCycle[ShiftState, TakeOutcome]):
 
     def _with_next_scene(self, skip: bool) -> ShiftState:
         if skip and self.scene:
-            self._skipped.append(self.scene.number)
+            self._leases.skipped.append(self.scene.number)
         scene, halted = None, self._renew_assignment()
         if halted:
             self.notify(halted)
-            self._give_lease_back()
-        elif row := self.workspace.at_rig(self._choose_cell):
+            self._leases.give_back()
+        elif row := self._leases.choose(self.assignment):
             cell = self.assignment.campaign.recordable().cell(row.values)
             before = self._last_cell.values if self._last_cell else {}
             changed = tuple(axis for axis, value in cell.values.items() if before.get(axis) != value)
             if self.table:
                 spec = self.assignment.campaign.recordable()
-                self._randomised = draw(spec.randomise, self._seed)
-                as_set = self._scene_setter.as_set(cell, spec.grid, self._seed)
-                self.table.set_scene(as_set, self._seed, self._randomised)
+                self._randomised = draw(spec.randomise, self._leases.seed)
+                as_set = self._scene_setter.as_set(cell, spec.grid, self._leases.seed)
+                self.table.set_scene(as_set, self._leases.seed, self._randomised)
             if self._table_camera:
                 self._checker.read_peers(self.assignment.campaign)
             scene = SceneSetup(row.number, cell, changed, again=cell == self._last_cell)
@@ -398,7 +294,7 @@ class Shift(TakeCycle[ShiftState, TakeOutcome]):
         task = campaign.recordable().task_in(scene.cell.values)
         if self.assignment.kind is not EpisodeKind.PRACTICE and not self.assignment.held_out:
             try:
-                self._offline = not self.workspace.at_rig(lambda at: self._renew_lease(at, scene.number))
+                self._offline = not self._leases.renew(campaign, scene.number)
             except CellTakenError:
                 self._update(may_recall=False)
                 self.next_scene()
@@ -413,16 +309,16 @@ class Shift(TakeCycle[ShiftState, TakeOutcome]):
             operator=operator.name,
             cell=dict(scene.cell.values),
             randomised=self._randomised,
-            scene_seed=self._seed if self.table else None,
+            scene_seed=self._leases.seed if self.table else None,
             scene=seen.as_json() if seen else None,
         )
         self.station.start_take(provenance, task.bounds)
         self._last_cell = scene.cell
         if self._rehearsal:
-            self._rehearsal.begin_take(self._seed)
+            self._rehearsal.begin_take(self._leases.seed)
             self._update(rehearsal_advice="")
         if self.table:
-            self.table.start_operator(scripted_skill(operator), self._seed)
+            self.table.start_operator(scripted_skill(operator), self._leases.seed)
 
     def _save_take(self, ending: Ending, recorded_in: Phase) -> TakeOutcome:
         take = self.station.status().take
@@ -431,10 +327,13 @@ class Shift(TakeCycle[ShiftState, TakeOutcome]):
             with suppress(GoodtakeError):  # The plant has stopped, and the take must still be entered.
                 self.table.mend()
         outcome = enter_take(
-            self.workspace, folder, self._judge, self._holder, offline=self._offline, problem=problem
+            self.workspace, folder, self._judge, self._leases.holder, offline=self._offline, problem=problem
         )
         self._update(outcomes=(*self.state.outcomes, outcome))
         return outcome
+
+    def _task_start_rad(self) -> Floats:
+        return start_pose_rad(self.assignment.campaign, self.rig.info.embodiment)
 
     def _after_failed_save(self, recorded_in: Phase) -> None:
         self._update(phase=Phase.SETTING, may_recall=False)
@@ -455,50 +354,6 @@ class Shift(TakeCycle[ShiftState, TakeOutcome]):
     def _forecast(self) -> Forecast | None:
         name = self.assignment.campaign.name
         return self.workspace.at_rig(lambda at: campaign_forecast(at, name)) if self._with_forecast else None
-
-    def _choose_cell(self, workspace: Workspace) -> CellRow | None:
-        campaign, operator = self.assignment.campaign, self.assignment.operator
-        catch_up(workspace, campaign.id)
-        with workspace.writing() as tx:
-            drop_lease(tx, self._holder)
-            # Each take of a campaign gets a seed of its own, and the same takes in the same order get the
-            # same ones.
-            latest = list_episodes(tx, campaign_id=campaign.id, last=1)
-            seed_parts = [campaign.recordable().plan.seed, latest[0].number if latest else 0]
-            self._seed = zlib.crc32(repr(seed_parts).encode())
-            if self.assignment.held_out:
-                return next_held_out_cell(tx, campaign, skip=self._skipped)
-            if self.assignment.kind is EpisodeKind.PRACTICE:
-                return practice_cell(tx, campaign, self._seed, skip=self._skipped)
-            if cell := next_cell(tx, campaign, operator, self.station.info.name, skip=self._skipped):
-                take_lease(tx, self._holder, cell.id, workspace.catalog.lease_s)
-                if workspace.catalog.url:  # Rigs that ask at the same moment must not make the same take.
-                    self._seed = zlib.crc32(self._holder.encode(), self._seed)
-            return cell
-
-    def _renew_lease(self, workspace: Workspace, number: int) -> bool:
-        """Renew the lease on a cell, which may have lapsed while the scene was being set.
-
-        Returns False if the shared catalogue is out of reach, so that only the standby could give a lease.
-        """
-        campaign = self.assignment.campaign
-        _, longest_s = campaign.recordable().task.length_s or (0, 0)
-        with workspace.writing() as tx:
-            drop_lease(tx, self._holder)
-            cell = list_cells(tx, campaign.id)[number - 1]
-            if not is_open(cell):
-                raise CellTakenError("Another rig has filled that cell meanwhile. Set up the next scene.")
-            take_lease(tx, self._holder, cell.id, workspace.catalog.lease_s + longest_s)
-        return workspace is self.workspace
-
-    def _give_lease_back(self) -> None:
-        """Enter an interrupted take, and free its cell. Whatever cannot be done now, the next start does."""
-        if self.workspace.offline:
-            return
-        with suppress(UnreachableError):
-            enter_strays(self.workspace)
-            with self.workspace.writing() as tx:
-                drop_lease(tx, self._holder)
 
 
 def open_shift(workspace: Workspace, assignment: Assignment, rig: Rig) -> AbstractContextManager[Shift]:

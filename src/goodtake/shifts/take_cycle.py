@@ -17,6 +17,8 @@ from enum import Enum, auto
 from importlib import import_module
 from typing import Any, Self
 
+import numpy as np
+
 from goodtake.base.errors import GoodtakeError, RefusedError
 from goodtake.catalog.workspace import Workspace
 from goodtake.collect.station import Station, open_station
@@ -25,6 +27,7 @@ from goodtake.episodes.episode import Ending
 from goodtake.rigs.cell import Cell
 from goodtake.rigs.interface import Rig
 from goodtake.rigs.stepped import SteppedRig
+from goodtake.robots.kinematics import Floats
 from goodtake.shifts.incident_log import enter_incidents
 from goodtake.shifts.judging_worker import JudgingWorker
 from goodtake.shifts.sealed_takes import Judge, judge_in_this_process
@@ -33,7 +36,7 @@ from goodtake.sim.twin.live import LiveTwin
 
 STEP_S = 0.1
 """How much time `advance` lets pass by default. A scripted take ends within this of its operator's finish."""
-MOVING = (ArmState.ALIGN, ArmState.RAMP, ArmState.PARK)
+MOVING = (ArmState.ALIGN, ArmState.RAMP, ArmState.PARK, ArmState.APPROACH)
 """The states in which the arms are on their way to another state."""
 
 
@@ -228,6 +231,21 @@ class TakeCycle[State: CycleState, Result](ABC):
         self.station.engage()
         self._enter(Phase.HANDING_OVER)
 
+    def start_pose_rad(self) -> Floats:
+        """Return the pose in which takes begin. Raises RefusedError if the task has none for this rig.
+
+        A simulated table has its own, at which its scenes are laid out.
+        """
+        if self.simulator:
+            return self.simulator.start_rad
+        if isinstance(self.rig, LiveTwin):
+            return np.array(self.rig.stands_rad)
+        return self._task_start_rad()
+
+    def go_to_start(self) -> None:
+        """Start moving slowly to the start pose, where the arms then hold. `Station.go_to` has the rules."""
+        self.station.go_to(self.start_pose_rad())
+
     def cancel_moves(self) -> None:
         """Cancel every move that has been confirmed so far. Call it before each hold, from any thread."""
         self.hold_count += 1
@@ -258,6 +276,9 @@ class TakeCycle[State: CycleState, Result](ABC):
     @abstractmethod
     def _save_take(self, ending: Ending, recorded_in: Phase) -> Result:
         """Seal the open take, enter it in the catalogue, and put what became of it in the state."""
+
+    def _task_start_rad(self) -> Floats:
+        raise RefusedError("This task has no start pose.")
 
     def _after_failed_save(self, recorded_in: Phase) -> None:
         self._enter(Phase.VERDICT if recorded_in is Phase.CORRECTING else Phase.PREPARING)

@@ -60,6 +60,11 @@ class TableRig(SteppedRig):
             raise GoodtakeError(f"There is no simulated task {task!r}. Choose one of {', '.join(TASKS)}.")
         self._task = TASKS[task]
 
+    @property
+    def start_rad(self) -> Floats:
+        """The pose in which takes begin, and in which the arms must be for a scene to be laid out."""
+        return self._arms.world.robot.start_rad
+
     def cameras(self) -> list[Camera]:
         return list(self._cameras)
 

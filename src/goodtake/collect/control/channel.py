@@ -8,7 +8,7 @@ from typing import Any
 
 from goodtake.rigs.interface import RigInfo
 
-PROTOCOL = 3
+PROTOCOL = 4
 """The version of these messages. A station refuses a control process that has another."""
 
 _HEADER = struct.Struct("<I?")

@@ -11,6 +11,7 @@ from enum import StrEnum
 import numpy as np
 
 from goodtake.base.errors import GoodtakeError, RefusedError
+from goodtake.collect.control.approach import JointPath
 from goodtake.collect.control.feedback import FeedbackFader
 from goodtake.collect.control.leader_power import PoweredLeaders
 from goodtake.collect.control.policy_targets import POLICY_TIMEOUT_S, PolicyTarget, TargetInterpolator
@@ -35,6 +36,7 @@ class ArmRequest(StrEnum):
     ENGAGE = "engage"
     HOLD = "hold"
     PARK = "park"
+    GO_TO = "go_to"
     RELEASE = "release"
     CLEAR_FAULT = "clear_fault"
     BOUND = "bound"
@@ -42,8 +44,8 @@ class ArmRequest(StrEnum):
     POWER_LEADERS = "power_leaders"
 
 
-type Detail = Box | PolicyTarget | StopReason | None
-"""The argument of a BOUND, STEER or HOLD request.
+type Detail = Box | JointPath | PolicyTarget | StopReason | None
+"""The argument of a BOUND, GO_TO, STEER or HOLD request.
 
 None lifts the bounds, or gives the arms back to the leaders.
 """
@@ -149,7 +151,8 @@ class ControlLoop:
     def request(self, request: ArmRequest, detail: Detail = None) -> None:
         """Carry out a station's request, such as to engage, hold or park.
 
-        Raises GoodtakeError if it cannot be done. Only a failed release has then changed anything.
+        Raises GoodtakeError if it cannot be done. Only a failed release has then changed anything, or a
+        move to a pose that has switched the followers on, which then hold.
         """
         match request:
             case ArmRequest.ENGAGE:
@@ -159,6 +162,8 @@ class ControlLoop:
             case ArmRequest.PARK:
                 self._safety.park(self._follower, self._clock())
                 self._leaders.lower()
+            case ArmRequest.GO_TO if isinstance(detail, JointPath):
+                self._go_to(detail)
             case ArmRequest.RELEASE:
                 self._leaders.lower()
                 if not self._switch_off() or not self._note_left_on(self._leaders.retry_switch_off()):
@@ -183,7 +188,7 @@ class ControlLoop:
             self._log_once(trouble)
 
     def hold(self, trouble: StopReason) -> None:
-        """Hold the arms for this reason, if they are following or parking."""
+        """Hold the arms for this reason, if they are following or on their way somewhere."""
         self._safety.hold(trouble, self._follower, self._clock())
 
     def fault(self, reason: str) -> None:
@@ -215,6 +220,7 @@ class ControlLoop:
             joint=safety.trouble.joint if safety.trouble else None,
             leader_power=self._leaders.power,
             torque_nm=tuple(follower.torque_nm.tolist()),
+            held_rad=tuple(safety.held_rad(follower).tolist()),
         )
 
     def _power_leaders(self) -> None:
@@ -322,21 +328,36 @@ class ControlLoop:
         if self._policy is None and (resume_leaders := getattr(self._arms, "resume_leaders", None)):
             resume_leaders()
         now = self._read()
-        if reason_not_to_engage := self._safety.reason_not_to_engage(
-            self._target_sample(now), before := self._follower, now
-        ):
-            raise RefusedError(reason_not_to_engage.reason)
+        if trouble := self._safety.reason_not_to_engage(self._target_sample(now), self._follower, now):
+            raise RefusedError(trouble.reason)
         if self.state is ArmState.OFF:
-            self._arms.enable()
-            now = self._read()
+            now = self._switch_on()
         if self._policy is not None:
             self._policy.heard_mono_ns = now  # Switching on can outlast the patience.
+        self._safety.engage(self._target_sample(now), now)
+
+    def _go_to(self, path: JointPath) -> None:
+        now = self._read()
+        if trouble := self._safety.reason_not_to_engage(None, self._follower, now):
+            raise RefusedError(trouble.reason)
+        if self.state is ArmState.OFF:
+            now = self._switch_on()
+        if self.state is not ArmState.HOLD:
+            raise RefusedError(f"A move to a pose begins from a hold. {self._safety.reason}")
+        self._safety.approach(path, now)
+
+    def _switch_on(self) -> int:
+        """Switch the followers on, holding the pose that they are in, and return the time afterwards."""
+        before = self._follower
+        self._arms.enable()
+        now = self._read()
         # A position that is lost just now is a fault on the next tick. Switching off could drop the arms.
         known = np.isfinite(self._follower.position_rad)
         follower = replace(
             before, position_rad=np.where(known, self._follower.position_rad, before.position_rad)
         )
-        self._safety.engage(self._target_sample(now), follower, now, found_on=bool(before.switched_on))
+        self._safety.switch_on(follower, now, found_on=bool(before.switched_on))
+        return now
 
     def _clear_fault(self) -> None:
         if self.state is ArmState.OFF:

@@ -1,8 +1,9 @@
 """The safety state machine that turns the leader arms' joint positions into follower motor commands.
 
 Its states are OFF (motors off), ALIGN (waiting until the leaders are near the followers), RAMP (the speed
-limit rises from zero), FOLLOW (teleoperation), HOLD (keeping the pose), PARK (moving to the rest pose) and
-FAULT (stopped until a person clears it). It reads no clock and touches no hardware.
+limit rises from zero), FOLLOW (teleoperation), HOLD (keeping the pose), PARK (moving to the rest pose),
+APPROACH (moving along a planned path to a pose) and FAULT (stopped until a person clears it). It reads no
+clock and touches no hardware.
 """
 
 from collections import deque
@@ -12,10 +13,11 @@ from dataclasses import replace
 import numpy as np
 
 from goodtake.base.errors import RefusedError
+from goodtake.collect.control.approach import SLOW_RAD_S, Approach, JointPath
 from goodtake.collect.control.clearance import ClearanceGuard
 from goodtake.collect.control.guards import BlockageGuards
 from goodtake.collect.control.tool_bounds import ToolBounds, overlap
-from goodtake.collect.status import ArmState, StopEvent
+from goodtake.collect.status import ARRIVED, PLANNED_HOLD, ArmState, StopEvent
 from goodtake.rigs.health import HealthMonitor
 from goodtake.rigs.interface import FollowerSample, LeaderSample, RigInfo
 from goodtake.rigs.limits import LimitsInForce
@@ -26,8 +28,8 @@ ALIGNED_RAD = 0.5
 """How near every leader joint must be to its follower before the followers start to move."""
 RAMP_S = 3.0
 """The time in which the speed limit rises from nothing to its full value after aligning."""
-PARK_RAD_S = 0.4
-"""The top speed of parking and of backing off, slow enough for a person to react."""
+PARK_RAD_S = SLOW_RAD_S
+"""The top speed of parking and of backing off."""
 JUMP_RAD = 0.5
 """How much further than its speed limit allows a leader may move in a tick.
 
@@ -41,6 +43,8 @@ _AT_REST_RAD = 0.15
 """How near its rest pose every joint must be before the motors are switched off."""
 _SETTLE_S = 2.0
 """How long the followers get to reach the rest pose after their command has."""
+_DWELL_S = 0.3
+"""How long the followers get to stop trailing their command at the end of a path."""
 _MAX_STEP_PERIODS = 2
 """The most control periods' worth of motion that one late tick may make up for."""
 _ARRIVED_S = 1e-9
@@ -49,7 +53,7 @@ _MAX_SPEED_RAD_S = 30.0
 """The speed limit of a joint whose own is higher or infinite."""
 
 ENGAGED = (ArmState.ALIGN, ArmState.RAMP, ArmState.FOLLOW)
-_DRIVEN = (*ENGAGED, ArmState.PARK)
+_DRIVEN = (*ENGAGED, ArmState.PARK, ArmState.APPROACH)
 _OFF = "The followers are switched off."
 
 
@@ -79,6 +83,7 @@ class SafetyStateMachine:
         self._ticked_mono_ns = self._moved_mono_ns = now_mono_ns
         self._task_bounds: Box | None = None
         self._bounds: ToolBounds | None = None
+        self._approach: Approach | None = None
         self._clearance = self._guard_clearance()
 
     @property
@@ -93,38 +98,50 @@ class SafetyStateMachine:
         failed_to_switch_off = self.trouble is not None and self.trouble.cause is StopCause.SWITCH_OFF_FAILED
         return self.state is not ArmState.OFF and not failed_to_switch_off
 
+    def held_rad(self, follower: FollowerSample) -> Floats:
+        """Return the pose that the followers keep in a hold, and in any other state their position."""
+        return self._goal_rad if self.state is ArmState.HOLD else follower.position_rad
+
     def reason_not_to_engage(
-        self, leader: LeaderSample, follower: FollowerSample, now_mono_ns: int
+        self, leader: LeaderSample | None, follower: FollowerSample, now_mono_ns: int
     ) -> StopReason | None:
-        """Return why the followers may not follow, or None if they may."""
+        """Return why the followers may not follow, or with no leader why they may not move at all."""
         if self.state is ArmState.FAULT and self.trouble:
             advice = " Clear the fault first." if self.is_commanding else ""
             return replace(self.trouble, reason=f"{self.reason}{advice}")
         return (
             self.health.follower_problem(follower, now_mono_ns)
             or self.health.overheating(follower)
-            or self.health.leader_problem(leader, now_mono_ns)
+            or (self.health.leader_problem(leader, now_mono_ns) if leader else None)
             or next(iter(self._guards.sustained_torque(follower)), None)
         )
 
-    def engage(
-        self, leader: LeaderSample, follower: FollowerSample, now_mono_ns: int, *, found_on: bool = False
-    ) -> None:
-        """Enter ALIGN, the first step towards following the leaders. Call it once the motors are enabled.
-
-        `found_on` means that some motors were powered already. The arms may then be in mid-air, so their
-        present pose is not used as the rest pose.
-        """
-        if self.state is ArmState.OFF:
-            self._command_rad = follower.position_rad.astype(float)
-            # Limp arms rest on something. Arms that were found on may be in mid-air.
-            found_rad = None if found_on else self._command_rad
-            self._rest_rad = np.array(self._info.rest_rad) if self._info.rest_rad else found_rad
+    def engage(self, leader: LeaderSample, now_mono_ns: int) -> None:
+        """Enter ALIGN, the first step towards following the leaders. The motors must be on."""
         self._goal_rad, self._leader_rad = self._command_rad, leader.position_rad.copy()
         self._ticked_mono_ns = now_mono_ns
         self.bound(self._task_bounds)
         self._clearance = self._guard_clearance()
         self._enter(ArmState.ALIGN, "Comparing leaders and followers.", now_mono_ns)
+
+    def switch_on(self, follower: FollowerSample, now_mono_ns: int, *, found_on: bool) -> None:
+        """Note that the motors have just been enabled, and hold the pose that they are in.
+
+        `found_on` means that some motors were powered already. The arms may then be in mid-air, so their
+        present pose is not used as the rest pose.
+        """
+        self._command_rad = self._goal_rad = follower.position_rad.astype(float)
+        # Limp arms rest on something. Arms that were found on may be in mid-air.
+        found_rad = None if found_on else self._command_rad
+        self._rest_rad = np.array(self._info.rest_rad) if self._info.rest_rad else found_rad
+        self._ticked_mono_ns = now_mono_ns
+        self._enter_for(ArmState.HOLD, PLANNED_HOLD, now_mono_ns)
+
+    def approach(self, path: JointPath, now_mono_ns: int) -> None:
+        """Start moving along a path from a hold. Raises RefusedError unless it begins at the held pose."""
+        self._approach = Approach(self._info, self._limits, path, self._command_rad)
+        self._moved_mono_ns = now_mono_ns
+        self._enter(ArmState.APPROACH, "Moving slowly to the start pose.", now_mono_ns)
 
     def bound(self, task_bounds: Box | None) -> None:
         """Confine each end effector to a task's Cartesian box, as well as to the rig's workspace limits.
@@ -137,7 +154,7 @@ class SafetyStateMachine:
         self._bounds = ToolBounds(self._embodiment, box, self._command_rad) if box and known else None
 
     def hold(self, trouble: StopReason, follower: FollowerSample, now_mono_ns: int) -> None:
-        """Stop where the followers are, if they are following or parking."""
+        """Stop where the followers are, if they are following or on their way somewhere."""
         if self.state in _DRIVEN:
             self._stop(ArmState.HOLD, trouble, follower, now_mono_ns)
 
@@ -227,6 +244,9 @@ class SafetyStateMachine:
             if self._approach_rest(follower, tick_s, now_mono_ns):
                 self.switch_off(now_mono_ns)
                 return None
+        elif self.state is ArmState.APPROACH and self._approach:
+            if trouble := self._step_along(self._approach, follower, tick_s, now_mono_ns):
+                self.hold(trouble, follower, now_mono_ns)
         else:
             max_step_rad = np.where(
                 self._backed_off, np.minimum(max_step_rad, PARK_RAD_S * tick_s), max_step_rad
@@ -330,6 +350,26 @@ class SafetyStateMachine:
             reason = f"Follower {name} did not reach its rest pose. Is it blocked?"
             self.hold(StopReason(StopCause.REST_NOT_REACHED, reason, name), follower, now_mono_ns)
         return bool(apart.max() <= _AT_REST_RAD)
+
+    def _step_along(
+        self, approach: Approach, follower: FollowerSample, tick_s: float, now_mono_ns: int
+    ) -> StopReason | None:
+        """Take a step along the path, and return the reason to hold if there is one, such as its end."""
+        if trouble := self.health.overheating(follower):
+            return trouble
+        if not approach.is_done:
+            next_rad = approach.next_rad(self._command_rad, tick_s)
+            if obstacle := approach.guard.obstacle_in(next_rad):
+                return StopReason(StopCause.POSE_NOT_REACHED, f"The move was stopped: {obstacle}.")
+            self._command_rad, self._moved_mono_ns = next_rad, now_mono_ns
+            return None
+        waited_s = (now_mono_ns - self._moved_mono_ns) / 1e9
+        apart = np.abs(follower.position_rad - self._command_rad) * self._is_arm
+        if apart.max() <= _AT_REST_RAD:
+            return ARRIVED if waited_s >= _DWELL_S else None
+        name = self._embodiment.joints[apart.argmax()].name
+        reason = f"Follower {name} did not reach the start pose. Is it blocked?"
+        return StopReason(StopCause.POSE_NOT_REACHED, reason, name) if waited_s > _SETTLE_S else None
 
     def _stop(self, state: ArmState, trouble: StopReason, follower: FollowerSample, now_mono_ns: int) -> None:
         # A follower that lags, or is blocked, must not carry on to its last target. Grippers keep their grip.

@@ -11,6 +11,7 @@ from dataclasses import asdict
 from typing import Any
 
 from goodtake.base.errors import GoodtakeError
+from goodtake.collect.control.approach import JointPath
 from goodtake.collect.control.channel import Message, MessageChannel, fingerprint, lists_to_tuples
 from goodtake.collect.control.loop import ArmRequest, ControlLoop, Detail
 from goodtake.collect.control.policy_targets import PolicyTarget
@@ -37,6 +38,8 @@ def _detail_of(request: ArmRequest, sent: dict[str, Any] | None) -> Detail:
         return None
     if request is ArmRequest.HOLD:
         return StopReason(StopCause(sent["cause"]), sent["reason"], sent["joint"])
+    if request is ArmRequest.GO_TO:
+        return JointPath(tuple(map(tuple, sent["waypoints_rad"])))
     return (Box if request is ArmRequest.BOUND else PolicyTarget)(**lists_to_tuples(sent))
 
 
@@ -108,7 +111,7 @@ class ControlServer:
         try:
             request = ArmRequest(message["request"])
             self._loop.request(request, _detail_of(request, message["detail"]))
-            self._ending &= request not in (ArmRequest.ENGAGE, ArmRequest.POWER_LEADERS)
+            self._ending &= request not in (ArmRequest.ENGAGE, ArmRequest.GO_TO, ArmRequest.POWER_LEADERS)
         except GoodtakeError as refusal:
             error = str(refusal)
         except Exception as failure:

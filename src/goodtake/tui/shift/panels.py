@@ -20,6 +20,7 @@ _ARMS = {
     ArmState.FOLLOW: ("ok", "following"),
     ArmState.HOLD: ("warn", "holding"),
     ArmState.PARK: ("warn", "parking"),
+    ArmState.APPROACH: ("warn", "moving"),
     ArmState.FAULT: ("fail", "arm fault"),
 }
 _HARD_N = 30

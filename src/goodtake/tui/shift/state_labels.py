@@ -216,7 +216,8 @@ def arms_banner(arms: ArmsStatus) -> BannerContent | None:
     if arms.state is ArmState.FAULT:
         return _fault(arms)
     if arms.state in MOVING:
-        word = {ArmState.ALIGN: "ALIGN", ArmState.RAMP: "SYNC", ArmState.PARK: "PARKING"}[arms.state]
+        words = {ArmState.ALIGN: "ALIGN", ArmState.RAMP: "SYNC", ArmState.PARK: "PARKING"}
+        word = words.get(arms.state, "MOVING")
         return BannerContent(word, VIOLET, arms.reason, "Any pedal holds the arms.", (HOLD, HOLD, HOLD))
     return None
 
