@@ -102,6 +102,7 @@ def list_episodes(
     campaign_id: int | None = None,
     operator_id: int | None = None,
     rig: str | None = None,
+    cell_id: int | None = None,
     status: EpisodeStatus | None = None,
     candidates: bool = False,
     last: int | None = None,
@@ -112,6 +113,7 @@ def list_episodes(
     """
     query = _ROWS.order_by(episodes.c.number.desc()).limit(last)
     wanted = {"campaign_id": campaign_id, "operator_id": operator_id, "rig": rig, "status": status}
+    wanted["cell_id"] = cell_id
     query = query.where(*(episodes.c[name] == value for name, value in wanted.items() if value is not None))
     if candidates:
         query = query.where(episodes.c.status.is_not(None))

@@ -55,9 +55,14 @@ def command(
     workspace_path: Path,
     as_json: bool,
 ) -> None:
-    """Record demonstrations for a campaign, one scene variation after another."""
+    """Record demonstrations for a campaign, one scene variation after another.
+
+    Meanwhile a live page shows the cameras and the state in a browser, at http://127.0.0.1:8700 unless
+    [live_page] in goodtake.toml says otherwise.
+    """
     from goodtake.campaigns.next_step import next_step
     from goodtake.catalog.workspace import Workspace
+    from goodtake.cli.live_page import headless_live_page
     from goodtake.cli.prompted import prompted_takes
     from goodtake.episodes.episode import Ending, EpisodeKind
     from goodtake.shifts import shift as recording
@@ -89,7 +94,7 @@ def command(
         outcomes = []
         shift = recording.Shift(workspace, assignment, rig)
         shift.notify = lambda message: click.echo(message, err=True)
-        with shift.open():
+        with headless_live_page(shift), shift.open():
             for outcome in (
                 shift.scripted_takes(episodes) if shift.simulator else prompted_takes(shift, episodes)
             ):

@@ -16,6 +16,7 @@ from goodtake.collect.loop_runner import LoopRunner, SteppedRunner
 from goodtake.collect.observation import Observation, observe
 from goodtake.collect.path_planning import plan_path
 from goodtake.collect.realtime_runner import RealTimeRunner, exit_cleanly_on_sigterm
+from goodtake.collect.recorder.camera_feed import TimedFrame
 from goodtake.collect.recorder.recorder import Recorder
 from goodtake.collect.recorder.sealing import recover
 from goodtake.collect.recorder.take import OpenTake
@@ -77,6 +78,10 @@ class Station:
     def previews(self) -> dict[str, Image]:
         """Return each camera's latest picture. It may be waiting to be encoded, so draw only on a copy."""
         return {name: timed_frame.frame.rgb for name, timed_frame in self._recorder.latest_frames().items()}
+
+    def latest_frames(self) -> dict[str, TimedFrame]:
+        """Return each camera's latest frame with its capture time. It never waits, and copies nothing."""
+        return self._recorder.latest_frames()
 
     @property
     def incidents_written(self) -> int:

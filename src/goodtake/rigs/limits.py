@@ -54,3 +54,8 @@ class LimitsInForce:
             raise GoodtakeError(
                 "The rig's limits give a joint a negative speed, or a range with nothing in it."
             )
+
+    def margins_rad(self, position_rad: Floats) -> Floats:
+        """Return how far each joint is from the nearer end of its range. A gripper's margin is infinite."""
+        margins_rad = np.minimum(position_rad - self.lower_rad, self.upper_rad - position_rad)
+        return np.where(self.is_gripper, inf, margins_rad)

@@ -17,8 +17,9 @@ from goodtake.rigs.calibration import read_calibration
 from goodtake.rigs.interface import Rig
 from goodtake.rigs.setup.table import load_table_camera, table_command
 from goodtake.shifts.workspace_rigs import calibration_folder
-from goodtake.tabletop.comparison import compare
+from goodtake.tabletop.comparison import SceneComparison, compare
 from goodtake.tabletop.peer_scenes import PeerScene, PeerScenes
+from goodtake.tabletop.reading import TableReading
 from goodtake.tabletop.start_scene import StartScene, parse_start_scene
 from goodtake.tabletop.table_camera import TableCamera
 
@@ -54,6 +55,11 @@ class SceneChecker:
     def is_enabled(self) -> bool:
         return self._check.enabled
 
+    @property
+    def off_mark_cm(self) -> float:
+        """How far from its mark an object may be."""
+        return self._check.limits["off_mark_cm"]
+
     def read_peers(self, campaign: Campaign) -> None:
         """Read what the other takes showed. Call it while the scene is being set, so that `look` is quick."""
 
@@ -76,12 +82,14 @@ class SceneChecker:
         self, camera: TableCamera, rgb: Image, campaign: Campaign, cell: Mapping[str, str]
     ) -> StartScene:
         """Measure a picture. The result's `overridden` holds what the operator should mend."""
-        take, limits = (
-            PeerScene("", cell, camera.read(rgb), campaign.recordable().scene_grid),
-            self._check.limits,
-        )
-        result = compare(take, self._peers, limits["off_mark_cm"], limits["turned_deg"])
-        return StartScene.of(camera.plane.camera, take.reading, take.grid, result)
+        reading = camera.read(rgb)
+        result = self.compare(reading, campaign, cell)
+        return StartScene.of(camera.plane.camera, reading, campaign.recordable().scene_grid, result)
+
+    def compare(self, reading: TableReading, campaign: Campaign, cell: Mapping[str, str]) -> SceneComparison:
+        """Compare what was measured on the table with a cell, and with the takes that `read_peers` read."""
+        take = PeerScene("", cell, reading, campaign.recordable().scene_grid)
+        return compare(take, self._peers, self.off_mark_cm, self._check.limits["turned_deg"])
 
     def _scene(self, episode_id: str) -> StartScene | None:
         with suppress(DamagedError):  # Its files have left this rig. It is then no peer.

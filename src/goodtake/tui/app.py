@@ -3,7 +3,8 @@
 import asyncio
 import os
 import signal
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import closing, contextmanager
 from typing import ClassVar
 
 from textual import events
@@ -13,6 +14,8 @@ from textual.notifications import SeverityLevel
 from textual.widgets import Input, TextArea
 
 from goodtake.base.errors import GoodtakeError
+from goodtake.catalog.workspace import Workspace
+from goodtake.shifts.live.page import LivePage
 from goodtake.tui.palette import LINE, MUTED, THEME, plain
 
 type ScreenFlow = Callable[["GoodtakeApp"], Awaitable[None]]
@@ -53,6 +56,17 @@ class GoodtakeApp(App[None]):
         """Called on Ctrl-C while a rig is open. Returns True if the application may end at once."""
         self.hold_arms: Callable[[], None] | None = None
         """Holds the arms, while a rig is open. A hold key calls it first, whichever widget has the focus."""
+        self.live_page: LivePage | None = None
+        """The page on which a rig's screen shows its rig too, from preflight until the rig is left."""
+
+    @contextmanager
+    def offering_live_page(self, workspace: Workspace) -> Iterator[None]:
+        """Offer the live page for the length of a block."""
+        with closing(LivePage(workspace)) as self.live_page:
+            try:
+                yield
+            finally:
+                self.live_page = None
 
     def get_theme_variable_defaults(self) -> dict[str, str]:
         return {"line": LINE, "muted": MUTED}

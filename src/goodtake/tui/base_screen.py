@@ -4,6 +4,7 @@ from collections.abc import Awaitable, Callable
 from functools import wraps
 from typing import TYPE_CHECKING, Any, ClassVar, Concatenate, cast
 
+from rich.console import Group
 from rich.text import Text
 from textual import events
 from textual.app import ComposeResult
@@ -95,6 +96,10 @@ class BaseScreen(Screen[None]):
         if text != self.corner.content:
             self.corner.update(text)
 
+    def notes_below_keys(self) -> list[str]:
+        """Return the lines that end the list of keys."""
+        return []
+
     def action_back(self) -> None:
         if self.is_active:
             self.dismiss()
@@ -109,13 +114,12 @@ class BaseScreen(Screen[None]):
             for active in reversed(self.active_bindings.values())
             if active.node is self and active.binding.description and "app." not in active.binding.action
         }
-        self._key_list.show(
-            facts_table(
-                (Text(self.app.get_key_display(key), f"bold {ACCENT}"), key.tooltip or key.description)
-                for key in reversed(own.values())
-                if key.action not in ("keys", "screen.copy_text")
-            )
+        keys = facts_table(
+            (Text(self.app.get_key_display(key), f"bold {ACCENT}"), key.tooltip or key.description)
+            for key in reversed(own.values())
+            if key.action not in ("keys", "screen.copy_text")
         )
+        self._key_list.show(Group(keys, *map(plain, self.notes_below_keys())))
         self._key_list.toggle_class("-open")
 
     def on_key(self, event: events.Key) -> None:

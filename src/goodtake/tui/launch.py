@@ -80,7 +80,8 @@ def demo_flow(workspace: Workspace, episodes: int) -> ScreenFlow:
     async def flow(app: GoodtakeApp) -> None:
         name = await asyncio.to_thread(demo.prepare_demo, workspace)
         app.exit_messages.append(f"The demo's takes are in {workspace.root}. Run `goodtake` there to go on.")
-        await run_shift(app, DemoScreen(demo.DemoThread(workspace, name, episodes)))
+        with app.offering_live_page(workspace):
+            await run_shift(app, DemoScreen(demo.DemoThread(workspace, name, episodes)))
         await lead_dialogs.run_gates(app, workspace, name)
         await app.push_screen_wait(ReviewScreen(workspace, name, demo.REVIEWER))
         with workspace.reading() as tx:

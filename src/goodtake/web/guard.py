@@ -83,6 +83,8 @@ class BaseGuard(BaseHTTPMiddleware, ABC):
 class AccessGuard(BaseGuard):
     """Middleware that answers only the holder of one link, which is any address with `?token=`."""
 
+    REFUSAL = "Open the link that goodtake printed when it started."
+
     def __init__(self, app: ASGIApp, token: str, seat: str, lead: str | None = None) -> None:
         super().__init__(app)
         self._token, self._seat, self._lead = token, seat, lead
@@ -90,7 +92,7 @@ class AccessGuard(BaseGuard):
     async def answer(self, request: Request, call_next: RequestResponseEndpoint) -> Response:
         from_link = self._is_token(request.query_params.get("token"))
         if not from_link and not self._is_token(request.cookies.get(cookie_name(request))):
-            return PlainTextResponse("Open the link that goodtake printed when it started.", 401)
+            return PlainTextResponse(self.REFUSAL, 401)
         response = await self.pass_on(request, call_next, self._lead, self._seat)
         if from_link:
             set_cookie(request, response, self._token)

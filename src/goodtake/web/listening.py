@@ -1,7 +1,5 @@
 """Listens on a port and serves a web application until it is stopped. It needs no workspace."""
 
-import errno
-import ipaddress
 import signal
 import socket
 import ssl
@@ -16,6 +14,7 @@ from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from goodtake.base.errors import GoodtakeError
+from goodtake.base.listener import host_in_links, is_loopback, open_listener, parse_ip_address
 
 _USUAL_PORTS = range(8765, 8865)
 
@@ -47,34 +46,47 @@ def serve_app(
     if tls:
         _require_usable(tls)
     with _listen(host, port) as listener:
-        # Its connections inherit this. Without it, each answer can wait 40 ms for an acknowledgement.
-        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         address, port = listener.getsockname()[:2]
-        config = uvicorn.Config(
-            app if host_names is None or not _is_loopback(address) else _HostCheck(app, [host, *host_names]),
-            log_level="error",
-            access_log=False,  # It would record the secret of a link.
-            timeout_graceful_shutdown=1,
-            ssl_certfile=tls.certificate if tls else None,
-            ssl_keyfile=tls.key if tls else None,
-        )
-        name = socket.gethostname() if host in ("0.0.0.0", "::", "") else f"[{host}]" if ":" in host else host
-        server = uvicorn.Server(config)
-        # A KeyboardInterrupt can be lost while uvicorn imports its parts, so its handler is set before that.
-        before = {each: signal.signal(each, server.handle_exit) for each in (signal.SIGINT, signal.SIGTERM)}
-        try:
-            announce(f"{'https' if tls else 'http'}://{name}:{port}{link_path}")
+
+        def started() -> None:
+            announce(f"{'https' if tls else 'http'}://{host_in_links(host)}:{port}{link_path}")
             if warning := exposure_warning(address, tls):
                 print(warning, file=sys.stderr, flush=True)
-            server.run([listener])
-        finally:
-            for each, handler in before.items():
-                signal.signal(each, handler)
+
+        serve_on(listener, app, None if host_names is None else [host, *host_names], tls, started)
+
+
+def serve_on(
+    listener: socket.socket,
+    app: ASGIApp,
+    host_names: Collection[str] | None,
+    tls: TlsFiles | None = None,
+    started: Callable[[], None] = lambda: None,
+) -> None:
+    """Serve `app` on a listening socket until Ctrl-C or SIGTERM. `host_names` are as for `serve_app`."""
+    is_local = is_loopback(listener.getsockname()[0])
+    config = uvicorn.Config(
+        _HostCheck(app, host_names) if is_local and host_names is not None else app,
+        log_level="error",
+        access_log=False,  # It would record the secret of a link.
+        timeout_graceful_shutdown=1,
+        ssl_certfile=tls.certificate if tls else None,
+        ssl_keyfile=tls.key if tls else None,
+    )
+    server = uvicorn.Server(config)
+    # A KeyboardInterrupt can be lost while uvicorn imports its parts, so its handler is set before that.
+    before = {each: signal.signal(each, server.handle_exit) for each in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        started()
+        server.run([listener])
+    finally:
+        for each, handler in before.items():
+            signal.signal(each, handler)
 
 
 def exposure_warning(address: str, tls: TlsFiles | None) -> str | None:
     """Return a warning if a server on this IP address sends plain HTTP to other machines."""
-    if tls or _is_loopback(address):
+    if tls or is_loopback(address):
         return None
     return (
         "Warning: this is plain HTTP, so anyone on the network can read the video, and the keys and links "
@@ -95,22 +107,10 @@ class _HostCheck:
         if scope["type"] == "http":
             host = Headers(scope=scope).get("host", "").lower()
             name = host[1:].partition("]")[0] if host.startswith("[") else host.partition(":")[0]
-            if name not in self._names and _ip_address(name) is None:
+            if name not in self._names and parse_ip_address(name) is None:
                 advice = "Open it as 127.0.0.1. Behind a proxy, start `goodtake web` with --allow-host NAME."
                 app = PlainTextResponse(f"This server does not answer to that name. {advice}", 400)
         await app(scope, receive, send)
-
-
-def _ip_address(text: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:
-    try:
-        return ipaddress.ip_address(text)
-    except ValueError:
-        return None
-
-
-def _is_loopback(address: str) -> bool:
-    parsed = _ip_address(address)
-    return parsed is not None and parsed.is_loopback
 
 
 def _require_usable(tls: TlsFiles) -> None:
@@ -145,16 +145,15 @@ def _require_usable(tls: TlsFiles) -> None:
 
 
 def _listen(host: str, port: int) -> socket.socket:
-    family = socket.AF_INET6 if ":" in host else socket.AF_INET
-    for candidate in [port] if port else _USUAL_PORTS:
-        try:
-            return socket.create_server((host, candidate), family=family)
-        except (OSError, OverflowError) as error:
-            if port or getattr(error, "errno", None) != errno.EADDRINUSE:
-                cause = getattr(error, "strerror", None) or error
-                raise GoodtakeError(
-                    f"Cannot listen on {host}: {cause}. Try another --host or --port."
-                ) from error
+    advice = "Try another --host or --port."
+    try:
+        listener = open_listener(host, [port] if port else _USUAL_PORTS)
+    except GoodtakeError as error:
+        raise GoodtakeError(f"{error} {advice}") from error
+    if listener:
+        return listener
+    if port:
+        raise GoodtakeError(f"Cannot listen on {host}: port {port} is already in use. {advice}")
     raise GoodtakeError(
         f"Ports {_USUAL_PORTS[0]} to {_USUAL_PORTS[-1]} are all in use. Name one with --port."
     )

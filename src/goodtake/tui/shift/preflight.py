@@ -15,6 +15,7 @@ from goodtake.campaigns.campaign import Campaign
 from goodtake.catalog.workspace import Workspace
 from goodtake.rigs.interface import Rig
 from goodtake.rigs.setup.result import RigCheckResult
+from goodtake.shifts.live.page import LivePage
 from goodtake.shifts.shift import rig_for
 from goodtake.shifts.workspace_rigs import SIM, TWINS, check_rig, rig_names
 from goodtake.tui.base_screen import BACK, BaseScreen, background_action
@@ -112,7 +113,7 @@ class PreflightScreen(BaseScreen):
         self._checking = self._rigs.disabled = False
         self._rigs.focus()
         results.sort(key=lambda result: ("fail", "warn", "ok").index(result.status))
-        self._results.show(facts_table(map(_row, results)))
+        self._results.show(facts_table(map(_row, [*_live_page_results(self.app.live_page), *results])))
         failures, warnings = (sum(each.status == status for each in results) for status in ("fail", "warn"))
         self._passed = None if failures else rig
         other = PedalAction("Next rig", "next_rig") if len(self._names) > 1 else None
@@ -138,6 +139,14 @@ class PreflightScreen(BaseScreen):
     def _show(self, content: BannerContent) -> None:
         self.banner.show(content)
         self._pedal_bar.show(content.pedals)
+
+
+def _live_page_results(page: LivePage | None) -> list[RigCheckResult]:
+    """Return the line that tells the live page's address. The page never keeps a rig from recording."""
+    if page is None or not page.announcement:
+        return []
+    message = page.warning or "Open this in a browser, to see the cameras and the state."
+    return [RigCheckResult("live page", "warn" if page.warning else "ok", message, page.link or "")]
 
 
 def _row(result: RigCheckResult) -> tuple[Text, Text]:

@@ -1,5 +1,6 @@
 """The base screens that show an open rig: its banner, cameras, health and pedals, and a shift's progress."""
 
+import time
 from typing import Any, ClassVar
 
 from textual.app import ComposeResult
@@ -11,6 +12,7 @@ from goodtake.campaigns.campaign_file import CampaignFile
 from goodtake.collect.status import StationStatus
 from goodtake.episodes.episode import EpisodeKind
 from goodtake.rigs.stepped import SteppedRig
+from goodtake.shifts.live.source import LiveSource
 from goodtake.shifts.rig_thread import RigThread
 from goodtake.shifts.shift import Shift
 from goodtake.shifts.take_cycle import Phase
@@ -20,6 +22,7 @@ from goodtake.tui.palette import WARN, plain
 from goodtake.tui.repeat_filter import RepeatFilter
 from goodtake.tui.shift import panels
 from goodtake.tui.shift.banner import Banner, PedalBar
+from goodtake.tui.shift.live_source import NOT_POLLED, BannerOf, ShiftLiveSource
 from goodtake.tui.shift.scene_map import SceneMap
 from goodtake.tui.shift.sounds import SoundCue, SoundPlayer
 from goodtake.tui.shift.state_labels import BannerContent, shift_banner
@@ -29,6 +32,8 @@ from goodtake.tui.widgets.panel import TextPanel
 
 _POLL_S = 0.1
 """The time between two looks at the rig's state."""
+_FROZEN_S = 1.0
+"""The time without such a look after which the live page no longer shows the banner as the rig's state."""
 _SHARE_OF_A_CORE = {False: 0.1, True: 0.35}
 """How much of one core drawing may take, by whether the rig is the simulator.
 
@@ -60,6 +65,7 @@ class RigScreen(BaseScreen):
         self._sounds = SoundPlayer(lambda: self.app.bell())
         self._drawn: object = None
         self._step = 0
+        self._polled_mono_s = time.monotonic()
 
     def body(self) -> ComposeResult:
         yield self.banner
@@ -70,8 +76,13 @@ class RigScreen(BaseScreen):
     def on_mount(self) -> None:
         self.rig_thread.open()
         self.set_interval(_POLL_S, self.poll)
+        if (page := self.app.live_page) and page.address:
+            page.show(self.live_source(self._banner_for_live_page))
+            self._steps.border_subtitle = plain(f"Live page {page.address}")
 
     def on_unmount(self) -> None:
+        if page := self.app.live_page:
+            page.show(None)
         self.rig_thread.close()
         self.rig_thread.join()
 
@@ -87,6 +98,14 @@ class RigScreen(BaseScreen):
         """Return the widgets between the banner and the line on the rig's health."""
         raise NotImplementedError
 
+    def live_source(self, banner_of: BannerOf) -> LiveSource | None:
+        """Return what the live page shows of this screen's rig, given a function that returns the banner."""
+        return None
+
+    def notes_below_keys(self) -> list[str]:
+        page = self.app.live_page
+        return ["", *page.announcement] if page and page.announcement else []
+
     def poll(self) -> None:
         """Show the rig's present state and its messages, and leave the screen once the rig is closed."""
         state, status = self.cycle.state, self.status()
@@ -96,6 +115,7 @@ class RigScreen(BaseScreen):
             self.action_back()
             return
         self._show_banner(self._content_to_show(status))
+        self._polled_mono_s = time.monotonic()
         take = status and status.take
         if take and take.step > self._step:
             self._sound(SoundCue.STEP)
@@ -138,6 +158,9 @@ class RigScreen(BaseScreen):
         self.banner.show(content)
         self._pedal_bar.show(content.pedals)
 
+    def _banner_for_live_page(self, status: StationStatus | None) -> BannerContent:
+        return self.banner.content if time.monotonic() - self._polled_mono_s < _FROZEN_S else NOT_POLLED
+
     def _show_work(self, step: int | None) -> None:
         raise NotImplementedError
 
@@ -172,6 +195,9 @@ class ShiftScreen(RigScreen):
 
     def banner_content(self, status: StationStatus | None) -> BannerContent:
         return shift_banner(self.cycle, status)
+
+    def live_source(self, banner_of: BannerOf) -> ShiftLiveSource:
+        return ShiftLiveSource(self.cycle, banner_of)
 
     def _show_work(self, step: int | None) -> None:
         state, assignment = self.cycle.state, self.cycle.assignment

@@ -14,10 +14,11 @@ async def record(
 ) -> None:
     """Let the operator choose and check a rig, and then record on it until they leave."""
     preflight = PreflightScreen(workspace, assignment.campaign, assignment.operator.name, rig_name)
-    await app.push_screen_wait(preflight)
-    if preflight.rig:
-        shift = Shift(workspace, assignment, preflight.rig, with_forecast=True)
-        await run_shift(app, RecordingScreen(RigThread(shift)))
+    with app.offering_live_page(workspace):
+        await app.push_screen_wait(preflight)
+        if preflight.rig:
+            shift = Shift(workspace, assignment, preflight.rig, with_forecast=True)
+            await run_shift(app, RecordingScreen(RigThread(shift)))
 
 
 async def run_shift(app: GoodtakeApp, screen: RigScreen) -> None:

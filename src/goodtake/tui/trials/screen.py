@@ -15,8 +15,10 @@ from goodtake.shifts.take_cycle import Phase
 from goodtake.tui.base_screen import background_action
 from goodtake.tui.dialogs import FormDialog, FormField
 from goodtake.tui.shift.attended import HOLD_KEY, LEAVE_KEY, LEFT_PEDAL_KEY, PARK_KEY, AttendedScreen
+from goodtake.tui.shift.live_source import BannerOf
 from goodtake.tui.shift.state_labels import BannerContent
 from goodtake.tui.trials import state_labels
+from goodtake.tui.trials.live_source import TrialLiveSource
 from goodtake.tui.trials.scores import SCORES, ScoreList
 from goodtake.tui.widgets.panel import TextPanel
 
@@ -51,6 +53,9 @@ class TrialScreen(AttendedScreen):
 
     def tiles(self) -> list[Widget]:
         return [self.cameras, self._progress, self._steps, self._map, self._latest, self._scores]
+
+    def live_source(self, banner_of: BannerOf) -> TrialLiveSource:
+        return TrialLiveSource(self.cycle, banner_of)
 
     def banner_content(self, status: StationStatus | None) -> BannerContent:
         state, now_s = self.cycle.state, time.monotonic()

@@ -32,12 +32,13 @@ async def run_trials(app: GoodtakeApp, workspace: Workspace, name: str, operator
         return load_policies(workspace, name)
 
     policies = await app.push_screen_wait(ProgressDialog(evaluation.name, load))
-    while policies:
-        preflight = PreflightScreen(workspace, campaign, operator, evaluation.rig, warnings)
-        await app.push_screen_wait(preflight)
-        if preflight.rig is None:
-            return
-        run = TrialRun(workspace, name, operator, preflight.rig, policies)
-        await run_shift(app, screen := TrialScreen(RigThread(run)))
-        if screen.confirmations.destination is not Destination.NEXT_BATCH:
-            return
+    with app.offering_live_page(workspace):
+        while policies:
+            preflight = PreflightScreen(workspace, campaign, operator, evaluation.rig, warnings)
+            await app.push_screen_wait(preflight)
+            if preflight.rig is None:
+                return
+            run = TrialRun(workspace, name, operator, preflight.rig, policies)
+            await run_shift(app, screen := TrialScreen(RigThread(run)))
+            if screen.confirmations.destination is not Destination.NEXT_BATCH:
+                return
