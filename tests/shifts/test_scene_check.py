@@ -152,7 +152,7 @@ def test_prompts_check_again_on_enter_and_override_on_o(workspace, bench):
             ready(shift)
 
             def agreed(question, or_else, mends=mends):
-                assert "cm right of its mark" in question and f"{or_else} records it as it is" in question
+                assert "cm right of its mark" in question and f"{or_else[0]} records it as it is" in question
                 if mends:
                     lay(bench)
                     shift.advance(0.2)

@@ -1,8 +1,10 @@
 """The recording screen on a toy rig that counts as a real one, so that it asks before the arms move."""
 
 from contextlib import asynccontextmanager
+from math import degrees
 
 from goodtake.catalog.episodes import list_episodes
+from goodtake.robots.openarm import OPENARM_V2
 from goodtake.shifts.rig_thread import RigThread
 from goodtake.shifts.shift import Shift, assign
 from goodtake.tui.shift.recording import RecordingScreen
@@ -45,3 +47,18 @@ async def keep_recording(ui, seconds=0.5):
 async def verdict(ui):
     await ui.until(lambda: ui.screen.banner.content.word in ("PASS", "FLAG", "REJECT"))
     return ui.screen.banner.content
+
+
+def start_pose_deg(pose_rad):
+    """A pose of the toy rig, as a campaign's file gives it."""
+    return {joint.name: degrees(angle) for joint, angle in zip(OPENARM_V2.joints, pose_rad, strict=True)}
+
+
+async def choose(ui, label):
+    """Step through the banner's menu with the middle pedal, and take this choice with the right one."""
+    for _ in range(len(ui.screen.banner.content.more) + 1):
+        if ui.screen.banner.content.pedals[2].label == label:
+            await ui.press("c")
+            return
+        await ui.press("b")
+    raise AssertionError(f"The menu has no {label!r}:\n{ui.text()}")

@@ -9,8 +9,8 @@ from goodtake.tui.pacing import RedrawLimiter
 from goodtake.tui.repeat_filter import RepeatFilter
 from goodtake.tui.review.traces import plot
 from goodtake.tui.shift.banner import large_word
+from goodtake.tui.shift.question_labels import QUESTIONS
 from goodtake.tui.shift.sounds import SoundCue, SoundPlayer
-from goodtake.tui.shift.state_labels import QUESTIONS
 from goodtake.tui.widgets.lettering import large_letters
 from goodtake.tui.widgets.mosaic import in_colour
 

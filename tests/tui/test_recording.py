@@ -62,7 +62,7 @@ async def test_the_whole_loop_runs_on_three_pedals(workspace, passing):
         assert second.cell != first.cell
         await ui.until("1 of 24 takes")
         assert all(f"▶ {axis}" in ui.words() for axis in second.changed)
-        await ui.press("b")
+        await ui.press("b", "c")
         await ui.until(lambda: ui.screen.cycle.state.scene.number != second.number)
         await start_take(ui)
         await ui.press("a")
@@ -242,7 +242,7 @@ async def test_after_a_skip_no_key_changes_the_earlier_take(workspace, passing, 
         await ui.press("c")
         await ui.banner("READY")
         scene = ui.screen.cycle.state.scene
-        await ui.press("b")
+        await ui.press("b", "c")
         await ui.until(lambda: ui.screen.cycle.state.scene != scene)
         await ui.press(key, key)
         await ui.until("No take is on the screen", timeout_s=10)

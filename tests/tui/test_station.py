@@ -65,6 +65,8 @@ async def test_from_an_empty_folder_to_a_scorecard(tmp_path):
         await ui.press("c")
         said = (await verdict(ui)).word.lower()
         await ui.press("escape")
+        await ui.until(f"1 {said}")
+        await ui.press("escape")
         await ui.until(HomeScreen)
         await ui.press("s")
         await ui.until(lambda: "Accept rate" in ui.words() and said in ui.words())

@@ -8,6 +8,7 @@ from starlette.testclient import TestClient
 
 from goodtake.campaigns.campaign import campaign_for_imports
 from goodtake.campaigns.forecast import campaign_forecast
+from goodtake.campaigns.problem_reports import ProblemReport, report_problem
 from goodtake.campaigns.states import set_campaign_state
 from goodtake.catalog.campaigns import CampaignState
 from goodtake.catalog.operators import Tier
@@ -130,3 +131,13 @@ def test_a_lead_runs_a_campaign(workspace, page, start, by):
     with page.expect_download() as download:
         choose("link", "Download CSV")
     assert "operator,junior-1,2,0" in download.value.path().read_text()
+
+
+def test_an_operators_problem_is_shown_as_text_until_a_lead_closes_it(workspace, client):
+    report_problem(
+        workspace, ProblemReport(about="camera", note=ODD, operator="junior-1", rig="bench", campaign="cubes")
+    )
+    for path in ("/campaigns", "/campaigns/1"):
+        assert f"looks wrong: {ODD}" in unescape(text := client.get(path).text) and '<i>"' not in text
+    assert client.post("/problems/close", json={"number": "1"}).json() == {"message": "Problem 1 is closed."}
+    assert "Reported by operators" not in client.get("/campaigns/1").text

@@ -37,7 +37,7 @@ def register(tx: Transaction, manifest: EpisodeManifest, *, offline: bool = Fals
         for before in list_episodes(tx, operator_id=operator_id, last=1):
             gap_s = (
                 manifest.started_at - before.started_at - timedelta(seconds=before.duration_s)
-            ).total_seconds()
+            ).total_seconds() - origin.break_s
             reset_s = gap_s if 0 < gap_s <= _LONGEST_RESET_S else 0.0
     scene = parse_start_scene(origin.scene)
     start_x_cm, start_y_cm = (scene and scene.position_cm) or (None, None)

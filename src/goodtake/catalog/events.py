@@ -38,6 +38,8 @@ class EventKind(StrEnum):
     EPISODE_MOVED = "episode_moved"
     DELIVERY_VOIDED = "delivery_voided"
     EPISODES_RETURNED = "episodes_returned"
+    PROBLEM_REPORTED = "problem_reported"
+    PROBLEM_CLOSED = "problem_closed"
 
 
 _LEGACY_KEYS = {

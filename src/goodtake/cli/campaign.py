@@ -11,6 +11,7 @@ from goodtake.campaigns.creating import create_from_file
 from goodtake.campaigns.drafting import TEMPLATES, draft_campaign_file
 from goodtake.campaigns.forecast import campaign_forecast
 from goodtake.campaigns.next_step import next_step
+from goodtake.campaigns.problem_reports import open_problems
 from goodtake.catalog.campaigns import CampaignState, CellRow
 from goodtake.catalog.operators import get_operator
 from goodtake.catalog.workspace import Workspace
@@ -89,6 +90,7 @@ def status(name: str, workspace_path: Path, as_json: bool) -> None:
     """Show coverage, reject rate, projected finish and cost."""
     with Workspace(workspace_path) as workspace:
         forecast, step = campaign_forecast(workspace, name), next_step(workspace, name)
+        problems = open_problems(workspace, forecast.campaign.name)
     notices = [
         f"Cell {cell.number} ({_scene_text(cell)}) keeps failing. "
         "A lead can `campaign reopen` or `campaign retire` it."
@@ -96,6 +98,7 @@ def status(name: str, workspace_path: Path, as_json: bool) -> None:
     ]
     if notice := forecast.reject_notice():
         notices.append(notice)
+    notices += [f"{each.sentence} A lead can `rig close-problem {each.number}`." for each in problems]
     result = forecast.as_json()
     rows = [
         (
@@ -197,6 +200,26 @@ def mat(name: str, file: Path, paper: str, no_markers: bool, workspace_path: Pat
     if not no_markers:
         text += "\nTo have scenes checked, lay it on the table and run `goodtake rig calibrate --only table`."
     report(as_json, {"file": file, "sheets": sheets}, text)
+
+
+@command.command("start-pose")
+@click.argument("name")
+@click.option(
+    "--episode", "episode_id", metavar="ID", help="The take to go by. Default: the campaign's latest."
+)
+@workspace_option
+@json_option
+def start_pose(name: str, episode_id: str | None, workspace_path: Path, as_json: bool) -> None:
+    """Print the pose in which a take began, as lines for the campaign's file.
+
+    Record a practice take from the pose that you want, add these lines to the end of the file, and run
+    `goodtake campaign amend`. Operators can then send the arms to that pose between takes.
+    """
+    from goodtake.campaigns.start_pose import first_pose_deg, start_pose_lines
+
+    with Workspace(workspace_path) as workspace:
+        take, pose_deg = first_pose_deg(workspace, name, episode_id)
+    report(as_json, {"episode": take.id, "start_pose_deg": pose_deg}, start_pose_lines(take, pose_deg))
 
 
 def _scene_text(cell: CellRow) -> str:

@@ -7,16 +7,17 @@ import termios
 import threading
 import time
 import tty
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
 import click
 
 from goodtake.base.errors import GoodtakeError, RefusedError
+from goodtake.campaigns.problem_reports import PROBLEM_WORDS
 from goodtake.cli.console import printable
 from goodtake.collect.station import Station
-from goodtake.collect.status import ArmState
+from goodtake.collect.status import PLANNED_HOLD, ArmState
 from goodtake.episodes.episode import Ending
 from goodtake.shifts.confirmations import (
     MOVES,
@@ -24,6 +25,7 @@ from goodtake.shifts.confirmations import (
     can_be_parked,
     leaders_are_switching,
     question_before_following,
+    require_possible,
     warning_on_leaving,
 )
 from goodtake.shifts.sealed_takes import TakeOutcome
@@ -38,7 +40,7 @@ _STATUS_DELAY_S = 0.1
 _PROGRESS_INTERVAL_S = 1.0
 """The least time between two lines on how a move is going, which changes with every tick while aligning."""
 _HOLD = "h"
-_OVERRIDE = "o"
+_OVERRIDE, _PARK = "o", "p"
 _HOLD_KEYS = (b"h", b"a")
 """The keys that hold the arms at a prompt. The left pedal types `a`."""
 _BACKSPACE_KEYS = (b"\x7f", b"\b")
@@ -49,6 +51,12 @@ _QUESTIONS = {
         "Let the leaders hang. Enter switches their motors on, to carry their weight; h holds; q quits."
     ),
     Question.ENGAGE: "Match the leaders to the followers and stand clear. Enter engages; h holds; q quits.",
+    Question.GO_TO_START: (
+        "Clear the followers' way. Enter moves them slowly to the start pose; h holds; q quits."
+    ),
+    Question.RELEASE_CLUTCH: (
+        "Move the leaders freely. Enter has the followers follow from there; h holds; q quits."
+    ),
     Question.CLEAR_FAULT: (
         "Stand clear. Enter clears the fault, which switches tripped motors on again; h holds; q quits."
     ),
@@ -102,8 +110,8 @@ class _Prompts:
         self._shift, self._station, self._keyboard = shift, shift.station, keyboard
         self._holds_when_asked = 0
 
-    def agreed(self, question: str, or_else: str = "") -> bool:
-        """True for an Enter, or `or_else`, typed after the question. Any other but a hold sets `quits`."""
+    def agreed(self, question: str, or_else: Collection[str] = ()) -> bool:
+        """True for an Enter, or one of `or_else`, typed after the question. All else but a hold quits."""
         keyboard = self._keyboard
         while not keyboard.lines.empty():
             keyboard.lines.get()
@@ -118,8 +126,8 @@ class _Prompts:
             except queue.Empty:
                 self._shift.advance(_POLL_S)
                 continue
-            self.answer, self.quits = answer, answer not in ("", or_else, _HOLD)
-            return answer in ("", or_else) and self._shift.hold_count == self._holds_when_asked
+            self.answer, self.quits = answer, answer not in ("", *or_else, _HOLD)
+            return answer in ("", *or_else) and self._shift.hold_count == self._holds_when_asked
         return False
 
     def ask_and_move(self, question: Question, reason: str) -> bool:
@@ -148,14 +156,18 @@ def prompted_takes(shift: Shift, most: int | None) -> Iterator[TakeOutcome]:
     station, taken = shift.station, 0
     with _listening(shift) as keyboard:
         prompts = _Prompts(shift, keyboard)
+        click.echo(_BETWEEN_TAKES_KEYS, err=True)
         while taken != most and not prompts.quits and (scene := shift.next_scene()):
-            if not _make_follow(station, prompts):
+            if not _make_follow(shift, prompts):
                 break
             task = shift.assignment.campaign.recordable().task_in(scene.cell.values)
             click.echo(printable(f"Task: {task.instruction}"), err=True)
-            if not prompts.agreed(f"Set up: {scene.cell}. Enter starts; h holds; q quits."):
+            if not prompts.agreed(f"Set up: {scene.cell}. Enter starts; h holds; q quits.", _BETWEEN_TAKES):
                 continue
             try:
+                if step := _BETWEEN_TAKES.get(prompts.answer or ""):
+                    step(shift, prompts)
+                    continue
                 if not _start(shift, prompts):
                     continue
             except RefusedError as error:
@@ -171,24 +183,76 @@ def prompted_takes(shift: Shift, most: int | None) -> Iterator[TakeOutcome]:
 
 def _start(shift: Shift, prompts: _Prompts) -> bool:
     """Start the take, and ask again for as long as the scene check doubts it. False on a hold or a quit."""
-    start = shift.start
+    anyway = False
     while True:
         try:
-            start()
+            shift.start_after_countdown(anyway=anyway)
+            _count_down(shift)
         except SceneDoubtedError as error:
             keys = f"Mend it, and Enter checks again; {_OVERRIDE} records it as it is; h holds; q quits."
-            if not prompts.agreed(printable(f"{error} {keys}"), or_else=_OVERRIDE):
+            if not prompts.agreed(printable(f"{error} {keys}"), or_else=[_OVERRIDE]):
                 return False
-            start = shift.start_anyway if prompts.answer == _OVERRIDE else shift.start
+            anyway = prompts.answer == _OVERRIDE
         else:
-            return True
+            return shift.state.mid_take
 
 
-def _make_follow(station: Station, prompts: _Prompts) -> bool:
+def _count_down(shift: Shift) -> None:
+    said_s = None
+    while (left_s := shift.state.countdown_left_s) is not None:
+        if left_s != said_s:
+            click.echo(f"\aThe take starts in {(said_s := left_s)} s. h holds.", err=True)
+        shift.tick(_POLL_S)
+
+
+def _go_to_start(shift: Shift, prompts: _Prompts) -> None:
+    require_possible(Question.GO_TO_START, shift, shift.station.status().arms)
+    prompts.ask_and_move(Question.GO_TO_START, "")
+
+
+def _clutch(shift: Shift, prompts: _Prompts) -> None:
+    require_possible(Question.RELEASE_CLUTCH, shift, shift.station.status().arms)
+    shift.station.hold(PLANNED_HOLD)
+    prompts.ask_and_move(Question.RELEASE_CLUTCH, "The followers hold.")
+
+
+def _take_a_break(shift: Shift, prompts: _Prompts) -> None:
+    shift.begin_break()
+    while not prompts.quits:
+        may_park = can_be_parked(arms := shift.station.status().arms)
+        keys = f"Enter resumes; {f'{_PARK} parks the arms; ' * may_park}h holds; q quits."
+        if prompts.agreed(f"On a break. {arms.reason} {keys}", or_else=[_PARK] * may_park):
+            if prompts.answer != _PARK:
+                shift.end_break()
+                return
+            prompts.ask_and_move(Question.PARK, "")
+            prompts.quits = False  # A q there only leaves the arms holding.
+
+
+def _report_problem(shift: Shift, prompts: _Prompts) -> None:
+    kinds = {str(number): kind for number, kind in enumerate(PROBLEM_WORDS, 1)}
+    listed = "".join(f"{number}  {PROBLEM_WORDS[kind]}\n" for number, kind in kinds.items())
+    if (
+        prompts.agreed(f"{listed}A number reports that problem; Enter none; q quits.", kinds)
+        and prompts.answer
+    ):
+        click.echo(shift.report_problem(kinds[prompts.answer]), err=True)
+
+
+_BETWEEN_TAKES = {"o": _go_to_start, "y": _clutch, "n": _take_a_break, "r": _report_problem}
+_BETWEEN_TAKES_KEYS = (
+    "Before a take, answer o for the start pose, y for the clutch, n for a break, or r to report a problem."
+)
+
+
+def _make_follow(shift: Shift, prompts: _Prompts) -> bool:
     """Ask to clear a fault and to engage, until the arms follow. False if they cannot, or on a quit."""
+    station = shift.station
     while (arms := station.status().arms).state is not ArmState.FOLLOW and not prompts.quits:
         if (question := question_before_following(arms)) is None:
             return False
+        if question is Question.ENGAGE and arms.has_arrived and shift.has_clutch:
+            question = Question.RELEASE_CLUTCH
         if prompts.ask_and_move(question, arms.reason):
             station.advance(_STATUS_DELAY_S)
     return not prompts.quits

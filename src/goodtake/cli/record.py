@@ -1,6 +1,5 @@
 """`goodtake record`: records a campaign's episodes, on the terminal UI or without it."""
 
-from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -104,14 +103,18 @@ def command(
                 )
             finished = shift.scene is None and not shift.state.halted
         step = None if practice else workspace.at_rig(lambda at: next_step(at, assignment.campaign.name))
-    verdicts = Counter(outcome.verdict or outcome.take.ending for outcome in outcomes)
+    summary = shift.summary()
     recorded = sum(outcome.take.ending is Ending.COMPLETE for outcome in outcomes)
-    tally = ", ".join(f"{count} {verdict}" for verdict, count in verdicts.items())
     takes = "1 take" if recorded == 1 else f"{recorded} takes"
-    text = f"Recorded {takes}" + (f" ({tally})." if tally else ".") + " No cell is open." * finished
+    text = (
+        f"Recorded {takes}" + (f" ({summary.tally})." if outcomes else ".") + " No cell is open." * finished
+    )
+    if outcomes:
+        text = "\n".join([text, *summary.lines()])
     if step:
         text += f"\n{step}"
-    report(as_json, {"recorded": recorded, "ids": [outcome.take.id for outcome in outcomes]}, text)
+    ids = [outcome.take.id for outcome in outcomes]
+    report(as_json, {"recorded": recorded, "ids": ids, "summary": summary.as_json()}, text)
 
 
 def _line(outcome: "TakeOutcome") -> str:

@@ -16,6 +16,7 @@ from goodtake.cli.console import (
 )
 from goodtake.cli.rig_incidents import incident, incidents
 from goodtake.cli.rig_monitor import monitor
+from goodtake.cli.rig_problems import close, problems
 
 _STEPS = ("zeros", "leaders", "latency", "views")
 
@@ -27,6 +28,8 @@ def command() -> None:
 
 command.add_command(incidents)
 command.add_command(incident)
+command.add_command(problems)
+command.add_command(close)
 command.add_command(monitor)
 
 

@@ -45,12 +45,14 @@ def incidents(
 
     With NAME, only those of that rig.
     """
+    from goodtake.campaigns.problem_reports import open_problems
     from goodtake.catalog.workspace import Workspace
     from goodtake.shifts.incident_log import find_incidents, tally_by_joint
 
     since = datetime.now(UTC) - timedelta(days=days) if days else None
     with Workspace(workspace_path) as workspace:
         found = find_incidents(workspace, name, since=since, cause=cause, joint=joint)
+        reported = sum(name in (None, each.report.rig) for each in open_problems(workspace))
     tallies = tally_by_joint(found)
     rows = [
         (
@@ -75,7 +77,10 @@ def incidents(
     parts.append(f"{shown}`goodtake rig incident NUMBER` shows what led up to one.")
     nothing = f"No {'such ' if since or cause or joint else ''}hold or fault has been logged."
     result = {"incidents": [*map(asdict, found)], "joints": [*map(asdict, tallies)]}
-    report(as_json, result, "\n\n".join(parts) if found else nothing)
+    text = "\n\n".join(parts) if found else nothing
+    if reported:
+        text += f"\nOpen problems that operators reported: {reported}. `goodtake rig problems` lists them."
+    report(as_json, result, text)
 
 
 @click.command()

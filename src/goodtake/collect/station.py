@@ -92,6 +92,10 @@ class Station:
         """Return the pictures and the joint state for a policy. Raises GoodtakeError if either is stale."""
         return observe(self._recorder, self._runner.now_mono_ns())
 
+    def now_mono_ns(self) -> int:
+        """Return the time on the rig's clock."""
+        return self._runner.now_mono_ns()
+
     def advance(self, seconds: float) -> None:
         """Let time pass: step a simulated rig, or wait on a real one."""
         self._runner.advance(seconds)
@@ -103,6 +107,13 @@ class Station:
     def engage(self) -> None:
         """Switch the followers on if need be; they then align, ramp and follow."""
         self._runner.request(ArmRequest.ENGAGE)
+
+    def release_clutch(self) -> None:
+        """Have holding followers follow the leaders' motion from where both now stand. Nothing moves by it.
+
+        The offset between them lasts until the next `engage`. Raises RefusedError if it would be too large.
+        """
+        self._runner.request(ArmRequest.RELEASE_CLUTCH)
 
     def hold(self, why: StopReason = OPERATORS_HOLD) -> None:
         """Stop the followers where they are. `why` goes to the screen and to the incident log."""

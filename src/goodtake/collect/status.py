@@ -59,6 +59,8 @@ class ArmsStatus:
     """Each follower motor's whole torque, or NaN where it reports none."""
     held_rad: tuple[float, ...] = ()
     """The pose that the followers are told to keep while they hold. In any other state, their position."""
+    leader_offset_rad: tuple[float, ...] = ()
+    """What is added to `leader_rad` since the clutch was released. Empty after an ordinary engage."""
 
     @property
     def has_arrived(self) -> bool:

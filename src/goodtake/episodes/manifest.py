@@ -46,6 +46,10 @@ class Provenance(BaseModel):
     """The seed from which a simulated table was laid out, so that a replay can lay it out again."""
     scene: dict[str, Any] | None = None
     """What the check before the take saw on the table, as a `tabletop.start_scene.StartScene`."""
+    break_s: float = 0.0
+    """How long the operator was on a break since their last take. It does not count as work."""
+    leader_offset_rad: tuple[float, ...] = ()
+    """What the clutch added to each joint of the leaders. The joint log has the sum. Empty without one."""
 
 
 class EpisodeManifest(BaseModel):

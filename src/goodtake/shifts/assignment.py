@@ -34,6 +34,11 @@ class Assignment:
             raise RefusedError("A rehearsal's takes are practice, and cannot be held out or count.")
         require_may_record(self.campaign, self.operator, self.kind)
 
+    @property
+    def fills_quotas(self) -> bool:
+        """True if its takes count toward the campaign's target, so that their cells are leased."""
+        return self.kind is not EpisodeKind.PRACTICE and not self.held_out
+
 
 def assign(
     workspace: Workspace,

@@ -9,11 +9,11 @@ from collections.abc import Callable, Mapping
 from enum import Enum, StrEnum, auto
 
 from goodtake.base.errors import RefusedError
-from goodtake.collect.status import ArmsStatus, ArmState
+from goodtake.collect.status import PLANNED_HOLD, ArmsStatus, ArmState
 from goodtake.rigs.leaders.power import LeaderPower
 from goodtake.rigs.stop_reasons import StopCause
 from goodtake.shifts.rig_thread import RigThread
-from goodtake.shifts.take_cycle import AnyCycle
+from goodtake.shifts.take_cycle import MOVING, AnyCycle
 
 QUESTION_LIFETIME_S = 30
 """How long a question stays open, so that a stray press much later confirms nothing."""
@@ -27,6 +27,9 @@ class Question(StrEnum):
     POWER_TO_TAKE_OVER = auto()
     """The same in place of TAKE_OVER, for which another pedal asks."""
     ENGAGE = auto()
+    GO_TO_START = auto()
+    RELEASE_CLUTCH = auto()
+    """Follow the leaders from where they now are. Asking it holds the followers: that is the clutch."""
     START_POLICY = auto()
     TAKE_OVER = auto()
     PARK = auto()
@@ -51,13 +54,19 @@ class Destination(Enum):
 
 _PARKING_TO_LEAVE = (Question.PARK_AND_LEAVE, Question.PARK_AND_LEAVE_BY_PEDAL)
 _ONLY_IN_A_FAULT = (Question.CLEAR_FAULT, Question.LEAVE_WITH_FAULT)
-_POWER_FIRST = {Question.ENGAGE: Question.POWER_LEADERS, Question.TAKE_OVER: Question.POWER_TO_TAKE_OVER}
+_POWER_FIRST = {
+    Question.ENGAGE: Question.POWER_LEADERS,
+    Question.RELEASE_CLUTCH: Question.POWER_LEADERS,
+    Question.TAKE_OVER: Question.POWER_TO_TAKE_OVER,
+}
 _IN_A_TRIAL = (Question.TAKE_OVER, Question.POWER_TO_TAKE_OVER)
 _CANNOT_BE_CLEARED = (StopCause.SWITCH_OFF_FAILED, StopCause.CONTROL_PROCESS_LOST)
 
 MOVES: Mapping[Question, Callable[[AnyCycle], object]] = {
     **dict.fromkeys(_POWER_FIRST.values(), lambda cycle: cycle.station.power_leaders()),
     Question.ENGAGE: lambda cycle: cycle.station.engage(),
+    Question.GO_TO_START: lambda cycle: cycle.go_to_start(),
+    Question.RELEASE_CLUTCH: lambda cycle: cycle.station.release_clutch(),
     Question.START_POLICY: lambda cycle: cycle.start(),
     Question.TAKE_OVER: lambda cycle: cycle.take_over(),
     Question.RELEASE: lambda cycle: cycle.station.release(),
@@ -78,6 +87,18 @@ def question_before_following(arms: ArmsStatus) -> Question | None:
     if is_tripped:
         return Question.CLEAR_WHILE_OFF
     return Question.POWER_LEADERS if leaders_need_power(arms) else Question.ENGAGE
+
+
+def require_possible(question: Question, cycle: AnyCycle, arms: ArmsStatus | None) -> None:
+    """Raise RefusedError, with the reason, if the start pose or the clutch cannot be asked for now."""
+    if arms is None or arms.state is ArmState.FAULT or arms.state in MOVING:
+        raise RefusedError(f"That has to wait. {arms.reason if arms else 'The rig is not open yet.'}")
+    if question is Question.GO_TO_START:
+        cycle.start_pose_rad()
+    elif not cycle.has_clutch:
+        raise RefusedError("This clutch is for leader arms that a person moves.")
+    elif arms.state is ArmState.OFF:
+        raise RefusedError("The arms are off, so the leaders move nothing. Engage them first.")
 
 
 def leaders_need_power(arms: ArmsStatus) -> bool:
@@ -147,10 +168,14 @@ class Confirmations[Cycle: AnyCycle]:
             if arms and arms.state is ArmState.FAULT:
                 raise RefusedError("Arms with a fault cannot be parked.")
             return
+        if question in (Question.GO_TO_START, Question.RELEASE_CLUTCH):
+            require_possible(question, self._cycle, arms)
+        if question is Question.RELEASE_CLUTCH:
+            self._thread.hold(PLANNED_HOLD)
         if arms and leaders_need_power(arms):
             question = _POWER_FIRST.get(question, question)
         self._open(question)
-        if self._cycle.rig.info.simulated:
+        if self._cycle.rig.info.simulated and question is not Question.RELEASE_CLUTCH:
             self.confirm()
 
     def confirm(self) -> None:

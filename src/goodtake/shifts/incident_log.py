@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from goodtake.base.errors import GoodtakeError
+from goodtake.campaigns.problem_reports import enter_problems
 from goodtake.catalog.incidents import IncidentRow, incident_file, insert_incident, list_incidents
 from goodtake.catalog.workspace import Workspace
 from goodtake.collect.incidents import Incident, parse_incident, waiting_files
@@ -28,7 +29,11 @@ class JointTally:
 
 
 def enter_incidents(workspace: Workspace) -> None:
-    """Move incidents from their files into the catalogue. Any that cannot be moved wait for the next call."""
+    """Move incidents and operators' problem reports from their files into the catalogue.
+
+    Any that cannot be moved wait for the next call.
+    """
+    enter_problems(workspace)
     headers = {}
     for path in waiting_files(workspace.root):
         try:

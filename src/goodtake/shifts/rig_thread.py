@@ -5,12 +5,14 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 
 from goodtake.base.error_messages import error_message
 from goodtake.base.errors import GoodtakeError
-from goodtake.collect.status import StationStatus
+from goodtake.collect.status import OPERATORS_HOLD, StationStatus
 from goodtake.episodes.episode import Ending
 from goodtake.rigs.stepped import SteppedRig
+from goodtake.rigs.stop_reasons import StopReason
 from goodtake.shifts.take_cycle import AnyCycle, Phase, WrongPhaseError
 
 _TICK_S = 0.05
@@ -81,11 +83,12 @@ class RigThread[Cycle: AnyCycle]:
         self._moves_sent += 1
         self.send(command)
 
-    def hold(self) -> None:
+    def hold(self, why: StopReason = OPERATORS_HOLD) -> None:
         """Hold the arms now, ahead of the queue, and cancel every move that is still in it."""
         self.cycle.cancel_moves()
         if self.status() and not self.has_ended:
-            threading.Thread(target=self._attempt, args=(self.cycle.station.hold,), name="hold").start()
+            hold = partial(self.cycle.station.hold, why)
+            threading.Thread(target=self._attempt, args=(hold,), name="hold").start()
             self.send(lambda cycle: None)
 
     def stop_take(self, ending: Ending = Ending.COMPLETE) -> None:

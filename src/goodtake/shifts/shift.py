@@ -3,14 +3,23 @@
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, suppress
 from dataclasses import dataclass, replace
+from math import ceil, radians
 
 from goodtake.base.errors import GoodtakeError, RefusedError
 from goodtake.campaigns.forecast import Forecast, campaign_forecast
+from goodtake.campaigns.problem_reports import (
+    ProblemKind,
+    ProblemReport,
+    enter_problems,
+    open_problems,
+    report_problem,
+)
 from goodtake.campaigns.start_pose import start_pose_rad
 from goodtake.catalog.episodes import EpisodeRow
 from goodtake.catalog.workspace import Workspace
-from goodtake.collect.status import ArmState
-from goodtake.episodes.episode import Ending, EpisodeKind
+from goodtake.collect.control.clutch import widest_gap
+from goodtake.collect.status import PLANNED_HOLD, ArmState
+from goodtake.episodes.episode import Ending
 from goodtake.episodes.manifest import Provenance
 from goodtake.episodes.video import Image
 from goodtake.qa.findings import describe_error
@@ -30,7 +39,9 @@ from goodtake.shifts.rig_choice import rig_for as rig_for
 from goodtake.shifts.rig_choice import simulator_settings as simulator_settings
 from goodtake.shifts.scene_check import SceneChecker, find_table_camera
 from goodtake.shifts.sealed_takes import TakeOutcome, change_ending, enter_strays, enter_take
+from goodtake.shifts.summary import ShiftSummary, summarise
 from goodtake.shifts.take_cycle import STEP_S, CycleState, Phase, SceneSetup, TakeCycle, WrongPhaseError
+from goodtake.shifts.timers import Countdown, ShiftClock, ShiftSection
 from goodtake.shifts.workspace_rigs import SIM as SIM
 from goodtake.sim.randomising import Drawn, changes_pictures, draw
 from goodtake.sim.scripted_table import RehearsingTable
@@ -42,6 +53,8 @@ _ENGAGE_TIMEOUT_S = 60
 """How long `engage` waits. Aligning real leaders is a person's work."""
 _RETURN_TIMEOUT_S = 20
 """How long a scripted operator gets to lead the followers back to the start pose. It takes about 2 s."""
+_AT_START_RAD = radians(10)
+"""How near the start pose every arm joint must be for a take to be offered before a move to it."""
 
 
 class SceneDoubtedError(WrongPhaseError):
@@ -64,6 +77,10 @@ class ShiftState(CycleState):
     """What the scene check asks the operator to mend, if it has kept the take from starting."""
     rehearsal_advice: str = ""
     """What to do about the rehearsed fault, from when it happens until the next take starts."""
+    needs_start_pose: bool = False
+    """True if the task has a start pose, and the arms have not been near it since the scene was chosen."""
+    countdown_left_s: int | None = None
+    """The whole seconds until the take starts, while they are being counted."""
 
     @property
     def take_number(self) -> int:
@@ -93,6 +110,11 @@ class Shift(TakeCycle[ShiftState, TakeOutcome]):
         self._table_camera: TableCamera | None = None
         self._overrides_doubts = False
         self._scene_setter = workspace.settings("simulated_scenes", SceneSetterSection)
+        self.clock = ShiftClock()
+        self.countdown_s = workspace.settings("shift", ShiftSection).countdown_s
+        """The length of the countdown that `start_after_countdown` gives. It may be changed at any time."""
+        self._countdown: Countdown | None = None
+        self._problems_reported = 0
 
     @property
     def scene(self) -> SceneSetup | None:
@@ -101,8 +123,9 @@ class Shift(TakeCycle[ShiftState, TakeOutcome]):
 
     @property
     def needs_time(self) -> bool:
-        """Also True while the simulator's arms are on their way back to the start pose."""
-        return self.simulator is None or super().needs_time or (bool(self.scene) and self._is_returning)
+        """Also True in a countdown, and while the simulator's arms are on their way to the start pose."""
+        is_returning = bool(self.scene) and self._is_returning
+        return self.simulator is None or super().needs_time or is_returning or self._countdown is not None
 
     def engage(self) -> None:
         """Make the followers follow, and wait until they do. Only simulated leaders are powered unasked."""
@@ -126,6 +149,83 @@ class Shift(TakeCycle[ShiftState, TakeOutcome]):
         ):
             self._update(rehearsal_advice=advice)
         return is_over
+
+    def tick(self, seconds: float = STEP_S) -> None:
+        """Let time pass. Stop a take that is over, and start one whose countdown is."""
+        super().tick(seconds)
+        if self.state.needs_start_pose and not self._is_away_from_start():
+            self._update(needs_start_pose=False)
+        if (countdown := self._countdown) is None:
+            return
+        left_s = ceil((countdown.ends_mono_ns - self.station.now_mono_ns()) / 1e9)
+        is_held = self.hold_count != countdown.hold_count
+        if is_held or self.state.phase is not Phase.SETTING or not self._arms_follow:
+            self.cancel_countdown()
+        elif left_s <= 0:
+            try:
+                countdown.start()
+            finally:
+                self.cancel_countdown()
+        elif left_s != self.state.countdown_left_s:
+            self._update(countdown_left_s=left_s)
+
+    def start_after_countdown(self, *, anyway: bool = False) -> None:
+        """`start`, or `start_anyway`, from the `tick` in which the countdown ends. Any hold cancels it."""
+        self._require(Phase.SETTING)
+        start = self.start_anyway if anyway else self.start
+        if not (self.countdown_s and self.scene and self._arms_follow):
+            start()
+        elif self._countdown is None:
+            ends_mono_ns = self.station.now_mono_ns() + self.countdown_s * 1_000_000_000
+            self._countdown = Countdown(ends_mono_ns, self.hold_count, start)
+            self._update(countdown_left_s=self.countdown_s)
+
+    def cancel_countdown(self) -> None:
+        """Do not start the take that is being counted down to, if there is one."""
+        self._countdown = None
+        self._update(countdown_left_s=None)
+
+    def begin_break(self) -> None:
+        """Hold the arms, and free the cell for other rigs. The rig stays open, and needs no new preflight."""
+        self._require(Phase.SETTING, Phase.VERDICT)
+        self.station.hold(PLANNED_HOLD)
+        self.clock.begin_break()
+        self._leases.give_back()
+
+    def end_break(self) -> None:
+        """Go back to work, which moves nothing. The scene stays, unless it is no longer wanted."""
+        self.clock.end_break()
+        if self.state.phase is not Phase.SETTING:
+            return
+        if (scene := self.scene) is None:
+            self.next_scene()
+            return
+        try:
+            self._claim(scene)
+        except CellTakenError:
+            self.notify("The plan has changed during the break. Read the scene again.")
+
+    def report_problem(self, about: ProblemKind, note: str = "") -> str:
+        """Tell the leads of a problem with the rig or the scene, and return what to tell the operator."""
+        state = self.state
+        report = ProblemReport(
+            about=about,
+            note=note,
+            operator=self.assignment.operator.name,
+            rig=self.rig.info.name,
+            campaign=self.assignment.campaign.name,
+            cell=state.scene.number if state.scene else None,
+            episode_id=state.outcomes[-1].take.id if state.outcomes else None,
+        )
+        has_arrived = report_problem(self.workspace, report)
+        self._problems_reported += 1
+        if has_arrived:
+            return "Reported. The leads see it on the campaign's dashboard."
+        return "The report is kept here, and reaches the leads once the catalogue can be reached."
+
+    def summary(self) -> ShiftSummary:
+        """Sum up the shift so far."""
+        return summarise(self.state.outcomes, self.clock, self._problems_reported)
 
     def stop(self, ending: Ending = Ending.COMPLETE) -> TakeOutcome:
         """Seal and judge the take. The forecast follows the verdict, so that the verdict does not wait."""
@@ -202,8 +302,19 @@ class Shift(TakeCycle[ShiftState, TakeOutcome]):
 
     @property
     def _is_returning(self) -> bool:
-        follows = self.station.status().arms.state is ArmState.FOLLOW
-        return follows and self.table is not None and not self.table.ready
+        return self._arms_follow and self.table is not None and not self.table.ready
+
+    @property
+    def _arms_follow(self) -> bool:
+        return self.station.status().arms.state is ArmState.FOLLOW
+
+    def _is_away_from_start(self) -> bool:
+        """False also where there is no start pose to go to, or a simulated table sees to it."""
+        with suppress(RefusedError):
+            position_rad = self.station.status().arms.position_rad
+            _, gap_rad = widest_gap(self.rig.info.embodiment, position_rad, self._task_start_rad())
+            return self.table is None and gap_rad > _AT_START_RAD
+        return False
 
     def _await_start_pose(self) -> None:
         for _ in range(round(_RETURN_TIMEOUT_S / STEP_S)):
@@ -222,6 +333,9 @@ class Shift(TakeCycle[ShiftState, TakeOutcome]):
         )
         for take in self.recovered:
             self.notify(f"Recovered take {take.id[:8]} ({take.ending}, {take.duration_s:.1f} s).")
+        for problem in workspace.at_rig(lambda at: open_problems(at) if at is workspace else []):
+            if problem.report.is_of_the_rig and problem.report.rig == self.rig.info.name:
+                self.notify(f"Not mended yet. {problem.sentence}")
         after_station_closes.callback(self._leases.give_back)
         if self._checker.is_enabled and self.table:
             self._table_camera = self.table.table_camera()
@@ -260,6 +374,8 @@ class Shift(TakeCycle[ShiftState, TakeOutcome]):
     def _with_next_scene(self, skip: bool) -> ShiftState:
         if skip and self.scene:
             self._leases.skipped.append(self.scene.number)
+        self.cancel_countdown()
+        enter_problems(self.workspace)
         scene, halted = None, self._renew_assignment()
         if halted:
             self.notify(halted)
@@ -284,21 +400,29 @@ class Shift(TakeCycle[ShiftState, TakeOutcome]):
             halted=halted,
             forecast=self._forecast(),
             scene_doubts=(),
+            needs_start_pose=self._is_away_from_start(),
         )
 
-    def _start_take(self, scene: SceneSetup) -> None:
-        campaign, operator = self.assignment.campaign, self.assignment.operator
+    def _claim(self, scene: SceneSetup) -> None:
+        """Renew the scene's lease. If it is no longer wanted, choose the next, and raise CellTakenError."""
+        campaign = self.assignment.campaign
         if self._renew_assignment() or self.assignment.campaign != campaign:
             self.next_scene()
             raise CellTakenError("The take did not begin, because a lead has just changed the plan.")
-        task = campaign.recordable().task_in(scene.cell.values)
-        if self.assignment.kind is not EpisodeKind.PRACTICE and not self.assignment.held_out:
+        if self.assignment.fills_quotas:
             try:
                 self._offline = not self._leases.renew(campaign, scene.number)
             except CellTakenError:
                 self._update(may_recall=False)
                 self.next_scene()
                 raise
+
+    def _start_take(self, scene: SceneSetup) -> None:
+        if self.clock.present_break_s is not None:
+            raise RefusedError("The shift is on a break. Resume it first.")
+        self._claim(scene)
+        campaign, operator = self.assignment.campaign, self.assignment.operator
+        task = campaign.recordable().task_in(scene.cell.values)
         self._await_start_pose()
         seen = self._check_scene(scene.cell)
         provenance = Provenance(
@@ -311,9 +435,12 @@ class Shift(TakeCycle[ShiftState, TakeOutcome]):
             randomised=self._randomised,
             scene_seed=self._leases.seed if self.table else None,
             scene=seen.as_json() if seen else None,
+            break_s=round(self.clock.break_since_last_take_s, 1),
+            leader_offset_rad=self.station.status().arms.leader_offset_rad,
         )
         self.station.start_take(provenance, task.bounds)
         self._last_cell = scene.cell
+        self.clock.note_take()
         if self._rehearsal:
             self._rehearsal.begin_take(self._leases.seed)
             self._update(rehearsal_advice="")

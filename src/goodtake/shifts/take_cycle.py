@@ -156,6 +156,11 @@ class TakeCycle[State: CycleState, Result](ABC):
         return None
 
     @property
+    def has_clutch(self) -> bool:
+        """True if a person moves leader arms. A scripted operator cannot allow for an offset."""
+        return self.table is None
+
+    @property
     def needs_time(self) -> bool:
         """False while nothing happens on a simulated rig, whose clock may then stand still."""
         status = self.station.status()

@@ -18,6 +18,7 @@ from goodtake.campaigns.coverage import coverage_grid, measured_coverage
 from goodtake.campaigns.forecast import Forecast, campaign_forecast
 from goodtake.campaigns.history import campaign_history
 from goodtake.campaigns.next_step import next_step, setup_step
+from goodtake.campaigns.problem_reports import close_problem, open_problems
 from goodtake.campaigns.states import MEANINGS, set_campaign_state
 from goodtake.catalog.campaign_totals import campaign_funnel
 from goodtake.catalog.campaigns import CampaignState
@@ -43,6 +44,11 @@ class _CellForm(BaseModel):
     reason: str
 
 
+class _ProblemForm(BaseModel):
+    number: int
+    note: str = ""
+
+
 class _AmendmentForm(BaseModel):
     text: str
     basis: str | None = None
@@ -58,6 +64,7 @@ def campaign_routes(workspace: Workspace) -> list[Route]:
         post_route("/campaigns/{id:int}/amend", _AmendmentForm, partial(_amend, workspace)),
         post_route("/campaigns/{id:int}/state", _StateForm, partial(_change_state, workspace)),
         post_route("/campaigns/{id:int}/cells", _CellForm, partial(_decide_cell, workspace)),
+        post_route("/problems/close", _ProblemForm, partial(_close_problem, workspace)),
         *operator_routes(workspace),
         *report_routes(workspace),
     ]
@@ -74,6 +81,7 @@ def _list_page(workspace: Workspace, request: Request) -> Response:
         current=[(campaign_forecast(workspace, name), next_step(workspace, name)) for name in current],
         archived=[campaign_forecast(workspace, each.name) for each in archived],
         setup=setup_step(workspace),
+        problems=open_problems(workspace),
         address=address,
     )
 
@@ -91,6 +99,7 @@ def _campaign_page(workspace: Workspace, request: Request) -> Response:
         forecast=forecast,
         funnel=funnel,
         history=history,
+        problems=open_problems(workspace, name),
         step=next_step(workspace, name),
         grid=_grid(forecast, request),
         measured=measured,
@@ -152,6 +161,11 @@ def _decide_cell(workspace: Workspace, request: Request, form: _CellForm) -> dic
     with workspace.writing() as tx:
         decide(tx, name, form.cell, get_operator(tx, lead_of(request)), form.reason)
     return {"message": f"Cell {form.cell} is {'open again' if reopens else 'retired'}."}
+
+
+def _close_problem(workspace: Workspace, request: Request, form: _ProblemForm) -> dict[str, object]:
+    close_problem(workspace, form.number, lead_of(request), form.note)
+    return {"message": f"Problem {form.number} is closed."}
 
 
 def _campaign_of(workspace: Workspace, request: Request) -> Campaign:

@@ -12,6 +12,7 @@ import numpy as np
 
 from goodtake.base.errors import GoodtakeError, RefusedError
 from goodtake.collect.control.approach import JointPath
+from goodtake.collect.control.clutch import LeaderOffset
 from goodtake.collect.control.feedback import FeedbackFader
 from goodtake.collect.control.leader_power import PoweredLeaders
 from goodtake.collect.control.policy_targets import POLICY_TIMEOUT_S, PolicyTarget, TargetInterpolator
@@ -34,6 +35,7 @@ class ArmRequest(StrEnum):
     """What a station can ask of the control loop."""
 
     ENGAGE = "engage"
+    RELEASE_CLUTCH = "release_clutch"
     HOLD = "hold"
     PARK = "park"
     GO_TO = "go_to"
@@ -59,6 +61,8 @@ class ControlLoop:
     def __init__(self, info: RigInfo, arms: Arms, clock: Callable[[], int]) -> None:
         self._arms, self._clock, self._embodiment = arms, clock, info.embodiment
         self._policy: TargetInterpolator | None = None
+        self._offset: LeaderOffset | None = None
+        """Set from a release of the clutch until the next ordinary engage."""
         self._record = np.zeros(1, tick_record(len(info.embodiment.joints), info.leaders_have_torque))
         self._records_torques = info.leaders_have_torque
         self._composed = composed = arms if isinstance(arms, ComposedArms) else None
@@ -157,6 +161,8 @@ class ControlLoop:
         match request:
             case ArmRequest.ENGAGE:
                 self._engage()
+            case ArmRequest.RELEASE_CLUTCH:
+                self._release_clutch()
             case ArmRequest.HOLD:
                 self.hold(detail if isinstance(detail, StopReason) else OPERATORS_HOLD)
             case ArmRequest.PARK:
@@ -198,6 +204,7 @@ class ControlLoop:
     def status(self) -> ArmsStatus:
         safety, follower, ticks = self._safety, self._follower, self._ticks_mono_ns
         left_on = safety.health.left_on(follower) if safety.state is ArmState.OFF else ()
+        offset = self._offset if self.state in ENGAGED else None
         faded = (self._fader.warning,) if self._fader and self._fader.warning else ()
         return ArmsStatus(
             state=safety.state,
@@ -206,6 +213,7 @@ class ControlLoop:
             warnings=(
                 *safety.health.warnings(follower),
                 *safety.warnings,
+                *(offset.warnings if offset else ()),
                 *self._leader.warnings,
                 *left_on,
                 *self._leaders.warnings,
@@ -220,6 +228,7 @@ class ControlLoop:
             joint=safety.trouble.joint if safety.trouble else None,
             leader_power=self._leaders.power,
             torque_nm=tuple(follower.torque_nm.tolist()),
+            leader_offset_rad=tuple(offset.offset_rad.tolist()) if offset else (),
             held_rad=tuple(safety.held_rad(follower).tolist()),
         )
 
@@ -304,7 +313,9 @@ class ControlLoop:
         return self._clock()
 
     def _target_sample(self, now_mono_ns: int) -> LeaderSample:
-        return self._leader if self._policy is None else self._policy.sample(now_mono_ns)
+        if self._policy is not None:
+            return self._policy.sample(now_mono_ns)
+        return self._offset.shifted(self._leader) if self._offset else self._leader
 
     def _steer(self, target: PolicyTarget | None) -> None:
         policy = (
@@ -325,8 +336,9 @@ class ControlLoop:
     def _engage(self) -> None:
         if self.state in ENGAGED:
             return
-        if self._policy is None and (resume_leaders := getattr(self._arms, "resume_leaders", None)):
-            resume_leaders()
+        self._offset = None
+        if self._policy is None:
+            self._resume_leaders()
         now = self._read()
         if trouble := self._safety.reason_not_to_engage(self._target_sample(now), self._follower, now):
             raise RefusedError(trouble.reason)
@@ -335,6 +347,21 @@ class ControlLoop:
         if self._policy is not None:
             self._policy.heard_mono_ns = now  # Switching on can outlast the patience.
         self._safety.engage(self._target_sample(now), now)
+
+    def _release_clutch(self) -> None:
+        if self.state is not ArmState.HOLD or self._policy is not None:
+            raise RefusedError(f"The clutch is released only while the arms hold. {self._safety.reason}")
+        self._resume_leaders()
+        now = self._read()
+        if trouble := self._safety.reason_not_to_engage(self._leader, self._follower, now):
+            raise RefusedError(trouble.reason)
+        held_rad = self._safety.held_rad(self._follower)
+        self._offset = LeaderOffset(self._embodiment, self._leader.position_rad, held_rad)
+        self._safety.engage(self._target_sample(now), now)
+
+    def _resume_leaders(self) -> None:
+        if resume_leaders := getattr(self._arms, "resume_leaders", None):
+            resume_leaders()
 
     def _go_to(self, path: JointPath) -> None:
         now = self._read()

@@ -31,6 +31,8 @@ _NOTHING_TO_HOLD_S = 10.0
 """How long every motor may be silent before a process with no station ends."""
 _MAX_UNSENT_BYTES = 8_000_000
 """The backlog at which tick records for a frozen station are dropped, to bound memory."""
+_STARTS = (ArmRequest.ENGAGE, ArmRequest.RELEASE_CLUTCH, ArmRequest.GO_TO, ArmRequest.POWER_LEADERS)
+"""The requests that show the rig is wanted again, after a signal has asked the process to end."""
 
 
 def _detail_of(request: ArmRequest, sent: dict[str, Any] | None) -> Detail:
@@ -111,7 +113,7 @@ class ControlServer:
         try:
             request = ArmRequest(message["request"])
             self._loop.request(request, _detail_of(request, message["detail"]))
-            self._ending &= request not in (ArmRequest.ENGAGE, ArmRequest.GO_TO, ArmRequest.POWER_LEADERS)
+            self._ending &= request not in _STARTS
         except GoodtakeError as refusal:
             error = str(refusal)
         except Exception as failure:

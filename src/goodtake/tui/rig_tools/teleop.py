@@ -9,10 +9,20 @@ from goodtake.tui.app import GoodtakeApp
 from goodtake.tui.palette import ACCENT, MUTED, WARN
 from goodtake.tui.rig_tools.screen import RigToolScreen
 from goodtake.tui.shift import state_labels
+from goodtake.tui.shift.arm_labels import arms_banner, first_warning, tripped_banner, with_hold_shown
+from goodtake.tui.shift.banner_content import (
+    ENGAGE,
+    HOLD,
+    LEAVE,
+    PARK,
+    RELEASE,
+    BannerContent,
+    PedalAction,
+    with_more,
+)
 from goodtake.tui.shift.preflight import PreflightScreen
 from goodtake.tui.shift.session import run_shift
 from goodtake.tui.shift.sounds import SoundCue
-from goodtake.tui.shift.state_labels import ENGAGE, HOLD, LEAVE, PARK, RELEASE, BannerContent, PedalAction
 
 _NEW_SCENE = PedalAction("New scene", "new_scene")
 
@@ -35,8 +45,8 @@ class TeleopScreen(RigToolScreen):
     def banner_content(self, status: StationStatus | None) -> BannerContent:
         if status is None or self.cycle.state.phase in state_labels.WAITS:
             return state_labels.waiting_banner(self.cycle.state.phase)
-        arms, warning = status.arms, state_labels.first_warning(status)
-        if content := state_labels.arms_banner(arms) or state_labels.tripped_banner(arms):
+        arms, warning = status.arms, first_warning(status)
+        if content := arms_banner(arms) or tripped_banner(arms):
             return content
         if arms.state is ArmState.FOLLOW:
             pedals = (HOLD, _NEW_SCENE if self.cycle.table else None, PARK)
@@ -46,8 +56,8 @@ class TeleopScreen(RigToolScreen):
         if arms.state is ArmState.OFF:
             return BannerContent("ARMS OFF", MUTED, arms.reason, advice, (HOLD, LEAVE, engage))
         content = BannerContent("HOLD", WARN, arms.reason, advice, (HOLD, None, engage), cue=SoundCue.DISCARD)
-        content = state_labels.with_more(content, "Park, leave…", PARK, LEAVE, RELEASE)
-        return state_labels.with_hold_shown(content, arms)
+        content = with_more(content, "Park, leave…", PARK, LEAVE, RELEASE)
+        return with_hold_shown(content, arms)
 
     def action_new_scene(self) -> None:
         self.rig_thread.send(Teleoperation.next_scene)

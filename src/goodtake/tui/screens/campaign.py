@@ -13,6 +13,7 @@ from textual.containers import Horizontal, VerticalScroll
 from goodtake.base.atomic_writes import require_vacant
 from goodtake.campaigns.coverage import measured_coverage
 from goodtake.campaigns.forecast import Forecast, campaign_forecast
+from goodtake.campaigns.problem_reports import LoggedProblem, open_problems
 from goodtake.campaigns.states import MEANINGS, set_campaign_state
 from goodtake.catalog.campaigns import CampaignState
 from goodtake.catalog.operators import Operator
@@ -27,9 +28,9 @@ from goodtake.tui.review.screen import ReviewScreen
 from goodtake.tui.review.wording import lot_line
 from goodtake.tui.screens import figures, lead_dialogs
 from goodtake.tui.screens.forms import typed_path
-from goodtake.tui.screens.lists import CellsScreen, RejectsScreen
+from goodtake.tui.screens.lists import CellsScreen, ProblemsScreen, RejectsScreen
 from goodtake.tui.widgets.cell_grid import CellGrid
-from goodtake.tui.widgets.panel import TextPanel, facts_table, lines
+from goodtake.tui.widgets.panel import TextPanel, clipped, facts_table, lines
 from goodtake.tui.widgets.start_map import StartMap
 
 _STALLED_CELLS_NAMED = 10
@@ -43,6 +44,7 @@ class _DashboardData:
     agreement: AgreementReport
     waiting: int
     measured: MeasuredCoverage | None
+    problems: list[LoggedProblem]
 
 
 class CampaignScreen(BaseScreen):
@@ -57,6 +59,7 @@ class CampaignScreen(BaseScreen):
         Binding("g", "run_gates", "Run the gates now, and draw a sample of what is new", show=False),
         Binding("2", "second_opinion", "Give second opinions, blind, to measure agreement", show=False),
         Binding("p", "state", "Pause, resume, close or archive the campaign", show=False),
+        Binding("o", "problems", "Read and close the problems that operators reported", show=False),
         Binding("m", "mat", "Mat", tooltip="Write a placement mat at true scale, as a PDF"),
         BACK,
     ]
@@ -88,7 +91,9 @@ class CampaignScreen(BaseScreen):
     async def on_screen_resume(self) -> None:
         report = await asyncio.to_thread(self._read)
         forecast = report.forecast
-        self._forecast.show(facts_table(_forecast_rows(forecast, report.measured)))
+        self._forecast.show(
+            facts_table([*_forecast_rows(forecast, report.measured), *_problem_rows(report.problems)])
+        )
         self._grid.show(forecast)
         self._starts.show(report.measured)
         self._axes.show(figures.axes_table(forecast, self.size.width * 2 // (4 if report.measured else 3)))
@@ -132,6 +137,9 @@ class CampaignScreen(BaseScreen):
     def action_rejects(self) -> None:
         self.app.push_screen(RejectsScreen(self.workspace, self._campaign, self._lead))
 
+    def action_problems(self) -> None:
+        self.app.push_screen(ProblemsScreen(self.workspace, self._campaign, self._lead))
+
     def action_cells(self) -> None:
         self.app.push_screen(CellsScreen(self.workspace, self._campaign, self._lead))
 
@@ -159,6 +167,7 @@ class CampaignScreen(BaseScreen):
             assurance.agreement(*where),
             reviewing.waiting_count(*where),
             measured,
+            open_problems(*where),
         )
 
     def _next_step(self, report: _DashboardData) -> Text:
@@ -193,6 +202,13 @@ def _forecast_rows(forecast: Forecast, measured: MeasuredCoverage | None) -> lis
     if notice := forecast.reject_notice():
         rows.append(("Notice", marked("warn", notice)))
     return rows
+
+
+def _problem_rows(problems: list[LoggedProblem]) -> list[tuple[str, str | Text]]:
+    if not problems:
+        return []
+    latest = clipped(problems[-1].report.gist, 36).plain
+    return [("Problems", marked("warn", f"{len(problems)} open, which o lists. {latest}"))]
 
 
 def _spot_check(report: _DashboardData) -> Text:

@@ -1,7 +1,8 @@
-"""Two list screens for lead operators: a campaign's cells (scenes), and its rejected episodes."""
+"""List screens for lead operators: a campaign's cells (scenes), rejected episodes and open problems."""
 
 import asyncio
 from collections.abc import Callable
+from functools import partial
 from typing import ClassVar
 
 from textual.app import ComposeResult
@@ -9,6 +10,7 @@ from textual.binding import Binding, BindingType
 
 from goodtake.campaigns import scheduling
 from goodtake.campaigns.forecast import campaign_forecast
+from goodtake.campaigns.problem_reports import LoggedProblem, close_problem, open_problems
 from goodtake.catalog.campaigns import CellRow
 from goodtake.catalog.episodes import EpisodeRow
 from goodtake.catalog.operators import get_operator
@@ -84,6 +86,46 @@ class CellsScreen(BaseScreen):
         self.app.push_screen(
             FormDialog(f"{verb} cell {cell.number}", decide, FormField("Why? It is logged."), intro=intro)
         )
+
+
+class ProblemsScreen(BaseScreen):
+    """Lists the open problems that operators reported, and lets a lead close one."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("enter", "close", "Read and close", priority=True, tooltip="Read it in full, and close it"),
+        BACK,
+    ]
+
+    def __init__(self, workspace: Workspace, campaign: str, lead: str) -> None:
+        super().__init__(workspace, campaign, "Problems")
+        self._campaign, self._lead = campaign, lead
+        self._problems: list[LoggedProblem] = []
+        self._rows = SelectableTable("Open problems, the oldest first", "#", "Rig", "Operator", "Problem")
+
+    def body(self) -> ComposeResult:
+        yield self._rows
+
+    @background_action
+    async def on_screen_resume(self) -> None:
+        self._problems = (await asyncio.to_thread(open_problems, self.workspace, self._campaign))[:_MOST_ROWS]
+        self._rows.border_subtitle = None if self._problems else "there are none"
+        self._rows.fill(
+            (
+                each.number,
+                clipped(each.report.rig, 14),
+                clipped(each.report.operator, 14),
+                clipped(each.report.gist, max(self.size.width - 38, 10)),
+            )
+            for each in self._problems
+        )
+
+    def action_close(self) -> None:
+        if problem := self._rows.chosen(self._problems):
+            close = partial(close_problem, self.workspace, problem.number, self._lead)
+            field = FormField("What was done? It is logged.")
+            self.app.push_screen(
+                FormDialog(f"Close problem {problem.number}", close, field, intro=problem.sentence)
+            )
 
 
 class RejectsScreen(BaseScreen):

@@ -4,9 +4,9 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from typing import Any
 
+from textual.app import ComposeResult
 from textual.binding import Binding
 
 from goodtake.base.errors import RefusedError
@@ -18,10 +18,11 @@ from goodtake.shifts.confirmations import (
     Question,
     warning_on_leaving,
 )
+from goodtake.tui.shift.banner import ChoiceMenu
+from goodtake.tui.shift.banner_content import BannerContent, PedalAction, choice_banner
 from goodtake.tui.shift.pedal_listener import PEDALS, PedalPressed, listen
+from goodtake.tui.shift.question_labels import question_banner
 from goodtake.tui.shift.screen import RigScreen
-from goodtake.tui.shift.sounds import SoundCue
-from goodtake.tui.shift.state_labels import QUESTIONS, BannerContent, PedalAction, choice_banner
 
 HOLD_KEY = Binding("h", "hold", "Hold arms", tooltip="Hold the arms where they are, at any time")
 LEFT_PEDAL_KEY = Binding("a", "pedal(0)", "Left pedal: hold the arms", show=False)
@@ -41,8 +42,13 @@ class AttendedScreen(RigScreen):
         self._choice: PedalAction | None = None
         """Which of the banner's further choices is on the right pedal."""
         self._chosen_mono_s = 0.0
+        self._menu = ChoiceMenu("More", id="choices")
         self._has_shown_notices = False
         self._stop_listening = threading.Event()
+
+    def body(self) -> ComposeResult:
+        yield from super().body()
+        yield self._menu
 
     def on_mount(self) -> None:
         self.app.before_quit, self.app.hold_arms = self._before_quit, self.rig_thread.hold
@@ -82,7 +88,11 @@ class AttendedScreen(RigScreen):
     def action_more(self) -> None:
         more = self.banner.content.more
         index = more.index(self._choice) + 1 if self._choice in more else 0
-        self._choice, self._chosen_mono_s = more[index] if index < len(more) else None, time.monotonic()
+        self.open_menu_at(more[index] if index < len(more) else None)
+
+    def open_menu_at(self, choice: PedalAction | None) -> None:
+        """Put one of the banner's further choices on the right pedal. None closes the menu."""
+        self._choice, self._chosen_mono_s = choice, time.monotonic()
         self.poll()
 
     def action_ask(self, question: str) -> None:
@@ -110,9 +120,11 @@ class AttendedScreen(RigScreen):
         self.rig_thread.close()
 
     async def _press(self, pedal: int) -> None:
-        if PEDALS[pedal] == "right":
+        if is_choosing := PEDALS[pedal] == "right" and self._choice is not None:
             self._choice = None
         await super()._press(pedal)
+        if is_choosing:
+            self.poll()
 
     def _content_to_show(self, status: StationStatus | None) -> BannerContent:
         """Return the banner and pedal labels to show now. An open question goes before anything else."""
@@ -125,8 +137,9 @@ class AttendedScreen(RigScreen):
         is_old = time.monotonic() - self._chosen_mono_s > QUESTION_LIFETIME_S
         if question or is_old or self._choice not in content.more:
             self._choice = None
+        self._menu.show_choices(content.more, self._choice)
         if question:
-            return replace(QUESTIONS[question], cue=SoundCue.QUESTION)
+            return question_banner(question, self.cycle.rig.info.embodiment, status.arms if status else None)
         return choice_banner(content, content.more.index(self._choice)) if self._choice else content
 
     def _before_quit(self) -> bool:

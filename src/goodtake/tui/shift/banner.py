@@ -1,4 +1,6 @@
-"""Two widgets of the rig's screens: the large status banner, and the bar that labels the three pedals."""
+"""The widgets that say what a rig and its pedals do: the large banner, its menu, and the pedals' labels."""
+
+from collections.abc import Sequence
 
 from rich.text import Text
 from textual.app import ComposeResult
@@ -6,7 +8,7 @@ from textual.containers import Horizontal
 from textual.widget import Widget
 
 from goodtake.tui.palette import ACCENT, BACKGROUND, MUTED, PANEL, TEXT, plain
-from goodtake.tui.shift.state_labels import BannerContent, PedalActions
+from goodtake.tui.shift.banner_content import BannerContent, PedalAction, PedalActions
 from goodtake.tui.widgets.lettering import large_letters
 from goodtake.tui.widgets.panel import TextPanel, lines
 
@@ -53,6 +55,26 @@ class Banner(Widget):
         for row in rows:
             row.truncate(width, overflow="crop", pad=True)
         return lines(*rows)
+
+
+class ChoiceMenu(TextPanel):
+    """Lists a banner's further choices over the pictures, while the middle pedal steps through them."""
+
+    def show_choices(self, choices: Sequence[PedalAction], chosen: PedalAction | None) -> None:
+        """Mark the choice that is on the right pedal. With none, hide the menu."""
+        self.display = chosen is not None
+        width = max((len(each.label) for each in choices), default=0) + 2
+        rows = [
+            Text.assemble(
+                (
+                    f"{'▶' if each == chosen else ' '} {each.label:{width}}",
+                    f"bold {ACCENT}" * (each == chosen),
+                ),
+                (each.hint, MUTED),
+            )
+            for each in choices
+        ]
+        self.show(lines(*rows) if chosen else "")
 
 
 class PedalLabel(TextPanel):

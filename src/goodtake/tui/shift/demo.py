@@ -10,8 +10,8 @@ from goodtake.collect.status import StationStatus
 from goodtake.demo import DemoThread
 from goodtake.shifts.take_cycle import Phase
 from goodtake.tui.palette import MUTED
+from goodtake.tui.shift.banner_content import BannerContent, PedalAction
 from goodtake.tui.shift.screen import ShiftScreen
-from goodtake.tui.shift.state_labels import BannerContent, PedalAction
 
 _SPEEDS = {1.0: "real time", 2.0: "2x", math.inf: "fastest"}
 

@@ -17,8 +17,9 @@ from goodtake.shifts.shift import Shift
 from goodtake.shifts.take_cycle import AnyCycle, Phase
 from goodtake.sim.randomising import changes_pictures, draw
 from goodtake.tui.palette import MUTED, WARN
+from goodtake.tui.shift.banner_content import BannerContent
 from goodtake.tui.shift.panels import contact_text
-from goodtake.tui.shift.state_labels import BannerContent, shift_banner, verdict_banner
+from goodtake.tui.shift.state_labels import shift_banner, verdict_banner
 
 type BannerOf = Callable[[StationStatus | None], BannerContent]
 

@@ -69,6 +69,12 @@ def takes_text(outcomes: Sequence[TakeOutcome], width: int, height: int) -> Text
     return lines(*rows) if rows else Text("No takes yet.", MUTED)
 
 
+def findings_text(outcome: TakeOutcome) -> Text:
+    """Return a take's verdict, and a line for each fault that the gates found in it."""
+    findings = [seen for result in outcome.results for seen in result.findings if seen.verdict != "pass"]
+    return lines(marked(outcome.verdict or outcome.take.ending), *(plain(seen.message) for seen in findings))
+
+
 def camera_caption(camera: CameraStatus) -> Text:
     """Return a camera's measured frame rate, or a warning if it has a problem."""
     return Text("▲ trouble", f"bold {WARN}") if camera.problem else Text(f"{camera.fps:.0f} fps", MUTED)

@@ -22,7 +22,7 @@ from goodtake.tui.base_screen import BACK, BaseScreen, background_action
 from goodtake.tui.palette import ACCENT, BAD, GOOD, MUTED, marked, plain
 from goodtake.tui.repeat_filter import RepeatFilter
 from goodtake.tui.shift.banner import Banner, PedalBar
-from goodtake.tui.shift.state_labels import BannerContent, PedalAction
+from goodtake.tui.shift.banner_content import BannerContent, PedalAction
 from goodtake.tui.widgets.panel import SelectableTable, TextPanel, facts_table, lines
 
 _BACK = PedalAction("Back", "back")

@@ -7,12 +7,12 @@ from textual.binding import Binding, BindingType
 from goodtake.episodes.episode import Ending
 from goodtake.shifts.shift import Shift
 from goodtake.shifts.take_cycle import Phase
-from goodtake.tui.shift.attended import HOLD_KEY, LEAVE_KEY, LEFT_PEDAL_KEY, PARK_KEY, AttendedScreen
-from goodtake.tui.shift.screen import ShiftScreen
-from goodtake.tui.shift.state_labels import arms_banner
+from goodtake.tui.shift.arm_labels import arms_banner
+from goodtake.tui.shift.attended import HOLD_KEY, LEFT_PEDAL_KEY, PARK_KEY
+from goodtake.tui.shift.between_takes import BETWEEN_TAKES_KEYS, BetweenTakesScreen
 
 
-class RecordingScreen(AttendedScreen, ShiftScreen):
+class RecordingScreen(BetweenTakesScreen):
     """The screen on which an operator records takes. Each action sends one command to the shift."""
 
     BINDINGS: ClassVar[list[BindingType]] = [
@@ -22,14 +22,17 @@ class RecordingScreen(AttendedScreen, ShiftScreen):
         Binding("f", "end('failed')", "Failed", tooltip="Mark the take on the screen as failed"),
         Binding("u", "end('complete')", "Undo", tooltip="Undo its discard or its failed mark"),
         PARK_KEY,
-        LEAVE_KEY,
+        *BETWEEN_TAKES_KEYS,
+        Binding(
+            "escape,q", "leave", "End shift", key_display="esc", tooltip="Hold the arms, and end the shift"
+        ),
     ]
 
     def action_start(self) -> None:
-        self.rig_thread.send(Shift.start)
+        self.rig_thread.send(Shift.start_after_countdown)
 
     def action_start_anyway(self) -> None:
-        self.rig_thread.send(Shift.start_anyway)
+        self.rig_thread.send(lambda shift: shift.start_after_countdown(anyway=True))
 
     def action_step(self) -> None:
         self.rig_thread.send(Shift.mark_step)

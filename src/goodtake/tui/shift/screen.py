@@ -22,10 +22,11 @@ from goodtake.tui.palette import WARN, plain
 from goodtake.tui.repeat_filter import RepeatFilter
 from goodtake.tui.shift import panels
 from goodtake.tui.shift.banner import Banner, PedalBar
+from goodtake.tui.shift.banner_content import BannerContent
 from goodtake.tui.shift.live_source import NOT_POLLED, BannerOf, ShiftLiveSource
 from goodtake.tui.shift.scene_map import SceneMap
 from goodtake.tui.shift.sounds import SoundCue, SoundPlayer
-from goodtake.tui.shift.state_labels import BannerContent, shift_banner
+from goodtake.tui.shift.state_labels import shift_banner
 from goodtake.tui.widgets.cameras import CameraStrip
 from goodtake.tui.widgets.cell_grid import CellGrid
 from goodtake.tui.widgets.panel import TextPanel

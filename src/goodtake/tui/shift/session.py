@@ -1,4 +1,4 @@
-"""The sequence of screens for recording: preflight, and then the recording screen."""
+"""The sequence of screens for recording: preflight, the recording screen, and the shift's summary."""
 
 from goodtake.catalog.workspace import Workspace
 from goodtake.shifts.rig_thread import RigThread
@@ -7,6 +7,7 @@ from goodtake.tui.app import GoodtakeApp
 from goodtake.tui.shift.preflight import PreflightScreen
 from goodtake.tui.shift.recording import RecordingScreen
 from goodtake.tui.shift.screen import RigScreen
+from goodtake.tui.shift.summary import SummaryScreen
 
 
 async def record(
@@ -19,6 +20,8 @@ async def record(
         if preflight.rig:
             shift = Shift(workspace, assignment, preflight.rig, with_forecast=True)
             await run_shift(app, RecordingScreen(RigThread(shift)))
+            if shift.state.outcomes:
+                await app.push_screen_wait(SummaryScreen(shift))
 
 
 async def run_shift(app: GoodtakeApp, screen: RigScreen) -> None:

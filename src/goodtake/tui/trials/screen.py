@@ -15,8 +15,8 @@ from goodtake.shifts.take_cycle import Phase
 from goodtake.tui.base_screen import background_action
 from goodtake.tui.dialogs import FormDialog, FormField
 from goodtake.tui.shift.attended import HOLD_KEY, LEAVE_KEY, LEFT_PEDAL_KEY, PARK_KEY, AttendedScreen
+from goodtake.tui.shift.banner_content import BannerContent
 from goodtake.tui.shift.live_source import BannerOf
-from goodtake.tui.shift.state_labels import BannerContent
 from goodtake.tui.trials import state_labels
 from goodtake.tui.trials.live_source import TrialLiveSource
 from goodtake.tui.trials.scores import SCORES, ScoreList

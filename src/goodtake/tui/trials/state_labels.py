@@ -12,26 +12,27 @@ from goodtake.evaluate.trial_run import TrialRun, TrialState
 from goodtake.shifts.confirmations import Question
 from goodtake.shifts.take_cycle import Phase
 from goodtake.tui.palette import ACCENT, BAD, GOOD, MUTED, VIOLET, WARN, marked
-from goodtake.tui.shift.sounds import SoundCue
-from goodtake.tui.shift.state_labels import (
+from goodtake.tui.shift.arm_labels import (
+    arms_banner,
+    first_warning,
+    stopped_in_take_banner,
+    tripped_banner,
+    with_hold_shown,
+)
+from goodtake.tui.shift.banner_content import (
     ENGAGE,
     HOLD,
     LEAVE,
     PARK,
     RELEASE,
-    WAITS,
     BannerContent,
     PedalAction,
-    arms_banner,
     asking,
-    first_warning,
-    scene_instruction,
-    stopped_in_take_banner,
-    tripped_banner,
-    waiting_banner,
-    with_hold_shown,
     with_more,
 )
+from goodtake.tui.shift.between_labels import scene_instruction
+from goodtake.tui.shift.sounds import SoundCue
+from goodtake.tui.shift.state_labels import WAITS, waiting_banner
 from goodtake.tui.trials.scores import ScoreOption
 from goodtake.tui.widgets.panel import clipped, lines, progress_bar
 
