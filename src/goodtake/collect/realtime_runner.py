@@ -85,7 +85,8 @@ class RealTimeRunner:
                 feed.device.open()
                 heard_s = time.monotonic()
                 while not self._closing.is_set() and time.monotonic() - heard_s < _SILENCE_TIMEOUT_S:
-                    if self._recorder.poll(feed, _READ_TIMEOUT_S):
+                    has_come = self._recorder.poll(feed, _READ_TIMEOUT_S)
+                    if has_come and not (isinstance(feed, CameraFeed) and feed.has_frozen_depth):
                         heard_s = time.monotonic()
             except Exception as error:
                 feed.error = str(error) or repr(error)

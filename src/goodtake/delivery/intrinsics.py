@@ -2,12 +2,13 @@
 
 import json
 from collections import defaultdict
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from goodtake.datasets.edits import letterbox
 from goodtake.datasets.formats.reader import some_of
 from goodtake.delivery.preparing import PreparedEpisode
+from goodtake.episodes.camera_setup import CameraSetup, Extrinsics, FactoryLens
 from goodtake.episodes.manifest import EpisodeManifest
 from goodtake.shifts.workspace_rigs import SIM, TWINS
 
@@ -28,6 +29,15 @@ class Lens:
     distortion: tuple[float, ...]
     """OpenCV's k1, k2, p1, p2 and k3."""
     source: str
+    depth_to_colour: Extrinsics | None = None
+    """For a depth camera, where its points lie for its colour camera."""
+
+    def as_json(self) -> dict[str, object]:
+        """Return the lens as `intrinsics.json` has it."""
+        figures = {key: value for key, value in vars(self).items() if value is not None}
+        return figures | (
+            {"depth_to_colour": self.depth_to_colour.model_dump()} if self.depth_to_colour else {}
+        )
 
     def at_size(self, width: int, height: int) -> "Lens":
         """Return the lens of the picture once it is resized, with any black bars."""
@@ -66,7 +76,7 @@ class DeliveredLenses:
     def write(self, folder: Path) -> list[str]:
         """Write the file, and return a note on the cameras that it lacks."""
         cameras = {
-            name: [{**asdict(lens), "episodes": episodes} for lens, episodes in lenses.items()]
+            name: [{**lens.as_json(), "episodes": episodes} for lens, episodes in lenses.items()]
             for name, lenses in self._episodes.items()
         }
         content = {"format_version": FORMAT_VERSION, "cameras": cameras}
@@ -75,12 +85,12 @@ class DeliveredLenses:
             return []
         return [
             f"{INTRINSICS_FILE} lacks {some_of(self._unknown)} in some or all episodes, which were recorded "
-            "without `intrinsics` in the rig file, or are depth."
+            "without `intrinsics` in the rig file or from the camera itself."
         ]
 
 
 def recorded_lenses(sealed: EpisodeManifest) -> dict[str, Lens]:
-    """Return what an episode's manifest knows of its colour cameras' lenses. An import has none."""
+    """Return what an episode's manifest knows of its cameras' lenses. An import has none."""
     if sealed.layout.get("kind") != "recorded":
         return {}
     calibration, lenses = sealed.calibration or {}, {}
@@ -89,9 +99,14 @@ def recorded_lenses(sealed: EpisodeManifest) -> dict[str, Lens]:
     for camera in sealed.layout["cameras"]:
         name, size = camera["name"], (camera["width"], camera["height"])
         centre = (size[0] - 1) / 2, (size[1] - 1) / 2
+        setup = CameraSetup.model_validate(camera.get("setup", {}))
+        if depth := _from_the_camera(size, setup.depth_lens):
+            lenses[f"{name}_depth"] = replace(depth, depth_to_colour=setup.depth_to_colour)
         if stated := sections.get(name, {}).get("intrinsics"):
             stated = {**stated, "distortion": tuple(stated["distortion"])}
             lenses[name] = Lens(*size, **stated, source="the rig file")
+        elif colour := _from_the_camera(size, setup.colour_lens):
+            lenses[name] = colour
         elif sealed.simulated and sealed.rig in (SIM, *TWINS):
             from goodtake.sim.cameras import focal_length_px
 
@@ -102,3 +117,12 @@ def recorded_lenses(sealed: EpisodeManifest) -> dict[str, Lens]:
             focal_px, distortion = plane["focal_px"], (plane["distortion"], 0, 0, 0, 0)
             lenses[name] = Lens(*size, focal_px, focal_px, *centre, distortion, source)
     return lenses
+
+
+def _from_the_camera(size: tuple[int, int], own: FactoryLens | None) -> Lens | None:
+    """Return a factory calibration, unless it is a fisheye's, which OpenCV's coefficients cannot hold."""
+    if own is None or not (own.model == "none" or own.model.endswith("brown_conrady")):
+        return None
+    distortion = (0.0,) * 5 if own.model == "none" else own.distortion
+    source = f"the camera's factory calibration, with the distortion model {own.model}"
+    return Lens(*size, own.fx, own.fy, own.cx, own.cy, distortion, source)

@@ -15,6 +15,7 @@ from numpy.lib.recfunctions import repack_fields
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, ValidationError
 
+from goodtake.episodes.camera_setup import CameraSetup
 from goodtake.episodes.capture import Nanoseconds
 
 HEADER = "take.json"
@@ -63,6 +64,8 @@ class CameraLayout(BaseModel):
     fps: float
     latency_ns: int
     depth: bool
+    setup: CameraSetup | None = None
+    """What the camera reported of its controls and lenses. An older goodtake ignores it."""
 
 
 @dataclass(frozen=True)
@@ -148,7 +151,11 @@ class TakeLayout(BaseModel):
     def as_stored(self) -> dict[str, Any]:
         """Return the layout as JSON, with no key that its format version does not need."""
         unused = {key for key in ("sensors", "leader_torque") if not getattr(self, key)}
-        return self.model_dump(mode="json", exclude=unused)
+        stored = self.model_dump(mode="json", exclude=unused)
+        return {
+            **stored,
+            "cameras": [each.model_dump(mode="json", exclude_none=True) for each in self.cameras],
+        }
 
 
 class JournalEntry(BaseModel):

@@ -3,13 +3,17 @@
 import time
 from contextlib import closing
 
+import cv2
 import numpy as np
 import pyrealsense2 as rs
 import pytest
 
 from goodtake.base.errors import GoodtakeError
+from goodtake.delivery.intrinsics import recorded_lenses
 from goodtake.rigs.cameras.drivers import make_camera
+from goodtake.rigs.cameras.rotation import upright
 from goodtake.rigs.cameras.section import CameraSection
+from testbed.catalogue import manifest_of
 from testbed.episodes import number_in, numbered_image
 
 pytestmark = pytest.mark.realtime
@@ -19,10 +23,16 @@ COUNTERS = [n for n in range(1, 22) if n != 14]
 WRAPS_AT = 12
 
 
-def stream(sensor, kind, pixel_format, depth_bytes, uid):
+def lens_of(uid):
     intrinsics = rs.intrinsics()
-    intrinsics.width, intrinsics.height, intrinsics.fx, intrinsics.fy = 64, 48, 60, 60
-    video = rs.video_stream()
+    intrinsics.width, intrinsics.height, intrinsics.fx, intrinsics.fy = 64, 48, 60 + uid, 62
+    intrinsics.ppx, intrinsics.ppy, intrinsics.model = 30, 25 - uid, rs.distortion.brown_conrady
+    intrinsics.coeffs = [0.1, -0.05, 0.02, -0.03, 0.01]
+    return intrinsics
+
+
+def stream(sensor, kind, pixel_format, depth_bytes, uid):
+    video, intrinsics = rs.video_stream(), lens_of(uid)
     video.type, video.fmt, video.bpp, video.uid, video.intrinsics = (
         kind,
         pixel_format,
@@ -34,8 +44,17 @@ def stream(sensor, kind, pixel_format, depth_bytes, uid):
     return sensor.add_video_stream(video)
 
 
-def write_bag(path, *, depth_unit_m=0.001, domain=rs.timestamp_domain.hardware_clock, metadata=True):
-    """Everything is 0.5 m away, and the 32-bit clock wraps at frame WRAPS_AT."""
+def depth_to_colour():
+    extrinsics = rs.extrinsics()
+    extrinsics.rotation = cv2.Rodrigues(np.array([0.02, -0.05, 0.03]))[0].ravel().tolist()
+    extrinsics.translation = [0.015, 0.002, -0.001]
+    return extrinsics
+
+
+def write_bag(
+    path, *, depth_unit_m=0.001, domain=rs.timestamp_domain.hardware_clock, metadata=True, stale=()
+):
+    """Everything is 0.5 m away, the 32-bit clock wraps at WRAPS_AT, and `stale` frames have no depth."""
     device = rs.software_device()
     depth, colour = device.add_sensor("Depth"), device.add_sensor("Color")
     depth.add_read_only_option(rs.option.depth_units, depth_unit_m)
@@ -43,6 +62,7 @@ def write_bag(path, *, depth_unit_m=0.001, domain=rs.timestamp_domain.hardware_c
         stream(depth, rs.stream.depth, rs.format.z16, 2, 0),
         stream(colour, rs.stream.color, rs.format.rgb8, 3, 1),
     ]
+    profiles[0].register_extrinsics_to(profiles[1], depth_to_colour())
     recorder = rs.recorder(str(path), device)
     for sensor, profile in zip((depth, colour), profiles, strict=True):
         sensor.open(profile)
@@ -51,6 +71,8 @@ def write_bag(path, *, depth_unit_m=0.001, domain=rs.timestamp_domain.hardware_c
         clock_us = 2**32 + (counter - WRAPS_AT) * PERIOD_US
         pictures = np.full((48, 64), round(0.5 / depth_unit_m), np.uint16), numbered_image(counter)
         for sensor, profile, pixels in zip((depth, colour), profiles, pictures, strict=True):
+            if sensor is depth and counter in stale:
+                continue
             if metadata:
                 sensor.set_metadata(rs.frame_metadata_value.sensor_timestamp, clock_us % 2**32)
             frame = rs.software_video_frame()
@@ -101,6 +123,44 @@ def test_depth_is_in_millimetres_whatever_the_cameras_unit(tmp_path, depth_unit_
     for frame in frames.values():
         assert frame.depth_mm.shape == (64, 48) and frame.depth_mm.dtype == np.uint16
         assert (frame.depth_mm == 500).all()
+
+
+def test_the_stored_lenses_take_turned_depth_to_the_colour_pixel_that_librealsense_gives(tmp_path):
+    bag = write_bag(tmp_path / "a.bag")
+    own_depth, own_colour = lens_of(0), lens_of(1)
+    point_m = rs.rs2_deproject_pixel_to_point(own_depth, [50, 10], 0.5)
+    colour_px = rs.rs2_project_point_to_pixel(
+        own_colour, rs.rs2_transform_point_to_point(depth_to_colour(), point_m)
+    )
+    for rotate in (0, 90, 180, 270):
+        with closing(head := camera(path=bag, depth=True, rotate=rotate)):
+            head.open()
+        stored = {"name": "head", "width": head.info.width, "height": head.info.height}
+        layout = {"kind": "recorded", "cameras": [{**stored, "setup": head.setup.model_dump(mode="json")}]}
+        lenses = recorded_lenses(manifest_of(layout=layout))
+        depth, colour = lenses["head_depth"], lenses["head"]
+        # Each pixel of the turned picture says where it was before.
+        came_from = upright(np.dstack(np.meshgrid(np.arange(64.0), np.arange(48.0))), rotate)
+        depth_px = np.argwhere((came_from == (50, 10)).all(axis=-1))[:, ::-1].astype(float)
+        ray = np.append(cv2.undistortPoints(depth_px[None], matrix_of(depth), depth.distortion), 1)
+        moved_m = depth.depth_to_colour.rotation @ (0.5 * ray) + depth.depth_to_colour.translation_m
+        seen_px = cv2.projectPoints(moved_m, np.zeros(3), np.zeros(3), matrix_of(colour), colour.distortion)[
+            0
+        ]
+        was_px = [
+            cv2.getRectSubPix(each, (1, 1), seen_px.ravel()).item()
+            for each in cv2.split(np.float32(came_from))
+        ]
+        assert was_px == pytest.approx(colour_px, abs=0.02)
+
+
+def matrix_of(lens):
+    return np.array([[lens.fx, 0, lens.cx], [0, lens.fy, lens.cy], [0, 0, 1]])
+
+
+def test_depth_that_the_library_repeats_keeps_its_old_number(tmp_path):
+    frames = play(camera(path=write_bag(tmp_path / "a.bag", stale=range(12, 99)), depth=True))
+    assert frames[10].depth_counter == 10 and frames[18].depth_counter == 11
 
 
 def test_global_time_is_not_taken_for_the_cameras_clock(tmp_path):

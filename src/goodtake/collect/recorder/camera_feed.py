@@ -19,6 +19,8 @@ class TimedFrame:
 
     frame: Frame
     captured_mono_ns: int
+    has_stale_depth: bool = False
+    """True if its colour is new, and its depth is that of the frame before."""
 
 
 class CameraFeed:
@@ -32,6 +34,7 @@ class CameraFeed:
         self._clock = ClockFit(self.info.latency_ns)
         self._captured_mono_ns: deque[int] = deque(maxlen=_RATE_WINDOW_S * self.info.fps)
         self._fps = 0.0
+        self._depth_arrived_mono_ns = 0
 
     def poll(self, timeout_s: float) -> TimedFrame | None:
         """Return the next frame, or None if no new one of the declared shape came."""
@@ -48,12 +51,28 @@ class CameraFeed:
 
     def status(self, now_mono_ns: int) -> CameraStatus:
         latest, name = self.latest, self.info.name
-        if latest is not None and now_mono_ns - latest.frame.arrived_mono_ns <= _SILENT_NS:
-            return CameraStatus(name, self._fps, None)
-        return CameraStatus(name, 0.0, f"Camera {name} gives no pictures. {self.error or 'Check its cable.'}")
+        if latest is None or now_mono_ns - latest.frame.arrived_mono_ns > _SILENT_NS:
+            why = self.error or "Check its cable."
+            return CameraStatus(name, 0.0, f"Camera {name} gives no pictures. {why}")
+        if self.has_frozen_depth:
+            problem = (
+                f"Camera {name} gives colour, but no new depth. Check that its port and cable are USB 3."
+            )
+            return CameraStatus(name, self._fps, problem)
+        return CameraStatus(name, self._fps, None)
+
+    @property
+    def has_frozen_depth(self) -> bool:
+        """True if colour has been coming for half a second with no new depth."""
+        latest = self.latest
+        return latest is not None and latest.frame.arrived_mono_ns - self._depth_arrived_mono_ns > _SILENT_NS
 
     def _accept(self, frame: Frame) -> TimedFrame:
-        timed_frame, times = TimedFrame(frame, self._clock.captured_mono_ns(frame)), self._captured_mono_ns
+        last_counter = self.latest.frame.depth_counter if self.latest else None
+        if not (is_stale := last_counter is not None and frame.depth_counter == last_counter):
+            self._depth_arrived_mono_ns = frame.arrived_mono_ns
+        timed_frame = TimedFrame(frame, self._clock.captured_mono_ns(frame), is_stale)
+        times = self._captured_mono_ns
         times.append(timed_frame.captured_mono_ns)
         self._fps = (len(times) - 1) * 1e9 / max(times[-1] - times[0], 1)
         self.latest, self.error = timed_frame, None

@@ -21,6 +21,7 @@ from goodtake.episodes import disk_space
 from goodtake.episodes.manifest import EpisodeManifest, Provenance
 from goodtake.episodes.sensor_rows import max_offset_ns
 from goodtake.episodes.take_files import CameraLayout, Records, TakeLayout, tick_record, video_streams_of
+from goodtake.rigs.cameras.interface import setup_of
 from goodtake.rigs.interface import Rig, sensors_of
 from goodtake.rigs.stepped import clock_of
 from goodtake.robots.description import describe
@@ -187,7 +188,10 @@ class Recorder:
             control_rate_hz=info.control_rate_hz,
             start_mono_ns=grid.start_mono_ns,
             unix_minus_mono_ns=unix_minus_mono_ns,
-            cameras=self._cameras,
+            cameras=tuple(
+                camera.model_copy(update={"setup": setup_of(feed.device)})
+                for camera, feed in zip(self._cameras, self.feeds, strict=True)
+            ),
             sensors=tuple(feed.layout for feed in self.sensor_feeds),
             leader_torque=info.leaders_have_torque,
         )

@@ -38,12 +38,16 @@ class VideoTrack:
         self.writer.put(self._open)
 
     def add(self, timed_frame: TimedFrame) -> None:
-        """Give a frame to its row, and repeat the last picture in any rows that were missed."""
+        """Give a frame to its row, and repeat the last picture in any rows that were missed.
+
+        Stale depth counts as a missed frame.
+        """
         if timed_frame.captured_mono_ns <= self._seen_mono_ns:
             return
         self._seen_mono_ns = timed_frame.captured_mono_ns
         self._repeat(self.picker.skip_rows_before(timed_frame.captured_mono_ns), CAMERA_LATE)
-        if not self.picker.takes(timed_frame.captured_mono_ns):
+        is_stale = self._stream.is_depth and timed_frame.has_stale_depth
+        if is_stale or not self.picker.takes(timed_frame.captured_mono_ns):
             return
         if self._queued - self._written >= _BACKLOG_S * self._fps:
             self._repeat(1, ENCODER_BEHIND)
@@ -87,7 +91,9 @@ class VideoTrack:
             self._summary.add(image, self._video.luma)
         else:
             self._summary.add(image)
-        device_ns, counter = (-1 if value is None else value for value in (frame.device_ns, frame.counter))
+        has_own_counter = self._stream.is_depth and frame.depth_counter is not None
+        stamps = frame.device_ns, frame.depth_counter if has_own_counter else frame.counter
+        device_ns, counter = (-1 if value is None else value for value in stamps)
         record = (timed_frame.captured_mono_ns, frame.arrived_mono_ns, device_ns, counter, origin)
         self._log.write(np.array(record, FRAME_RECORD).tobytes())
         self._log.flush()

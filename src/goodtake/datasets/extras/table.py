@@ -71,7 +71,7 @@ _TABLE = (
     Extra(
         INTRINSICS,
         None,
-        "intrinsics.json has each colour camera's lens in OpenCV's convention, at the size that is "
+        "intrinsics.json has each camera's lens in OpenCV's convention, at the size that is "
         "delivered, and says where the figures come from.",
     ),
     Extra(

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Protocol
 
+from goodtake.episodes.camera_setup import CameraSetup
 from goodtake.episodes.video import Image
 
 
@@ -20,6 +21,8 @@ class Frame:
     """The camera's frame number, if it has one. A frame that repeats the last number is dropped."""
     depth_mm: Image | None = None
     """The depth picture, uint16 [height, width], with 0 for no reading. Needed if `info.depth` is set."""
+    depth_counter: int | None = None
+    """The depth picture's own frame number. Depth that repeats the last number is stale, and is dropped."""
 
 
 @dataclass(frozen=True)
@@ -41,6 +44,8 @@ class Camera(Protocol):
     Each camera is read by a thread of its own in the recorder's process, so it may block and can never stall
     the control loop. If `open` or `read` raises, or no frame comes for 5 s, the camera is closed and opened
     again a second later, and the error is shown to the operator.
+
+    A camera may also have an attribute `setup`, a `CameraSetup` that is set by the time of its first frame.
     """
 
     @property
@@ -55,6 +60,11 @@ class Camera(Protocol):
 
     def close(self) -> None:
         """Close the device. Also called after an `open` that failed."""
+
+
+def setup_of(camera: Camera) -> CameraSetup | None:
+    """Return the controls and lenses that a camera reported when it was last opened, if it reports any."""
+    return setup if isinstance(setup := getattr(camera, "setup", None), CameraSetup) else None
 
 
 @dataclass(frozen=True)

@@ -51,14 +51,15 @@ def _probe(camera: Camera, seconds: float, together: Barrier) -> CameraProbe:
                 _open_and_await_frame(camera)
             finally:
                 together.wait()
-            fps, picture = _measure(camera, seconds)
+            fps, picture, fresh_depth_share = _measure(camera, seconds)
     except GoodtakeError as error:
         return CameraProbe(info.name, 0.0, None, str(error))
-    if fps >= _MIN_SHARE_OF_RATE * info.fps:
+    if fps * fresh_depth_share >= _MIN_SHARE_OF_RATE * info.fps:
         return CameraProbe(info.name, fps, picture, None)
     link = f" ({link})" if (link := getattr(camera, "link", "")) else ""
+    slow = f"{fps * fresh_depth_share:.0f} new depth" if fresh_depth_share < 1 else f"{fps:.0f}"
     problem = (
-        f"Camera {info.name} gives {fps:.0f} frames a second, not {info.fps}{link}. Give it a USB 3 port or "
+        f"Camera {info.name} gives {slow} frames a second, not {info.fps}{link}. Give it a USB 3 port or "
         "a bus of its own, a smaller picture, or more light."
     )
     return CameraProbe(info.name, fps, picture, problem)
@@ -88,19 +89,23 @@ def _sends(camera: Camera) -> bool:
     return False
 
 
-def _measure(camera: Camera, seconds: float) -> tuple[float, Image | None]:
-    """Return a camera's frame rate and its last picture. A repeated frame does not count.
+def _measure(camera: Camera, seconds: float) -> tuple[float, Image | None, float]:
+    """Return a camera's frame rate, its last picture, and the share of its frames whose depth is not stale.
 
-    The rate is by the camera's own clock where it has one, since frames may have queued up.
+    A repeated frame does not count. The rate is by the camera's own clock where it has one, since frames may
+    have queued up.
     """
     deadline_s = time.monotonic() + seconds
     times_ns, picture, counter = [], None, None
+    depth_counters: list[int] = []
     while time.monotonic() < deadline_s:
         if (frame := camera.read(_READ_TIMEOUT_S)) is not None and (
             frame.counter is None or frame.counter != counter
         ):
             times_ns.append(frame.arrived_mono_ns if frame.device_ns is None else frame.device_ns)
             picture, counter = frame.rgb, frame.counter
+            depth_counters += [] if frame.depth_counter is None else [frame.depth_counter]
     gaps_s = [gap / 1e9 for earlier, later in pairwise(times_ns) if (gap := later - earlier) > 0]
     # No more than came in all, or a camera that stopped early would pass.
-    return min(len(gaps_s) / (sum(gaps_s) or 1), (len(times_ns) + 1) / seconds if times_ns else 0), picture
+    fps = min(len(gaps_s) / (sum(gaps_s) or 1), (len(times_ns) + 1) / seconds if times_ns else 0)
+    return fps, picture, len(set(depth_counters)) / len(depth_counters) if depth_counters else 1.0

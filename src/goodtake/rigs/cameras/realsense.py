@@ -8,9 +8,11 @@ from typing import Any
 import numpy as np
 
 from goodtake.base.errors import GoodtakeError, import_extra
+from goodtake.episodes.camera_setup import CameraSetup
 from goodtake.episodes.video import Image
 from goodtake.rigs.cameras.clock import CounterUnwrapper
 from goodtake.rigs.cameras.interface import CameraInfo, FoundCamera, Frame
+from goodtake.rigs.cameras.realsense_setup import set_up_realsense
 from goodtake.rigs.cameras.rotation import upright
 from goodtake.rigs.cameras.section import CameraSection
 
@@ -54,12 +56,13 @@ def list_realsense() -> list[FoundCamera]:
 
 
 class RealSenseCamera:
-    """A RealSense, or a recording of one. Depth is not reprojected into the colour picture."""
+    """A RealSense, or a recording of one. Depth keeps its own lens, and `setup` says how to reproject it."""
 
     def __init__(self, info: CameraInfo, section: CameraSection) -> None:
         self.info, self._section = info, section
         self.link = ""
         """Format and bus in words, once open."""
+        self.setup: CameraSetup | None = None
         self._pipeline: Any = None
 
     def open(self) -> None:
@@ -79,7 +82,7 @@ class RealSenseCamera:
                 )
             # The pipeline's own queue holds one frame, and would lose the next whenever we are late.
             self._frames, pipeline = rs.frame_queue(_QUEUED_FRAMES), rs.pipeline()
-            device = pipeline.start(config, self._frames).get_device()
+            streaming = pipeline.start(config, self._frames)
         except RuntimeError as error:
             advice = (
                 "Check that it has this mode, that its port and cable are USB 3, and that it is not in use"
@@ -91,12 +94,13 @@ class RealSenseCamera:
                 f"{advice}."
             ) from error
         self._pipeline, self._unwrap, self.link = pipeline, CounterUnwrapper(_CLOCK_PERIOD_US), mode
-        for sensor in device.query_sensors():
+        for sensor in streaming.get_device().query_sensors():
             # Global time jumps, so we fit the clocks ourselves. Exposure priority cuts the rate in dim light.
             for option in (rs.option.global_time_enabled, rs.option.auto_exposure_priority):
                 with suppress(RuntimeError):
                     if sensor.supports(option):
                         sensor.set_option(option, 0)
+        self.setup = set_up_realsense(rs, streaming, section)
 
     def read(self, timeout_s: float) -> Frame | None:
         came, frame = self._frames.try_wait_for_frame(round(timeout_s * 1000))
@@ -109,8 +113,12 @@ class RealSenseCamera:
             return None
         # A copy, as the library lends out only a few buffers and stops when they are all held.
         rgb = upright(np.array(colour.get_data()), self._section.rotate)
-        depth_mm = upright(_millimetres(depth), self._section.rotate) if self.info.depth else None
-        return Frame(rgb, arrived_mono_ns, self._device_ns(colour), colour.get_frame_number(), depth_mm)
+        stamps = arrived_mono_ns, self._device_ns(colour), colour.get_frame_number()
+        if not self.info.depth:
+            return Frame(rgb, *stamps)
+        # The library fills a frameset with the last depth that it got, however old. Its number tells.
+        depth_mm = upright(_millimetres(depth), self._section.rotate)
+        return Frame(rgb, *stamps, depth_mm, depth.get_frame_number())
 
     def reset(self) -> None:
         """Restart the camera's firmware, and wait until it is back."""

@@ -7,6 +7,11 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from goodtake.base.toml_file import KeyMistakeError, Section
+from goodtake.episodes.camera_setup import ControlSetting
+
+_MOST_OF_A_CONTROL = 65_535
+OPTIONAL_CAMERA_KEYS = ("intrinsics", "exposure_ms", "gain", "white_balance_k", "focus")
+"""The keys that an episode's copy of the rig file leaves out unless they are set."""
 
 
 def _lower(value: Any) -> Any:
@@ -15,6 +20,17 @@ def _lower(value: Any) -> Any:
 
 def _digits(value: Any) -> Any:
     return str(value) if isinstance(value, int) else value
+
+
+def _automatic_or_number(value: Any) -> Any:
+    if _lower(value) in ("auto", "automatic"):
+        return "auto"
+    if value is None or (type(value) in (int, float) and 0 <= value <= _MOST_OF_A_CONTROL):
+        return value
+    raise ValueError(f'Give a number from 0 to {_MOST_OF_A_CONTROL:,}, or "auto"')
+
+
+type _Control = Annotated[ControlSetting | None, BeforeValidator(_automatic_or_number)]
 
 
 class IntrinsicsSection(Section):
@@ -29,7 +45,7 @@ class IntrinsicsSection(Section):
 
 
 class CameraSection(Section):
-    """One camera's settings in a rig file: its driver, device, picture size and rate."""
+    """One camera's settings in a rig file: its driver, device, picture size, rate and controls."""
 
     driver: Annotated[Literal["realsense", "uvc"], BeforeValidator(_lower)]
     serial: Annotated[str | None, BeforeValidator(_digits)] = None
@@ -43,6 +59,11 @@ class CameraSection(Section):
     """How far to turn the picture clockwise, in degrees, after capture at `width` by `height`."""
     latency_ms: float = Field(0, ge=-100, le=1000)
     intrinsics: IntrinsicsSection | None = None
+    exposure_ms: _Control = None
+    """Like the controls below, it is left as the camera has it unless it is set."""
+    gain: float | None = Field(None, ge=0, le=_MOST_OF_A_CONTROL)
+    white_balance_k: _Control = None
+    focus: _Control = None
 
     @property
     def plays_a_file(self) -> bool:
@@ -63,4 +84,16 @@ class CameraSection(Section):
             raise KeyMistakeError("A RealSense is found by 'serial'; 'path' is for a .bag file", "path")
         if self.depth and self.driver != "realsense":
             raise KeyMistakeError("Only a RealSense gives depth", "depth")
+        return self
+
+    @model_validator(mode="after")
+    def _has_possible_controls(self) -> Self:
+        if isinstance(self.exposure_ms, float) and not 0 < self.exposure_ms <= 1000 / self.fps:
+            raise KeyMistakeError(
+                f"At {self.fps} fps an exposure lies between 0 and {1000 / self.fps:.1f} ms", "exposure_ms"
+            )
+        if self.gain is not None and not isinstance(self.exposure_ms, float):
+            raise KeyMistakeError("Automatic exposure changes the gain. Set 'exposure_ms' too", "gain")
+        if self.focus is not None and self.driver == "realsense":
+            raise KeyMistakeError("A RealSense has a fixed focus. Remove this line", "focus")
         return self

@@ -8,10 +8,12 @@ from threading import Event, Thread
 from typing import TYPE_CHECKING
 
 from goodtake.base.errors import GoodtakeError
+from goodtake.episodes.camera_setup import CameraSetup
 from goodtake.rigs.cameras import v4l
 from goodtake.rigs.cameras.interface import CameraInfo, Frame
 from goodtake.rigs.cameras.rotation import upright
 from goodtake.rigs.cameras.section import CameraSection
+from goodtake.rigs.cameras.uvc_controls import lock_uvc_controls
 
 if TYPE_CHECKING:
     import cv2
@@ -32,6 +34,7 @@ class UvcCamera:
         self.info, self._section = info, section
         self.link = ""
         """Format and bus in words, once open."""
+        self.setup: CameraSetup | None = None
         self._is_recording = False
         self._reader: tuple[Thread, Event, Queue[Frame]] | None = None
 
@@ -52,7 +55,7 @@ class UvcCamera:
         mode = f"{size[0]}x{size[1]} set to {capture.get(cv2.CAP_PROP_FPS):.0f} fps"
         self.link = f"{fourcc.decode(errors='replace') or 'raw'} {mode}, {device.usb if device else node}"
         closing, frames = Event(), Queue[Frame](_QUEUED_FRAMES)
-        thread = Thread(target=self._drain, args=(capture, node.is_file(), closing, frames), daemon=True)
+        thread = Thread(target=self._drain, args=(capture, node, closing, frames), daemon=True)
         self._reader = thread, closing, frames
         thread.start()
 
@@ -95,22 +98,24 @@ class UvcCamera:
             capture.set(cv2.CAP_PROP_FPS, self._section.fps)
         return capture
 
-    def _drain(
-        self, capture: "cv2.VideoCapture", is_file: bool, closing: Event, frames: Queue[Frame]
-    ) -> None:
+    def _drain(self, capture: "cv2.VideoCapture", node: Path, closing: Event, frames: Queue[Frame]) -> None:
         import cv2
 
-        began_mono_ns = time.monotonic_ns()
+        began_mono_ns, is_file, is_set_up = time.monotonic_ns(), node.is_file(), False
         try:
             while not closing.is_set() and capture.grab():
                 device_ns = round(capture.get(cv2.CAP_PROP_POS_MSEC) * 1e6)  # The kernel's stamp.
                 if is_file:
                     closing.wait((began_mono_ns + device_ns - time.monotonic_ns()) / 1e9)
                 arrived_mono_ns = time.monotonic_ns()  # Before decoding, which is no part of the latency.
+                if not is_set_up:  # Once it streams, since starting can reset a camera's controls.
+                    self.setup, is_set_up = CameraSetup(controls=lock_uvc_controls(node, self._section)), True
                 decoded, bgr = capture.retrieve()
                 if decoded:
                     rgb = upright(cv2.cvtColor(bgr, cv2.COLOR_BGR2RGB), self._section.rotate)
                     with suppress(Full):
                         frames.put_nowait(Frame(rgb, arrived_mono_ns, device_ns))
+        except OSError:
+            pass  # It was unplugged just now, which `read` reports.
         finally:
             capture.release()

@@ -9,7 +9,7 @@ from typing import Annotated, Any, ClassVar, Self
 from pydantic import BeforeValidator, ConfigDict, Field, SerializeAsAny, field_validator, model_validator
 
 from goodtake.base.toml_file import KeyMistakeError, Section
-from goodtake.rigs.cameras.section import CameraSection
+from goodtake.rigs.cameras.section import OPTIONAL_CAMERA_KEYS, CameraSection
 from goodtake.rigs.drivers import FOLLOWERS
 from goodtake.rigs.interface import Follower
 from goodtake.rigs.leaders.settings import LeaderSettings
@@ -142,7 +142,10 @@ class RigFile(VersionedSection):
 
     def as_recorded(self) -> dict[str, Any]:
         """Return the settings as JSON, to be kept with each episode. Unused optional tables are left out."""
-        unstated = {name: {"intrinsics"} for name, each in self.cameras.items() if each.intrinsics is None}
+        unstated = {
+            name: {key for key in OPTIONAL_CAMERA_KEYS if getattr(each, key) is None}
+            for name, each in self.cameras.items()
+        }
         settings = self.model_dump(mode="json", exclude={"cameras": unstated})
         return {key: value for key, value in settings.items() if value or key not in ("sensors", "leader")}
 

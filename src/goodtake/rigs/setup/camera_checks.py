@@ -7,8 +7,10 @@ from pathlib import Path
 import numpy as np
 
 from goodtake.rigs.calibration import Calibration
+from goodtake.rigs.cameras.interface import setup_of
 from goodtake.rigs.cameras.probe import CameraProbe, probe_cameras
 from goodtake.rigs.interface import Rig
+from goodtake.rigs.setup.control_checks import check_controls
 from goodtake.rigs.setup.passive_recording import connected, watch
 from goodtake.rigs.setup.result import RigCheckResult
 from goodtake.rigs.setup.table import check_table
@@ -29,7 +31,7 @@ _DARK_LEVEL = 12
 def check_cameras(
     rig: Rig, folder: Path, calibration: Calibration, pose_rad: Floats | None
 ) -> list[RigCheckResult]:
-    """Return what is wrong with each camera: silent, slow, black, moved or swapped.
+    """Return what is wrong with each camera: silent, slow, black, moved, swapped or wrongly set.
 
     `folder` holds the reference views. `pose_rad` is where the followers are, if that is known.
     """
@@ -68,6 +70,7 @@ def check_cameras(
         results += found or [
             RigCheckResult(subject, "ok", f"{info.width}x{info.height} at {probe.fps:.0f} fps{view}.")
         ]
+        results += check_controls(info.name, setup_of(camera))
     if not isinstance(rig, SteppedRig) and not rig.info.is_twin:
         results.append(check_table(rig, folder, calibration, pictures))
     return results
