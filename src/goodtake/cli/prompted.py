@@ -1,4 +1,4 @@
-"""`goodtake record --headless` on a real rig: asks before each step, and reads the answers from stdin."""
+"""Recording and replaying on a real rig with no screen: asks before each step, and reads from stdin."""
 
 import os
 import queue
@@ -28,9 +28,10 @@ from goodtake.shifts.confirmations import (
     require_possible,
     warning_on_leaving,
 )
+from goodtake.shifts.replaying import EpisodeReplay
 from goodtake.shifts.sealed_takes import TakeOutcome
 from goodtake.shifts.shift import SceneDoubtedError, Shift
-from goodtake.shifts.take_cycle import MOVING
+from goodtake.shifts.take_cycle import MOVING, AnyCycle
 
 _TYPED_AHEAD_S = 0.2
 """Long enough to read what was typed before the first question, so that it can be dropped."""
@@ -57,6 +58,10 @@ _QUESTIONS = {
     Question.RELEASE_CLUTCH: (
         "Move the leaders freely. Enter has the followers follow from there; h holds; q quits."
     ),
+    Question.REPLAY: (
+        "Stand clear, with a hand on the emergency stop. Enter moves the arms slowly to the episode's start, "
+        "and then replays it at FULL SPEED; h holds; q quits."
+    ),
     Question.CLEAR_FAULT: (
         "Stand clear. Enter clears the fault, which switches tripped motors on again; h holds; q quits."
     ),
@@ -68,7 +73,7 @@ _QUESTIONS = {
 class _Keyboard:
     """Reads answers from standard input. A hold key holds the arms as it arrives, without an Enter."""
 
-    def __init__(self, shift: Shift) -> None:
+    def __init__(self, shift: AnyCycle) -> None:
         self.lines = queue.Queue[str | None]()
         """Answers in lower case, `_HOLD` for any with a hold key, and None once the input has ended."""
         self.has_ended = False
@@ -103,7 +108,7 @@ class _Prompts:
     the move.
     """
 
-    def __init__(self, shift: Shift, keyboard: _Keyboard) -> None:
+    def __init__(self, shift: AnyCycle, keyboard: _Keyboard) -> None:
         self.quits = False
         self.answer: str | None = None
         """The last answer."""
@@ -179,6 +184,21 @@ def prompted_takes(shift: Shift, most: int | None) -> Iterator[TakeOutcome]:
             yield shift.state.outcomes[-1]
             taken += 1
         _offer_to_park(station, prompts)
+
+
+def prompted_replay(replay: EpisodeReplay) -> None:
+    """Replay an episode once it has been agreed to, and then offer to park. Ended input holds the arms."""
+    with _listening(replay) as keyboard:
+        prompts = _Prompts(replay, keyboard)
+        while not (prompts.quits or replay.state.mid_take):
+            if (question := question_before_following(arms := replay.station.status().arms)) is None:
+                break
+            is_tripped = question in (Question.CLEAR_FAULT, Question.CLEAR_WHILE_OFF)
+            prompts.ask_and_move(question if is_tripped else Question.REPLAY, arms.reason)
+        if replay.state.mid_take:
+            click.echo(f"Replaying {replay.targets.duration_s:.0f} s. h holds.", err=True)
+            replay.run_to_end()
+        _offer_to_park(replay.station, prompts)
 
 
 def _start(shift: Shift, prompts: _Prompts) -> bool:
@@ -284,7 +304,7 @@ def _follow_take(shift: Shift, keyboard: _Keyboard) -> None:
 
 
 @contextmanager
-def _listening(shift: Shift) -> Iterator[_Keyboard]:
+def _listening(shift: AnyCycle) -> Iterator[_Keyboard]:
     """Starts reading standard input. A terminal is set to pass on each key at once, and set back after."""
     keyboard, descriptor = _Keyboard(shift), sys.stdin.fileno()
     with ExitStack() as stack:

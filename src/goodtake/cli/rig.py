@@ -17,6 +17,7 @@ from goodtake.cli.console import (
 from goodtake.cli.rig_incidents import incident, incidents
 from goodtake.cli.rig_monitor import monitor
 from goodtake.cli.rig_problems import close, problems
+from goodtake.cli.rig_replay import replay
 
 _STEPS = ("zeros", "leaders", "latency", "views")
 
@@ -31,6 +32,7 @@ command.add_command(incident)
 command.add_command(problems)
 command.add_command(close)
 command.add_command(monitor)
+command.add_command(replay)
 
 
 def _root(workspace_path: Path) -> Path:

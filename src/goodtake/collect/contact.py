@@ -4,7 +4,8 @@ import numpy as np
 
 from goodtake.collect.status import ArmContact
 from goodtake.episodes.take_files import Records
-from goodtake.robots.contact_force import SAMPLE_S, ArmForce, ContactForceModel
+from goodtake.robots.contact_force import ArmForce, ContactForceModel
+from goodtake.robots.torque_breakdown import SAMPLE_S
 
 _LEAST_FORCE_N = 6.0
 """Less may be a camera on the wrist, a cable, or a light thing in the gripper."""

@@ -23,6 +23,7 @@ from goodtake.collect.recorder.take import OpenTake
 from goodtake.collect.status import OPERATORS_HOLD, PLANNED_HOLD, ArmContact, ArmState, StationStatus
 from goodtake.episodes.episode import Ending
 from goodtake.episodes.manifest import Provenance
+from goodtake.episodes.take_files import Records
 from goodtake.episodes.video import Image
 from goodtake.rigs.interface import Rig, RigInfo
 from goodtake.rigs.stepped import SteppedRig
@@ -74,6 +75,10 @@ class Station:
             return ()
         ticks = self._recorder.recent_ticks()
         return contacts_in(ticks[ticks["tick_mono_ns"] >= arms.since_mono_ns], self._contact_model)
+
+    def recent_ticks(self) -> Records:
+        """Return the control loop's records of about the last second, oldest first."""
+        return self._recorder.recent_ticks()
 
     def previews(self) -> dict[str, Image]:
         """Return each camera's latest picture. It may be waiting to be encoded, so draw only on a copy."""

@@ -31,6 +31,7 @@ class Question(StrEnum):
     RELEASE_CLUTCH = auto()
     """Follow the leaders from where they now are. Asking it holds the followers: that is the clutch."""
     START_POLICY = auto()
+    REPLAY = auto()
     TAKE_OVER = auto()
     PARK = auto()
     RELEASE = auto()
@@ -68,6 +69,7 @@ MOVES: Mapping[Question, Callable[[AnyCycle], object]] = {
     Question.GO_TO_START: lambda cycle: cycle.go_to_start(),
     Question.RELEASE_CLUTCH: lambda cycle: cycle.station.release_clutch(),
     Question.START_POLICY: lambda cycle: cycle.start(),
+    Question.REPLAY: lambda cycle: cycle.start(),
     Question.TAKE_OVER: lambda cycle: cycle.take_over(),
     Question.RELEASE: lambda cycle: cycle.station.release(),
     Question.CLEAR_FAULT: lambda cycle: cycle.station.clear_fault(),

@@ -8,6 +8,7 @@ from goodtake.campaigns.first_steps import next_first_step
 from goodtake.catalog.operators import Operator, get_operator
 from goodtake.catalog.workspace import Workspace, is_workspace
 from goodtake.review import reviewing
+from goodtake.shifts.replaying import EpisodeReplay
 from goodtake.shifts.shift import Assignment
 from goodtake.tui.app import GoodtakeApp, ScreenFlow
 from goodtake.tui.review.screen import ReviewScreen
@@ -41,6 +42,13 @@ def open_teleoperation(workspace: Workspace, rig_name: str) -> None:
     from goodtake.tui.rig_tools.teleop import teleoperate
 
     _run(lambda app: teleoperate(app, workspace, rig_name))
+
+
+def open_replay(replay: EpisodeReplay) -> None:
+    """Run the preflight screen, and then the screen that replays an episode."""
+    from goodtake.tui.rig_tools.replay import replay_attended
+
+    _run(lambda app: replay_attended(app, replay))
 
 
 def open_demo(workspace: Workspace, episodes: int) -> None:

@@ -71,6 +71,14 @@ class LiveTable:
     def operator_done(self) -> bool:
         return bool(self.state()["operator_done"])
 
+    def start_trial(self) -> None:
+        self._ask("start_trial")
+
+    @property
+    def succeeded(self) -> bool:
+        self._ask("judge")
+        return bool(self._state["succeeded"])
+
     def strike(self, fault: RehearsedFault) -> None:
         self._ask("strike", fault=fault)
 

@@ -133,6 +133,14 @@ class OperatedTwin(TableRig):
             self.plant.leading_hands.target_rad = self._operator.tick()
             self._look_after_the_table()
 
+    def slip_encoder(self, joint: str, by_rad: float) -> None:
+        """Make a follower's encoder read so much too much. Only its emulated motor knows."""
+        names = [each.name for each in self.info.embodiment.joints]
+        if joint not in names:
+            raise RefusedError(f"{self.info.name} has no joint {joint!r}. Choose from {', '.join(names)}.")
+        at = names.index(joint)
+        self.plant.follower_motors[at].encoder_offset_rad = by_rad * (self.plant.make.signs * 2)[at]
+
     def strike(self, fault: RehearsedFault) -> None:
         self._faults.strike(fault, self.plant.followers.scene.near_arm)
         self.stalled_camera = self._faults.stalled_camera

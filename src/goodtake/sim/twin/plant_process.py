@@ -47,6 +47,7 @@ class PlantServer:
         self._laid: PlantMessage | None = None
         self._simulated_mono_ns = self._wanted_mono_ns = time.monotonic_ns()
         self._frame = 0
+        self._has_succeeded = False
 
     def run(self) -> None:
         wires = self._twin.plant.wires.values()
@@ -111,6 +112,10 @@ class PlantServer:
                     self._ordered = message["order"]
                 case "start_operator":
                     twin.start_operator(message["skill"], message["seed"])
+                case "start_trial":
+                    twin.start_trial()
+                case "judge":
+                    self._has_succeeded = twin.succeeded
                 case "strike":
                     twin.strike(RehearsedFault(message["fault"]))
                 case "mend":
@@ -138,6 +143,7 @@ class PlantServer:
             "ready": twin.ready,
             "operator_step": twin.operator_step,
             "operator_done": twin.operator_done,
+            "succeeded": self._has_succeeded,
         }
         return json.dumps(state).encode()
 

@@ -51,6 +51,10 @@ QUESTIONS = {
         "START?", VIOLET, "The policy will drive the arms.",
         "Stand clear, with a hand on the emergency stop. Any pedal stops it.", _yes_or_cancel("Yes, start"),
     ),
+    Question.REPLAY: BannerContent(
+        "REPLAY?", VIOLET, "The arms go slowly to its start, then replay at FULL SPEED.",
+        "Stand clear, with a hand on the emergency stop.", _yes_or_cancel("Yes, replay"),
+    ),
     Question.TAKE_OVER: BannerContent(
         "TAKEOVER?", VIOLET, "The followers will move to the leaders.",
         "Match the leaders to them. The trial then counts as failed.",
