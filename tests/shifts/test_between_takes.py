@@ -217,7 +217,7 @@ def test_the_summary_leaves_breaks_out_of_the_rate_and_reviews_out_altogether():
         "Past the gates: 5, with 100 s of motion, 10 an hour",
         "At work: 30 min",
         "Breaks: 2, 20 min in all",
-        "To work on: too slow, in 1 of 6. Keep moving.",
+        "Commonest fault: too slow, in 1 of 6. Keep moving.",
     ]
 
 

@@ -46,7 +46,7 @@ async def test_a_countdown_playback_a_break_and_a_report_are_all_done_by_foot(wo
         await choose(ui, "Countdown on")
         ui.screen.rig_thread.speed = 0.01
         await ui.press("c")
-        await ui.banner("REC IN 3")
+        await ui.banner("GO IN 3")
         await ui.press("a")
         ui.screen.rig_thread.speed = 8
         await ui.banner("HOLD")

@@ -60,7 +60,7 @@ class ShiftSummary:
             fault = (
                 f"{self.commonest_fault.replace('_', ' ')}, in {self.commonest_fault_takes} of {self.takes}"
             )
-            rows.append(("To work on", f"{fault}. {self.coaching}"))
+            rows.append(("Commonest fault", f"{fault}. {self.coaching}"))
         if self.problems_reported:
             rows.append(("Problems reported", str(self.problems_reported)))
         return rows

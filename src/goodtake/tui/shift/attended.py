@@ -86,6 +86,7 @@ class AttendedScreen(RigScreen):
         self.action_cancel()
 
     def action_more(self) -> None:
+        self.app.clear_notifications()  # They lie over the menu.
         more = self.banner.content.more
         index = more.index(self._choice) + 1 if self._choice in more else 0
         self.open_menu_at(more[index] if index < len(more) else None)

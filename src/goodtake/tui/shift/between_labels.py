@@ -31,6 +31,8 @@ _START = PedalAction("Start", "start")
 _START_FROM_HERE = PedalAction("Start from here", "start", hint="Record without going to the start pose")
 _GO_TO_START = asking("Start pose…", Question.GO_TO_START)._replace(hint="Move the followers there, slowly")
 _CLUTCH = asking("Clutch", Question.RELEASE_CLUTCH)._replace(hint="Move the leaders without the followers")
+_FOLLOW_FROM_HERE = _CLUTCH._replace(label="Follow…")
+_ENGAGE_IN_STEP = ENGAGE._replace(hint="Move the followers to the leaders, with no offset")
 _WATCH = PedalAction("Watch last take", "watch", hint="Play it again, with what the gates saw")
 _BREAK = PedalAction("Take a break", "break", hint="Hold the arms, and stop the shift's clock")
 _REPORT = PedalAction("Report a problem…", "list_problems", hint="Tell a lead about the rig or the scene")
@@ -51,7 +53,7 @@ def between_takes_banner(shift: Shift, status: StationStatus) -> BannerContent:
     if state.countdown_left_s is not None:
         cancel = PedalAction("Cancel", "cancel_countdown")
         headline, pedals = "Get ready. The take is about to start.", (HOLD, cancel, cancel)
-        return BannerContent(f"REC IN {state.countdown_left_s}", WARN, headline, "", pedals)
+        return BannerContent(f"GO IN {state.countdown_left_s}", WARN, headline, "", pedals)
     choices = (_SKIP, *_arm_choices(shift), *_shift_choices(shift), _END_SHIFT)
     if state.scene_doubts:
         return _doubted(state.scene_doubts, shift.table is not None, choices)
@@ -112,13 +114,14 @@ def _not_following(shift: Shift, status: StationStatus) -> BannerContent:
         content = BannerContent("ARMS OFF", MUTED, arms.reason, advice, (HOLD, None, engage))
         return with_more(content, "Skip, break, more…", _SKIP, *_shift_choices(shift), _END_SHIFT)
     content = BannerContent("HOLD", WARN, arms.reason, advice, (HOLD, None, engage), cue=SoundCue.DISCARD)
+    arm_choices = _arm_choices(shift)
     if arms.has_arrived and shift.scene:
-        right = _CLUTCH._replace(label="Follow from here…") if shift.has_clutch else engage
+        right, arm_choices = (_FOLLOW_FROM_HERE, [_ENGAGE_IN_STEP]) if shift.has_clutch else (engage, [])
         detail = first_warning(status) or arms.reason
         content = BannerContent(
             "AT START", ACCENT, scene_instruction(shift.scene), detail, (HOLD, None, right), cue=SoundCue.STEP
         )
-    choices = (PARK, _SKIP, _END_SHIFT, *_arm_choices(shift), *_shift_choices(shift), RELEASE)
+    choices = (PARK, _SKIP, _END_SHIFT, *arm_choices, *_shift_choices(shift), RELEASE)
     return with_more(content, "Park, skip, more…", *choices)
 
 

@@ -111,6 +111,8 @@ def health_text(status: StationStatus, contacts: Sequence[ArmContact] = (), widt
     ]:
         hottest_c = max(temperatures_c)
         parts.append(marked("warn" if hottest_c >= WARM_C else "ok", f"motors {hottest_c:.0f} °C"))
+    if offset_deg := round(math.degrees(max(map(abs, arms.leader_offset_rad), default=0))):
+        parts.append(Text(f"offset {offset_deg}°", MUTED))
     if arms.lost_replies:
         parts.append(marked("warn", f"{arms.lost_replies:,} lost replies"))
     if failing := [camera.name for camera in status.cameras if camera.problem]:

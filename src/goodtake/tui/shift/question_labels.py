@@ -19,6 +19,9 @@ from goodtake.tui.shift.banner_content import (
 )
 from goodtake.tui.shift.sounds import SoundCue
 
+_OFFERED_SHARE = 0.9
+"""The share of the clutch's largest offset up to which a release is offered. Hands move before it arrives."""
+
 
 def _yes_or_cancel(label: str) -> PedalActions:
     return HOLD_AND_CANCEL, PedalAction(label, "confirm"), CANCEL
@@ -103,7 +106,7 @@ def question_banner(question: Question, embodiment: Embodiment, arms: ArmsStatus
     if question is not Question.RELEASE_CLUTCH or arms is None:
         return content
     joint, gap_rad = widest_gap(embodiment, arms.leader_rad, arms.held_rad)
-    if gap_rad <= MAX_OFFSET_RAD:
+    if gap_rad <= _OFFERED_SHARE * MAX_OFFSET_RAD:
         return replace(content, detail="They will follow from wherever you then are.")
     left, _, right = content.pedals
     return replace(content, detail=f"▲ Bring {joint} nearer to its follower.", pedals=(left, None, right))

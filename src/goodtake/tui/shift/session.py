@@ -1,6 +1,7 @@
 """The sequence of screens for recording: preflight, the recording screen, and the shift's summary."""
 
 from goodtake.catalog.workspace import Workspace
+from goodtake.shifts.confirmations import Destination
 from goodtake.shifts.rig_thread import RigThread
 from goodtake.shifts.shift import Assignment, Shift
 from goodtake.tui.app import GoodtakeApp
@@ -19,8 +20,8 @@ async def record(
         await app.push_screen_wait(preflight)
         if preflight.rig:
             shift = Shift(workspace, assignment, preflight.rig, with_forecast=True)
-            await run_shift(app, RecordingScreen(RigThread(shift)))
-            if shift.state.outcomes:
+            await run_shift(app, screen := RecordingScreen(RigThread(shift)))
+            if shift.state.outcomes and screen.confirmations.destination is not Destination.QUIT:
                 await app.push_screen_wait(SummaryScreen(shift))
 
 
