@@ -75,6 +75,14 @@ async def small(workspace: Workspace) -> None:
         await verdict(ui)
         await asyncio.sleep(1.5)
         save(ui, "verdict-80x24")
+        await ui.press("v")
+        await ui.until(lambda: ui.screen.player and ui.screen.player.row > 90)
+        save(ui, "playback-80x24")
+        await ui.press("c")
+        await press_for(ui, "READY")
+        await ui.press("b", "b")
+        await asyncio.sleep(1.5)
+        save(ui, "menu-80x24")
     os.environ["NO_COLOR"] = "1"
     async with shift(workspace, SMALL) as ui:
         await ui.banner("ARMS OFF")

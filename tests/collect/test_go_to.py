@@ -15,11 +15,13 @@ from goodtake.collect.status import ArmState
 from goodtake.episodes.episode import Ending
 from goodtake.rigs.interface import RigInfo
 from goodtake.rigs.limits import Limits
+from goodtake.rigs.rig_file import load_rig
 from goodtake.rigs.stop_reasons import StopCause
 from goodtake.robots.openarm import OPENARM_V2
 from goodtake.sim.settings import TABLE_Z_M
 from testbed import twins
 from testbed.toy_rig import PROVENANCE, START_RAD, ToyRig
+from testbed.workstation import Workstation
 from tests.support.control_bench import Bench, moved
 
 INFO = RigInfo("bench", OPENARM_V2)
@@ -145,3 +147,19 @@ def test_the_control_loop_trusts_no_path():
     arms = bench.run(4)
     assert arms.cause is StopCause.POSE_NOT_REACHED
     assert "the arms would touch each other" in arms.reason
+
+
+@pytest.mark.realtime
+def test_the_control_process_goes_to_a_pose_and_the_clutch_leaves_the_motors_there(tmp_path):
+    with Workstation("dk1", tmp_path) as dk1, open_station(load_rig(dk1.rig_file), tmp_path) as station:
+        goal_rad = dk1.start_rad + 0.2 * np.eye(14)[0]
+        try:
+            station.go_to(goal_rad)
+            station.wait_for(ArmState.HOLD)
+            station.release_clutch()
+            station.wait_for(ArmState.FOLLOW)
+            station.advance(0.3)
+            assert dk1.position_rad[0] == pytest.approx(goal_rad[0], abs=0.02)
+            assert station.status().arms.leader_offset_rad[0] == pytest.approx(0.2, abs=0.02)
+        finally:
+            station.release()

@@ -22,10 +22,10 @@ from goodtake.episodes.manifest import read_manifest
 from goodtake.episodes.sealed import open_episode
 from goodtake.qa.findings import GateResult, Verdict
 from goodtake.robots.openarm import OPENARM_V2
+from goodtake.shifts.clock import ShiftClock
 from goodtake.shifts.sealed_takes import TakeOutcome
 from goodtake.shifts.shift import assign, open_shift
 from goodtake.shifts.summary import summarise
-from goodtake.shifts.timers import ShiftClock
 from testbed.amending import amend
 from testbed.catalogue import add_campaign, add_take, manifest_of, staffed_workspace
 from testbed.toy_rig import START_RAD, ToyRig
@@ -153,15 +153,15 @@ def test_a_countdown_starts_the_take_on_time_unless_the_arms_are_held(workspace)
         for hold in (shift.cancel_moves, shift.station.hold):
             shift.start_after_countdown()
             shift.tick(1.9)
-            assert (shift.state.countdown_left_s, shift.state.mid_take) == (1, False)
+            assert (shift.countdown.left_s, shift.state.mid_take) == (1, False)
             hold()
             shift.tick(0.2)
             shift.engage()
             shift.tick(3)
-            assert (shift.state.countdown_left_s, shift.state.mid_take) == (None, False)
+            assert (shift.countdown.left_s, shift.state.mid_take) == (None, False)
         shift.start_after_countdown()
         shift.tick(2)
-        assert (shift.state.countdown_left_s, shift.state.mid_take) == (None, True)
+        assert (shift.countdown.left_s, shift.state.mid_take) == (None, True)
 
 
 def test_a_report_waits_offline_reaches_the_lead_and_is_closed_once(workspace, goodtake):
@@ -175,6 +175,8 @@ def test_a_report_waits_offline_reaches_the_lead_and_is_closed_once(workspace, g
         with pytest.raises(RefusedError, match="Shorten it to 500"):
             shift.report_problem(ProblemKind.OTHER, "x" * 501)
         cell = shift.scene.number
+    with ready(workspace) as shift:
+        assert "Knocked it" in shift._reporter.reminder()
     first, second = goodtake("campaign", "status", "cubes", "--json", *here).json["notices"]
     assert "Problem 1 (toy, junior-1" in first and "looks wrong: Knocked it" in first
     assert f"Problem 2 (toy, cell {cell}, junior-1" in second
@@ -234,7 +236,7 @@ def test_the_prompts_offer_the_start_pose_a_break_a_report_and_the_countdown(wor
     ]  # fmt: skip
     with ExitStack() as stack:
         shift, said = stack.enter_context(ready(workspace, "posed")), []
-        shift.countdown_s = 1
+        shift.countdown.length_s = 1
         stdin, keyboard = (stack.enter_context(os.fdopen(*end)) for end in zip(os.pipe(), "rw", strict=True))
 
         def answer(text, **_):

@@ -59,7 +59,7 @@ async def test_a_countdown_playback_a_break_and_a_report_are_all_done_by_foot(wo
         await ui.press("c")
         await ui.banner("READY")
 
-        await choose(ui, "Watch last take")
+        await choose(ui, "Watch take")
         await ui.until(lambda: ui.screen.player and ui.screen.player.frames)
         assert ui.screen.player.episode.rows == round(takes(workspace)[0].duration_s * 30)
         await ui.press("a")
@@ -72,8 +72,8 @@ async def test_a_countdown_playback_a_break_and_a_report_are_all_done_by_foot(wo
         await ui.press("c", "b")
         await ui.banner("HOLD")
 
-        await choose(ui, "Report a problem…")
-        await choose(ui, "A gripper slips or sticks")
+        await choose(ui, "Report…")
+        await choose(ui, "Gripper")
         await ui.until("Reported.")
         await choose(ui, "Take a break")
         await ui.banner("BREAK")

@@ -6,7 +6,15 @@ from collections.abc import Mapping
 from datetime import date
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, FiniteFloat, field_validator, model_validator
+from pydantic import (
+    BeforeValidator,
+    Field,
+    FiniteFloat,
+    SerializerFunctionWrapHandler,
+    field_validator,
+    model_serializer,
+    model_validator,
+)
 
 from goodtake.base.errors import RefusedError
 from goodtake.base.toml_file import KeyMistakeError, Section
@@ -92,6 +100,11 @@ class TaskSection(Section):
         if ends and not 0 <= ends[0] < ends[1]:
             raise ValueError("give the shortest and then the longest take in seconds, such as [5, 30]")
         return ends
+
+    @model_serializer(mode="wrap")
+    def _without_unset_start_pose(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        """A rig with an earlier goodtake may share the catalogue, and refuses a key that it does not know."""
+        return {key: value for key, value in dump(self).items() if value or key != "start_pose_deg"}
 
     @property
     def bounds(self) -> Box | None:

@@ -219,7 +219,7 @@ def _start(shift: Shift, prompts: _Prompts) -> bool:
 
 def _count_down(shift: Shift) -> None:
     said_s = None
-    while (left_s := shift.state.countdown_left_s) is not None:
+    while (left_s := shift.countdown.left_s) is not None:
         if left_s != said_s:
             click.echo(f"\aThe take starts in {(said_s := left_s)} s. h holds.", err=True)
         shift.tick(_POLL_S)

@@ -2,17 +2,14 @@
 
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, suppress
-from dataclasses import dataclass, replace
-from math import ceil, radians
+from dataclasses import replace
+from math import radians
 
 from goodtake.base.errors import GoodtakeError, RefusedError
 from goodtake.campaigns.forecast import Forecast, campaign_forecast
 from goodtake.campaigns.problem_reports import (
     ProblemKind,
-    ProblemReport,
     enter_problems,
-    open_problems,
-    report_problem,
 )
 from goodtake.campaigns.start_pose import start_pose_rad
 from goodtake.catalog.episodes import EpisodeRow
@@ -31,7 +28,10 @@ from goodtake.shifts.assignment import assign as assign
 from goodtake.shifts.assignment import scripted_skill as scripted_skill
 from goodtake.shifts.cell_leases import CellLeases
 from goodtake.shifts.cell_leases import CellTakenError as CellTakenError
+from goodtake.shifts.clock import ShiftClock
 from goodtake.shifts.confirmations import leaders_are_switching, leaders_need_power
+from goodtake.shifts.countdown import Countdown
+from goodtake.shifts.problem_reporter import ProblemReporter
 from goodtake.shifts.rehearsal import Rehearsal
 from goodtake.shifts.rig_choice import preflight as preflight
 from goodtake.shifts.rig_choice import require_twin_to_rehearse as require_twin_to_rehearse
@@ -39,9 +39,9 @@ from goodtake.shifts.rig_choice import rig_for as rig_for
 from goodtake.shifts.rig_choice import simulator_settings as simulator_settings
 from goodtake.shifts.scene_check import SceneChecker, find_table_camera
 from goodtake.shifts.sealed_takes import TakeOutcome, change_ending, enter_strays, enter_take
+from goodtake.shifts.shift_state import ShiftState as ShiftState
 from goodtake.shifts.summary import ShiftSummary, summarise
-from goodtake.shifts.take_cycle import STEP_S, CycleState, Phase, SceneSetup, TakeCycle, WrongPhaseError
-from goodtake.shifts.timers import Countdown, ShiftClock, ShiftSection
+from goodtake.shifts.take_cycle import STEP_S, Phase, SceneSetup, TakeCycle, WrongPhaseError
 from goodtake.shifts.workspace_rigs import SIM as SIM
 from goodtake.sim.randomising import Drawn, changes_pictures, draw
 from goodtake.sim.scripted_table import RehearsingTable
@@ -59,33 +59,6 @@ _AT_START_RAD = radians(10)
 
 class SceneDoubtedError(WrongPhaseError):
     """The take did not begin, because the table does not look like its cell. The shift's state says why."""
-
-
-@dataclass(frozen=True, kw_only=True)
-class ShiftState(CycleState):
-    """A snapshot of a shift: its phase, its scene and its takes so far."""
-
-    outcomes: tuple[TakeOutcome, ...] = ()
-    """The outcomes of this shift's takes, in order. Take 1 is the first."""
-    may_recall: bool = False
-    """True if the last take's verdict can be shown again: no cell has been skipped since."""
-    halted: str | None = None
-    """Why no take may begin, such as that the campaign was paused. There is no scene then."""
-    forecast: Forecast | None = None
-    """The campaign's progress, if the shift was asked to keep it up to date."""
-    scene_doubts: tuple[str, ...] = ()
-    """What the scene check asks the operator to mend, if it has kept the take from starting."""
-    rehearsal_advice: str = ""
-    """What to do about the rehearsed fault, from when it happens until the next take starts."""
-    needs_start_pose: bool = False
-    """True if the task has a start pose, and the arms have not been near it since the scene was chosen."""
-    countdown_left_s: int | None = None
-    """The whole seconds until the take starts, while they are being counted."""
-
-    @property
-    def take_number(self) -> int:
-        """The number of the take whose verdict is shown, or else of the one that is under way or next."""
-        return len(self.outcomes) + (self.phase is not Phase.VERDICT)
 
 
 class Shift(TakeCycle[ShiftState, TakeOutcome]):
@@ -111,10 +84,8 @@ class Shift(TakeCycle[ShiftState, TakeOutcome]):
         self._overrides_doubts = False
         self._scene_setter = workspace.settings("simulated_scenes", SceneSetterSection)
         self.clock = ShiftClock()
-        self.countdown_s = workspace.settings("shift", ShiftSection).countdown_s
-        """The length of the countdown that `start_after_countdown` gives. It may be changed at any time."""
-        self._countdown: Countdown | None = None
-        self._problems_reported = 0
+        self.countdown = Countdown(self)
+        self._reporter = ProblemReporter(workspace, rig.info.name)
 
     @property
     def scene(self) -> SceneSetup | None:
@@ -125,7 +96,7 @@ class Shift(TakeCycle[ShiftState, TakeOutcome]):
     def needs_time(self) -> bool:
         """Also True in a countdown, and while the simulator's arms are on their way to the start pose."""
         is_returning = bool(self.scene) and self._is_returning
-        return self.simulator is None or super().needs_time or is_returning or self._countdown is not None
+        return self.simulator is None or super().needs_time or is_returning or bool(self.countdown.left_s)
 
     def engage(self) -> None:
         """Make the followers follow, and wait until they do. Only simulated leaders are powered unasked."""
@@ -155,35 +126,11 @@ class Shift(TakeCycle[ShiftState, TakeOutcome]):
         super().tick(seconds)
         if self.state.needs_start_pose and not self._is_away_from_start():
             self._update(needs_start_pose=False)
-        if (countdown := self._countdown) is None:
-            return
-        left_s = ceil((countdown.ends_mono_ns - self.station.now_mono_ns()) / 1e9)
-        is_held = self.hold_count != countdown.hold_count
-        if is_held or self.state.phase is not Phase.SETTING or not self._arms_follow:
-            self.cancel_countdown()
-        elif left_s <= 0:
-            try:
-                countdown.start()
-            finally:
-                self.cancel_countdown()
-        elif left_s != self.state.countdown_left_s:
-            self._update(countdown_left_s=left_s)
+        self.countdown.tick()
 
     def start_after_countdown(self, *, anyway: bool = False) -> None:
         """`start`, or `start_anyway`, from the `tick` in which the countdown ends. Any hold cancels it."""
-        self._require(Phase.SETTING)
-        start = self.start_anyway if anyway else self.start
-        if not (self.countdown_s and self.scene and self._arms_follow):
-            start()
-        elif self._countdown is None:
-            ends_mono_ns = self.station.now_mono_ns() + self.countdown_s * 1_000_000_000
-            self._countdown = Countdown(ends_mono_ns, self.hold_count, start)
-            self._update(countdown_left_s=self.countdown_s)
-
-    def cancel_countdown(self) -> None:
-        """Do not start the take that is being counted down to, if there is one."""
-        self._countdown = None
-        self._update(countdown_left_s=None)
+        self.countdown.begin(self.start_anyway if anyway else self.start)
 
     def begin_break(self) -> None:
         """Hold the arms, and free the cell for other rigs. The rig stays open, and needs no new preflight."""
@@ -207,25 +154,11 @@ class Shift(TakeCycle[ShiftState, TakeOutcome]):
 
     def report_problem(self, about: ProblemKind, note: str = "") -> str:
         """Tell the leads of a problem with the rig or the scene, and return what to tell the operator."""
-        state = self.state
-        report = ProblemReport(
-            about=about,
-            note=note,
-            operator=self.assignment.operator.name,
-            rig=self.rig.info.name,
-            campaign=self.assignment.campaign.name,
-            cell=state.scene.number if state.scene else None,
-            episode_id=state.outcomes[-1].take.id if state.outcomes else None,
-        )
-        has_arrived = report_problem(self.workspace, report)
-        self._problems_reported += 1
-        if has_arrived:
-            return "Reported. The leads see it on the campaign's dashboard."
-        return "The report is kept here, and reaches the leads once the catalogue can be reached."
+        return self._reporter.report(self.assignment, self.state, about, note)
 
     def summary(self) -> ShiftSummary:
         """Sum up the shift so far."""
-        return summarise(self.state.outcomes, self.clock, self._problems_reported)
+        return summarise(self.state.outcomes, self.clock, self._reporter.reported)
 
     def stop(self, ending: Ending = Ending.COMPLETE) -> TakeOutcome:
         """Seal and judge the take. The forecast follows the verdict, so that the verdict does not wait."""
@@ -333,9 +266,8 @@ class Shift(TakeCycle[ShiftState, TakeOutcome]):
         )
         for take in self.recovered:
             self.notify(f"Recovered take {take.id[:8]} ({take.ending}, {take.duration_s:.1f} s).")
-        for problem in workspace.at_rig(lambda at: open_problems(at) if at is workspace else []):
-            if problem.report.is_of_the_rig and problem.report.rig == self.rig.info.name:
-                self.notify(f"Not mended yet. {problem.sentence}")
+        if reminder := self._reporter.reminder():
+            self.notify(reminder)
         after_station_closes.callback(self._leases.give_back)
         if self._checker.is_enabled and self.table:
             self._table_camera = self.table.table_camera()
@@ -374,7 +306,7 @@ class Shift(TakeCycle[ShiftState, TakeOutcome]):
     def _with_next_scene(self, skip: bool) -> ShiftState:
         if skip and self.scene:
             self._leases.skipped.append(self.scene.number)
-        self.cancel_countdown()
+        self.countdown.cancel()
         enter_problems(self.workspace)
         scene, halted = None, self._renew_assignment()
         if halted:

@@ -10,8 +10,8 @@ from dataclasses import asdict, dataclass
 
 from goodtake.episodes.episode import Ending
 from goodtake.qa.findings import Verdict
+from goodtake.shifts.clock import ShiftClock
 from goodtake.shifts.sealed_takes import TakeOutcome
-from goodtake.shifts.timers import ShiftClock
 
 _LEAST_RATED_S = 300
 """A shorter time at work gives no rate, which would say little."""

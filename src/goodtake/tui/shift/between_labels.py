@@ -28,17 +28,19 @@ from goodtake.tui.shift.sounds import SoundCue
 
 _SKIP = PedalAction("Skip cell", "skip", hint="Pass over this scene for the rest of the shift")
 _START = PedalAction("Start", "start")
-_START_FROM_HERE = PedalAction("Start from here", "start", hint="Record without going to the start pose")
+_START_FROM_HERE = PedalAction("Start here", "start", hint="Record without going to the start pose")
 _GO_TO_START = asking("Start pose…", Question.GO_TO_START)._replace(hint="Move the followers there, slowly")
 _CLUTCH = asking("Clutch", Question.RELEASE_CLUTCH)._replace(hint="Move the leaders without the followers")
 _FOLLOW_FROM_HERE = _CLUTCH._replace(label="Follow…")
 _ENGAGE_IN_STEP = ENGAGE._replace(hint="Move the followers to the leaders, with no offset")
-_WATCH = PedalAction("Watch last take", "watch", hint="Play it again, with what the gates saw")
+_WATCH = PedalAction("Watch take", "watch", hint="Play the last one again, with what the gates saw")
 _BREAK = PedalAction("Take a break", "break", hint="Hold the arms, and stop the shift's clock")
-_REPORT = PedalAction("Report a problem…", "list_problems", hint="Tell a lead about the rig or the scene")
+_REPORT = PedalAction("Report…", "list_problems", hint="Tell a lead of a problem with the rig or the scene")
 _END_SHIFT = LEAVE._replace(label="End shift", hint="Leave the rig, and see the shift's summary")
 _MORE = "More…"
-PROBLEM_CHOICES = tuple(PedalAction(words, f"report('{kind}')") for kind, words in PROBLEM_WORDS.items())
+PROBLEM_CHOICES = tuple(
+    PedalAction(kind.capitalize(), f"report('{kind}')", hint=words) for kind, words in PROBLEM_WORDS.items()
+)
 
 
 def between_takes_banner(shift: Shift, status: StationStatus) -> BannerContent:
@@ -50,10 +52,10 @@ def between_takes_banner(shift: Shift, status: StationStatus) -> BannerContent:
         return with_more(tripped, _MORE, _REPORT, _END_SHIFT)
     if arms.state is not ArmState.FOLLOW:
         return _not_following(shift, status)
-    if state.countdown_left_s is not None:
+    if left_s := shift.countdown.left_s:
         cancel = PedalAction("Cancel", "cancel_countdown")
         headline, pedals = "Get ready. The take is about to start.", (HOLD, cancel, cancel)
-        return BannerContent(f"GO IN {state.countdown_left_s}", WARN, headline, "", pedals)
+        return BannerContent(f"GO IN {left_s}", WARN, headline, "", pedals)
     choices = (_SKIP, *_arm_choices(shift), *_shift_choices(shift), _END_SHIFT)
     if state.scene_doubts:
         return _doubted(state.scene_doubts, shift.table is not None, choices)
@@ -84,7 +86,7 @@ def watching_banner(number: int) -> BannerContent:
     """Return the banner above a take that is being watched again."""
     pedals = (HOLD, PedalAction("Pause or play", "play"), PedalAction("Back", "cancel"))
     return BannerContent(
-        "PLAYBACK", MUTED, f"Take {number}, as recorded.", "These pictures are not live.", pedals
+        "PLAYBACK", MUTED, f"Take {number}, as recorded.", "The terminal's pictures are not live.", pedals
     )
 
 
@@ -131,7 +133,7 @@ def _arm_choices(shift: Shift) -> list[PedalAction]:
 
 
 def _shift_choices(shift: Shift) -> list[PedalAction]:
-    label = "Countdown off" if shift.countdown_s else "Countdown on"
+    label = "Countdown off" if shift.countdown.length_s else "Countdown on"
     countdown = PedalAction(label, "countdown", hint="A few seconds between Start and the take")
     return [*([_WATCH] if shift.state.outcomes else []), _BREAK, _REPORT, countdown]
 

@@ -11,7 +11,6 @@ from goodtake.episodes.sealed import open_episode
 from goodtake.shifts.confirmations import Question
 from goodtake.shifts.shift import Shift
 from goodtake.shifts.take_cycle import Phase
-from goodtake.shifts.timers import USUAL_COUNTDOWN_S
 from goodtake.tui.base_screen import background_action
 from goodtake.tui.dialogs import FormDialog, FormField
 from goodtake.tui.review.player import EpisodePlayer
@@ -43,7 +42,6 @@ class BetweenTakesScreen(AttendedScreen, ShiftScreen):
         """The last take, while it is being watched in place of the live pictures."""
         self._word_before_watching = ""
         """The banner's word when watching began. Any other is news, which ends the watching."""
-        self._usual_countdown_s = self.cycle.countdown_s or USUAL_COUNTDOWN_S
         self._lists_problems = False
         self._counted_s: int | None = None
 
@@ -53,9 +51,9 @@ class BetweenTakesScreen(AttendedScreen, ShiftScreen):
 
     def banner_content(self, status: StationStatus | None) -> BannerContent:
         content, state = super().banner_content(status), self.cycle.state
-        if state.countdown_left_s not in (None, self._counted_s):
+        if (left_s := self.cycle.countdown.left_s) not in (None, self._counted_s):
             self._sound(SoundCue.STEP)
-        self._counted_s = state.countdown_left_s
+        self._counted_s = left_s
         if content.word != self._word_before_watching or self.confirmations.question:
             self._stop_watching()
         if self.player:  # It keeps the cue, so that the verdict does not sound again afterwards.
@@ -82,13 +80,12 @@ class BetweenTakesScreen(AttendedScreen, ShiftScreen):
             super().action_ask(question)
 
     def action_countdown(self) -> None:
-        shift = self.cycle
-        shift.countdown_s = 0 if shift.countdown_s else self._usual_countdown_s
-        starts = f"after a countdown of {shift.countdown_s} s" if shift.countdown_s else "at once"
+        (countdown := self.cycle.countdown).toggle()
+        starts = f"after a countdown of {countdown.length_s} s" if countdown.length_s else "at once"
         self.app.tell(f"Takes now start {starts}.")
 
     def action_cancel_countdown(self) -> None:
-        self.rig_thread.send(Shift.cancel_countdown)
+        self.rig_thread.send(lambda shift: shift.countdown.cancel())
 
     def action_break(self) -> None:
         if self.cycle.clock.present_break_s is not None:
@@ -154,7 +151,7 @@ class BetweenTakesScreen(AttendedScreen, ShiftScreen):
     def _may_begin(self) -> bool:
         """Close whatever is open and return True between takes. At any other time, say why not."""
         state, status = self.cycle.state, self.status()
-        is_idle = state.phase in (Phase.SETTING, Phase.VERDICT) and state.countdown_left_s is None
+        is_idle = state.phase in (Phase.SETTING, Phase.VERDICT) and not self.cycle.countdown.left_s
         if is_between := is_idle and status is not None and not arms_banner(status.arms):
             self.action_cancel()
         else:

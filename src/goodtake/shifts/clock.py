@@ -1,33 +1,7 @@
-"""A shift's timers: how long it has lasted, its breaks, and the countdown before a take."""
+"""How long a shift has lasted, and how much of that was breaks."""
 
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
-
-from pydantic import Field
-
-from goodtake.base.toml_file import Section
-
-USUAL_COUNTDOWN_S = 3
-"""The countdown that an operator switches on, where the workspace sets none."""
-
-
-class ShiftSection(Section):
-    """The `[shift]` table of a workspace's settings."""
-
-    countdown_s: int = Field(default=0, ge=0, le=30)
-    """The seconds between an operator's start and the take's. With 0 a take starts at once."""
-
-
-@dataclass(frozen=True)
-class Countdown:
-    """A take that is about to start."""
-
-    ends_mono_ns: int
-    """When it starts, on the rig's clock."""
-    hold_count: int
-    """The take cycle's count of holds when it began. Any further one cancels it."""
-    start: Callable[[], None]
 
 
 class ShiftClock:
