@@ -27,6 +27,7 @@ from goodtake.tui.trials import screen as trials_screen
 from testbed.catalogue import add_campaign, staffed_workspace
 from testbed.toy_rig import START_RAD, NumberedCamera, ToyArms, ToyRig
 from tests.support.pedals import EmulatedPedals
+from tests.support.shifts import start_pose_deg
 from tests.support.terminal import terminal
 from tests.support.trials import plan_on
 
@@ -39,6 +40,8 @@ PEDAL_OF = {"a": "left", "b": "middle", "c": "right", "space": "right", "enter":
 # For each question: the pedal that says yes, and what a yes allows. Written from docs/safety.md.
 CONFIRMATIONS = {
     "ENGAGE?": ("middle", {"switch on", "move"}),
+    "MOVE?": ("middle", {"switch on", "move"}),
+    "CLUTCH": ("middle", {"move"}),
     "START?": ("middle", {"switch on", "move"}),
     "TAKEOVER?": ("right", {"switch on", "move"}),
     "CLEAR?": ("middle", {"clear", "switch on"}),
@@ -62,6 +65,8 @@ ONWARD = {
     "TRIPPED": ["c b wait"],
     "HOLD": ["c b wait", "c b wait", "b c b wait", "a b b b b c b"],
     "ALIGN": ["wait wait"],
+    "SAVED": ["o b wait", "o a b wait", "busy o b a wait", "y b wait", "n wait c", "v a", "3 c c a wait 3"],
+    "MOVING": ["wait wait wait wait", "a wait"],
     "SYNC": ["wait wait"],
     "READY": ["c b wait", "c b wait", "block wait wait wait wait mend"],
     "REC": ["c", "c b", "c b b", "trip wait c c b wait", "a wait"],
@@ -71,6 +76,8 @@ ONWARD = {
     "PARKING": ["wait wait wait", "a wait"],
     "FAULT": ["c b wait", "b b c b wait", "busy c b a wait"],
 }
+# The menu's deeper choices are too rare to be met by chance, so each shift begins with them.
+OPENING = "busy o b a wait o b wait wait c a b wait y b wait n wait o b wait c"
 STYLES = ("lower case", "upper case", "device")
 
 
@@ -291,6 +298,8 @@ async def one_visit(workspace, make_screen, random, moves, folder, seen):
         try:
             with ui.app.batch_update():  # Painting would take most of the time.
                 await operator.take("wait", None)
+                for step in OPENING.split() if isinstance(screen, RecordingScreen) and moves == MOVES else ():
+                    await operator.take(step, STYLES[0])
                 while moves and not operator.has_left:
                     moves -= 1
                     onward = (
@@ -309,7 +318,7 @@ async def one_visit(workspace, make_screen, random, moves, folder, seen):
 
 
 EVERYWHERE = {
-    *ArmState,
+    *(state for state in ArmState if state is not ArmState.APPROACH),
     *(
         StopCause.REQUESTED,
         StopCause.MOTOR_FAULT,
@@ -325,7 +334,10 @@ EVERYWHERE = {
 
 @pytest.mark.parametrize(
     ("make_screen", "also"),
-    [(recording, {"SAVED", "DISCARDED", "FAILED"}), (trials, {"START?", "RUN", "SCORE?", "TAKEOVER?"})],
+    [
+        (recording, {"SAVED", "DISCARDED", "FAILED", "MOVE?", ArmState.APPROACH, "CLUTCH", "BREAK"}),
+        (trials, {"START?", "RUN", "SCORE?", "TAKEOVER?"}),
+    ],
     ids=["recording", "trials"],
 )
 def test_the_arms_do_nothing_unconfirmed_and_the_left_pedal_always_holds(
@@ -337,7 +349,12 @@ def test_the_arms_do_nothing_unconfirmed_and_the_left_pedal_always_holds(
 
     def work_at_random(random):
         with staffed_workspace(tmp_path_factory.mktemp("lab")) as workspace:
-            add_campaign(workspace, target=240, task={"instruction": "Wave.", "steps": ["Up", "Down"]})
+            task = {
+                "instruction": "Wave.",
+                "steps": ["Up", "Down"],
+                "start_pose_deg": start_pose_deg(START_RAD),
+            }
+            add_campaign(workspace, target=240, task=task)
             with patch.dict(python_rigs._added, toy=lambda: ToyRig(NumberedCamera(), simulated=False)):
                 plan_on(workspace, "toy", ["policies:waving"], trials=30, batch=30)
             moves = MOVES
