@@ -11,7 +11,6 @@ import pytest
 
 from goodtake import SensorInfo, SensorSample, add_sensor
 from goodtake.base.errors import GoodtakeError
-from goodtake.cli import prompted
 from goodtake.rigs.file_rig import FileRig
 from goodtake.rigs.rig_file import load_rig, parse_rig_file, template
 from goodtake.rigs.sensors import added
@@ -129,7 +128,7 @@ def test_a_campaign_on_one_arm_goes_from_headless_recording_to_lerobot(
             if "Enter" in text:
                 print(file=keyboard, flush=True)
 
-        monkeypatch.setattr(prompted, "click", Mock(echo=answer))
+        monkeypatch.setattr("goodtake.cli.prompts.click", Mock(echo=answer))
         options = "--campaign", "cubes", "--operator", "junior-1", "--rig", "bench", "--episodes", 1
         done = goodtake("record", *options, "--headless", "--json", *here)
         assert done.status == 0 and done.json["recorded"] == 1, done.err

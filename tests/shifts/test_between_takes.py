@@ -247,7 +247,7 @@ def test_the_prompts_offer_the_start_pose_a_break_a_report_and_the_countdown(wor
                 print(key, file=keyboard, flush=True)
 
         monkeypatch.setattr(sys, "stdin", stdin)
-        monkeypatch.setattr(prompted, "click", Mock(echo=answer))
+        monkeypatch.setattr("goodtake.cli.prompts.click", Mock(echo=answer))
         assert len(list(prompted.prompted_takes(shift, 1))) == 1
     assert not dialogue and any("starts in 1 s" in text for text in said)
     assert shift.rig.toy.position_rad[4] == pytest.approx(0.2)

@@ -10,7 +10,6 @@ import numpy as np
 import pytest
 
 from goodtake.base.errors import RefusedError
-from goodtake.cli import prompted
 from goodtake.collect.station import open_station
 from goodtake.collect.status import ArmState
 from goodtake.episodes.episode import Ending
@@ -146,7 +145,7 @@ def test_recording_by_prompts_moves_the_arms_only_on_an_answer(tmp_path, goodtak
                 time.sleep(1 if "Recording" in text else 0)
                 print("q" if typed_ahead else "", file=keyboard, flush=True)
 
-        monkeypatch.setattr(prompted, "click", Mock(echo=answer))
+        monkeypatch.setattr("goodtake.cli.prompts.click", Mock(echo=answer))
         print("\n" * 4 * typed_ahead, end="", file=keyboard, flush=True)
         options = "--campaign", "cubes", "--operator", "junior-1", "--rig", "filmed", "--episodes", 1
         done = goodtake("record", *options, "--headless", "--json", "--workspace", workspace.root)

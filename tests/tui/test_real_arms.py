@@ -106,7 +106,9 @@ def prompts_on(dk1, workspace, monkeypatch):
         shift = stack.enter_context(open_shift(workspace, assignment, load_rig(dk1.rig_file)))
         stack.callback(shift.station.release)
         prompts = Prompts(keyboard, shift.station)
-        monkeypatch.setattr(prompted, "click", Mock(echo=lambda text, **_: prompts.said.append(text)))
+        monkeypatch.setattr(
+            "goodtake.cli.prompts.click", Mock(echo=lambda text, **_: prompts.said.append(text))
+        )
         running = stack.enter_context(ThreadPoolExecutor()).submit(list, prompted.prompted_takes(shift, 1))
         try:
             yield prompts

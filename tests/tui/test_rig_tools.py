@@ -80,7 +80,7 @@ def test_by_prompts_a_real_rig_replays_only_after_an_enter(workspace, monkeypatc
         if "Enter" in question:
             os.write(writing, f"{left.pop(0).strip()}\n".encode() if left else b"\x04")
 
-    monkeypatch.setattr(prompted, "click", Mock(echo=answer))
+    monkeypatch.setattr("goodtake.cli.prompts.click", Mock(echo=answer))
     with os.fdopen(reading) as stdin, os.fdopen(writing, "w"), replay.open():
         monkeypatch.setattr(sys, "stdin", stdin)
         replay.next_scene()
