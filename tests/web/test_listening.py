@@ -7,8 +7,10 @@ from pathlib import Path
 import httpx
 import pytest
 
-from goodtake.web.listening import TlsFiles, exposure_warning
+from goodtake.base.tls import TlsFiles
+from goodtake.web.listening import exposure_warning
 from tests.support.browser import web_server
+from tests.support.live_page import live_page
 
 MANUAL = Path(__file__).parents[2] / "docs/web-review.md"
 
@@ -38,6 +40,14 @@ def test_it_serves_tls_with_secure_cookies_and_only_under_its_own_names(workspac
         assert "; Secure" in client.get(link).headers["set-cookie"]
         hosts = {"localhost:1": 303, "[::1]:1": 303, "LAB.test": 303, "other.test": 400}
         assert {host: client.get(link, headers={"host": host}).status_code for host in hosts} == hosts
+
+
+def test_the_live_page_serves_tls_too(workspace, pems):
+    files = f'tls_cert = "{pems / "cert.pem"}"\ntls_key = "{pems / "key.pem"}"'
+    trust = ssl.create_default_context(cafile=pems / "cert.pem")
+    with live_page(workspace, files) as page:
+        assert page.link.startswith("https://127.0.0.1:")
+        assert httpx.get(page.link, verify=trust, trust_env=False, timeout=60).status_code == 200
 
 
 @pytest.mark.parametrize(

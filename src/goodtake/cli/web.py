@@ -47,8 +47,8 @@ def command(
         return
     if (tls_cert is None) != (tls_key is None):
         raise click.UsageError("Give --tls-cert and --tls-key together.")
+    from goodtake.base.tls import TlsFiles
     from goodtake.catalog.workspace import Workspace
-    from goodtake.web.listening import TlsFiles
     from goodtake.web.server import serve_site
 
     tls = TlsFiles(tls_cert, tls_key) if tls_cert and tls_key else None

@@ -2,11 +2,8 @@
 
 import signal
 import socket
-import ssl
 import sys
 from collections.abc import Callable, Collection
-from dataclasses import dataclass
-from pathlib import Path
 
 import uvicorn
 from starlette.datastructures import Headers
@@ -15,16 +12,9 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from goodtake.base.errors import GoodtakeError
 from goodtake.base.listener import host_in_links, is_loopback, open_listener, parse_ip_address
+from goodtake.base.tls import TlsFiles, require_usable
 
 _USUAL_PORTS = range(8765, 8865)
-
-
-@dataclass(frozen=True)
-class TlsFiles:
-    """The PEM files of a server's certificate and its private key."""
-
-    certificate: Path
-    key: Path
 
 
 def serve_app(
@@ -44,7 +34,7 @@ def serve_app(
     and None allows any.
     """
     if tls:
-        _require_usable(tls)
+        require_usable(tls)
     with _listen(host, port) as listener:
         address, port = listener.getsockname()[:2]
 
@@ -111,37 +101,6 @@ class _HostCheck:
                 advice = "Open it as 127.0.0.1. Behind a proxy, start `goodtake web` with --allow-host NAME."
                 app = PlainTextResponse(f"This server does not answer to that name. {advice}", 400)
         await app(scope, receive, send)
-
-
-def _require_usable(tls: TlsFiles) -> None:
-    def refuse_passphrase() -> str:
-        raise GoodtakeError(
-            f"The TLS key {tls.key} needs a passphrase. Write it without one: "
-            "openssl pkey -in KEY -out NEW_KEY"
-        )
-
-    for path, what, mark in (
-        (tls.certificate, "certificate", b"CERTIFICATE-----"),
-        (tls.key, "key", b"PRIVATE KEY-----"),
-    ):
-        try:
-            content = path.read_bytes()
-        except OSError as error:
-            raise GoodtakeError(
-                f"The TLS {what} {path} cannot be read: {error.strerror}. Check the path and its permissions."
-            ) from error
-        if mark not in content:
-            raise GoodtakeError(
-                f"{path} holds no TLS {what} in PEM format. Check that --tls-cert and --tls-key are not "
-                "swapped."
-            )
-    try:
-        ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER).load_cert_chain(tls.certificate, tls.key, refuse_passphrase)
-    except ssl.SSLError as error:
-        raise GoodtakeError(
-            f"The key {tls.key} does not belong to the certificate {tls.certificate}, or one of them is "
-            f"damaged or too weak ({error.reason or 'unreadable'}). Give the two that were made together."
-        ) from error
 
 
 def _listen(host: str, port: int) -> socket.socket:

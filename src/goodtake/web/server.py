@@ -8,10 +8,11 @@ from urllib.parse import urlsplit
 
 from starlette.applications import Starlette
 
+from goodtake.base.tls import TlsFiles
 from goodtake.catalog.workspace import Workspace
 from goodtake.review import reviewing
 from goodtake.web.app import make_app, make_site
-from goodtake.web.listening import TlsFiles, serve_app
+from goodtake.web.listening import serve_app
 from goodtake.web.review_routes import claim_holder
 
 

@@ -77,6 +77,10 @@ class OverlayWorker:
         if wanted.is_randomised:
             return None, SceneAnswer(None, "Randomised scenes have no mark, and are not checked.")
         if (camera := self._table_camera) is None:
+            if wanted.cell.position_m is None:
+                return None, SceneAnswer(
+                    None, "No mark: the campaign gives this cell no place in [positions_cm]."
+                )
             command = table_command(self._cycle.rig.info.name)
             return None, SceneAnswer(None, f"To see the mark, calibrate the table: {command}")
         checker, plane, rgb = self._checker, camera.plane, pictures.get(camera.plane.camera)

@@ -4,16 +4,13 @@ The server is a process of its own, so that neither its imports nor its work can
 heartbeat. Until somebody opens the page, there is only a listening socket and a sleeping thread.
 """
 
-import json
 import logging
-import os
-import select
+import selectors
 import socket
-import subprocess
-import sys
 import threading
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Callable
+from contextlib import AbstractContextManager, ExitStack, suppress
+from functools import partial
 
 from goodtake.base.error_messages import error_message
 from goodtake.base.errors import GoodtakeError
@@ -21,10 +18,11 @@ from goodtake.base.listener import host_in_links, is_loopback, open_listener
 from goodtake.catalog.settings import SETTINGS
 from goodtake.catalog.workspace import Workspace
 from goodtake.shifts.live.feed import LiveFeed
+from goodtake.shifts.live.server_process import server_process
 from goodtake.shifts.live.settings import LivePageSection, page_key
 from goodtake.shifts.live.source import LiveSource
 
-_SERVER_MODULE = "goodtake.web.live.server"
+_PLAIN_HTTP = "The live page is plain HTTP, so anyone on the network can read its key and its pictures."
 _PORTS_TRIED = 50
 _RESTART_AFTER_S = 1.0
 """How long to wait after the server has died, so that one which cannot start does not load the machine."""
@@ -69,37 +67,46 @@ class LivePage:
         section = workspace.settings("live_page", LivePageSection)
         if not section.enabled:
             return
+        tls = section.tls_files(workspace.root)
         listener = self._resources.enter_context(_listen(section))
         ip_address, port = listener.getsockname()[:2]
-        is_local = is_loopback(ip_address)
-        key = page_key(workspace.root) if section.always_ask_key or not is_local else None
-        self.address = f"http://{host_in_links(section.host)}:{port}"
+        key = page_key(workspace.root) if section.asks_key_on(ip_address) else None
+        self.address = f"{'https' if tls else 'http'}://{host_in_links(section.host)}:{port}"
         self.link = f"{self.address}/?token={key}" if key else self.address
         warnings = [f"Port {section.port} is in use, so the live page has {port}."] * (port != section.port)
-        warnings += ["The live page is plain HTTP, so whoever can read the network sees it."] * (not is_local)
-        self.warning = " ".join(warnings)
-        # Closing `waker` ends each of the thread's waits.
-        waker, woken = socket.socketpair()
+        self.warning = " ".join(warnings + [_PLAIN_HTTP] * (not tls and not is_loopback(ip_address)))
+        waker, woken = socket.socketpair()  # Closing the first ends the thread's wait for a viewer.
         self._resources.enter_context(woken)
-        arguments = (listener, woken, {"host": section.host, "key": key})
+        arguments = (listener, woken, partial(server_process, listener, section.host, key, tls))
         thread = threading.Thread(target=self._run, args=arguments, name="live page", daemon=True)
         thread.start()
         self._resources.callback(thread.join)
         self._resources.enter_context(waker)
 
-    def _run(self, listener: socket.socket, woken: socket.socket, access: dict[str, str | None]) -> None:
-        while woken not in select.select([listener, woken], [], [])[0]:
-            try:
-                with _server_process(listener, access) as link:
-                    answering = threading.Thread(
-                        target=self._answer, args=(link,), name="live feed", daemon=True
-                    )
-                    answering.start()
-                    while answering.is_alive() and not self._closing.wait(_RESTART_AFTER_S):
-                        pass
-            except OSError as error:
-                _log.warning("the live page's server did not start: %s", error)
-            self._closing.wait(_RESTART_AFTER_S)
+    def _run(
+        self,
+        listener: socket.socket,
+        woken: socket.socket,
+        server: Callable[[], AbstractContextManager[socket.socket]],
+    ) -> None:
+        """Start the server whenever a viewer waits and none is running, until the page is closed."""
+        with selectors.DefaultSelector() as selector:
+            for each in (listener, woken):
+                selector.register(each, selectors.EVENT_READ)
+            while selector.select() and not self._closing.is_set():
+                try:
+                    with server() as link:
+                        self._feed_while_open(link)
+                except OSError as error:
+                    _log.warning("the live page's server did not start: %s", error)
+                self._closing.wait(_RESTART_AFTER_S)
+
+    def _feed_while_open(self, link: socket.socket) -> None:
+        """Feed the server from a further thread, so that closing never waits for a rig or a server."""
+        feeding = threading.Thread(target=self._answer, args=(link,), name="live feed", daemon=True)
+        feeding.start()
+        while feeding.is_alive() and not self._closing.wait(_RESTART_AFTER_S):
+            pass
 
     def _answer(self, link: socket.socket) -> None:
         try:
@@ -119,30 +126,3 @@ def _listen(section: LivePageSection) -> socket.socket:
     if listener is None:
         raise GoodtakeError(f"Ports {ports[0]} to {ports[-1]} are all in use. {advice}")
     return listener
-
-
-@contextmanager
-def _server_process(listener: socket.socket, access: dict[str, str | None]) -> Iterator[socket.socket]:
-    """Run the server on the listening socket, and yield the link to it. It ends when this process does."""
-    ours, theirs = socket.socketpair()
-    paths = [*sys.path, *filter(None, [os.environ.get("PYTHONPATH")])]
-    with ours:
-        with theirs:
-            descriptors = {"listener": listener.fileno(), "link": theirs.fileno()}
-            process = subprocess.Popen(
-                [sys.executable, "-P", "-m", _SERVER_MODULE],
-                bufsize=0,
-                stdin=subprocess.PIPE,
-                stdout=subprocess.DEVNULL,
-                stderr=subprocess.DEVNULL,
-                pass_fds=list(descriptors.values()),
-                env={**os.environ, "PYTHONPATH": os.pathsep.join(paths), "OPENBLAS_NUM_THREADS": "1"},
-                process_group=0,  # Out of reach of the terminal's Ctrl-C.
-            )
-        with process:
-            try:
-                assert process.stdin is not None
-                process.stdin.write(json.dumps(descriptors | access).encode() + b"\n")
-                yield ours
-            finally:
-                process.kill()

@@ -39,6 +39,9 @@ class RigToolScreen(AttendedScreen):
             readings = joint_readings(self.cycle.rig.info.embodiment, status.arms)
             self._joints.show(joints_text(readings, self._joints.size.width))
 
+    def _address_panel(self) -> Widget:
+        return self._joints
+
     def _show_work(self, step: int | None) -> None:
         self._show_task_and_rig(None, "not recording")
 

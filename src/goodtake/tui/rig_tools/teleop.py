@@ -29,9 +29,10 @@ _NEW_SCENE = PedalAction("New scene", "new_scene")
 
 async def teleoperate(app: GoodtakeApp, workspace: Workspace, rig_name: str) -> None:
     """Check a rig, and then let a person move it until they leave."""
-    await app.push_screen_wait(preflight := PreflightScreen(workspace, None, "", rig_name))
-    if preflight.rig:
-        await run_shift(app, TeleopScreen(RigThread(Teleoperation(workspace, preflight.rig))))
+    with app.offering_live_page(workspace):
+        await app.push_screen_wait(preflight := PreflightScreen(workspace, None, "", rig_name))
+        if preflight.rig:
+            await run_shift(app, TeleopScreen(RigThread(Teleoperation(workspace, preflight.rig))))
 
 
 class TeleopScreen(RigToolScreen):

@@ -148,6 +148,14 @@ class BetweenTakesScreen(AttendedScreen, ShiftScreen):
         if news := await self.app.push_screen_wait(dialog):
             self.app.tell(news)
 
+    def _banner_for_live_page(self, status: StationStatus | None) -> BannerContent:
+        content = super()._banner_for_live_page(status)
+        if content.word != watching_banner(0).word:
+            return content
+        return replace(
+            content, headline="The last take plays in the terminal.", detail="The pictures here are live."
+        )
+
     def _may_begin(self) -> bool:
         """Close whatever is open and return True between takes. At any other time, say why not."""
         state, status = self.cycle.state, self.status()

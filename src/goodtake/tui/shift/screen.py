@@ -23,7 +23,7 @@ from goodtake.tui.repeat_filter import RepeatFilter
 from goodtake.tui.shift import panels
 from goodtake.tui.shift.banner import Banner, PedalBar
 from goodtake.tui.shift.banner_content import BannerContent
-from goodtake.tui.shift.live_source import NOT_POLLED, BannerOf, ShiftLiveSource
+from goodtake.tui.shift.live_source import NOT_POLLED, BannerOf, RigLiveSource, ShiftLiveSource
 from goodtake.tui.shift.scene_map import SceneMap
 from goodtake.tui.shift.sounds import SoundCue, SoundPlayer
 from goodtake.tui.shift.state_labels import shift_banner
@@ -79,7 +79,7 @@ class RigScreen(BaseScreen):
         self.set_interval(_POLL_S, self.poll)
         if (page := self.app.live_page) and page.address:
             page.show(self.live_source(self._banner_for_live_page))
-            self._steps.border_subtitle = plain(f"Live page {page.address}")
+            self._address_panel().border_subtitle = plain(f"Live page {page.address}")
 
     def on_unmount(self) -> None:
         if page := self.app.live_page:
@@ -99,9 +99,9 @@ class RigScreen(BaseScreen):
         """Return the widgets between the banner and the line on the rig's health."""
         raise NotImplementedError
 
-    def live_source(self, banner_of: BannerOf) -> LiveSource | None:
+    def live_source(self, banner_of: BannerOf) -> LiveSource:
         """Return what the live page shows of this screen's rig, given a function that returns the banner."""
-        return None
+        return RigLiveSource(self.cycle, banner_of)
 
     def notes_below_keys(self) -> list[str]:
         page = self.app.live_page
@@ -158,6 +158,10 @@ class RigScreen(BaseScreen):
             self._sound(content.cue)
         self.banner.show(content)
         self._pedal_bar.show(content.pedals)
+
+    def _address_panel(self) -> Widget:
+        """Return the panel on whose frame the live page's address stands."""
+        return self._steps
 
     def _banner_for_live_page(self, status: StationStatus | None) -> BannerContent:
         return self.banner.content if time.monotonic() - self._polled_mono_s < _FROZEN_S else NOT_POLLED

@@ -1,7 +1,6 @@
 """Words a batch of trials for the live page. Nothing here may tell which policy is running."""
 
 from goodtake.campaigns.campaign import Campaign
-from goodtake.collect.status import StationStatus
 from goodtake.evaluate.failures import FAILURES
 from goodtake.evaluate.trial_run import TrialRun
 from goodtake.shifts.live.source import WantedScene
@@ -26,9 +25,6 @@ class TrialLiveSource(RigLiveSource[TrialRun]):
 
     def _campaign(self) -> Campaign:
         return self.cycle.campaign
-
-    def _step(self, status: StationStatus | None) -> int | None:
-        return None  # Nobody marks a policy's steps.
 
     def _last_verdict(self) -> tuple[str, LiveBanner] | None:
         trials = reversed(self.cycle.state.evaluation_status.trials)

@@ -67,6 +67,7 @@ class CameraView {
   say(text, agrees = null) {
     const [sign, tone] = ANSWERS[agrees];
     this.figure.style.setProperty("--tone", tone);
+    this.part(".answer").classList.toggle("aside", agrees === null);
     setText(this.part(".answer"), text && sign + text);
   }
 }
