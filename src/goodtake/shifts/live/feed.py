@@ -5,7 +5,7 @@ copies them with Python's global interpreter lock released.
 """
 
 import json
-import socket
+import os
 import time
 from dataclasses import asdict
 
@@ -17,7 +17,7 @@ from goodtake.episodes.joint_names import is_camera_on_arm
 from goodtake.rigs.stepped import SteppedRig
 from goodtake.shifts.live.overlay import OverlayWorker
 from goodtake.shifts.live.source import LiveSource
-from goodtake.shifts.live.view import LiveCamera, LiveView, LiveWords, ViewRequest
+from goodtake.shifts.live.view import LiveCamera, LiveView, LiveWords, ViewLink, ViewRequest
 from goodtake.shifts.take_cycle import Phase
 
 _WORDS_EVERY_S = 0.1
@@ -36,20 +36,23 @@ class LiveFeed:
         """Show this rig from now on, or none. Any thread may call it."""
         self._sampler = _RigSampler(source) if source else None
 
-    def answer_requests(self, link: socket.socket) -> None:
+    def answer_requests(self, link: ViewLink) -> None:
         """Answer each request that comes over the link, until the server has gone."""
         sent: dict[str, TimedFrame] = {}
-        with link.makefile("rb") as requests:
+        # A descriptor of its own, since the link may be closed while a picture is being written.
+        with link.messages.makefile("rb") as requests, os.fdopen(os.dup(link.pictures), "wb") as pictures:
             for line in requests:
                 if (sampler := self._sampler) is None:
                     time.sleep(_WORDS_EVERY_S)
                     view, frames = LiveView(time.monotonic_ns(), None), dict[str, TimedFrame]()
                 else:
                     view, frames = sampler.next_view(ViewRequest(**json.loads(line)), sent)
-                link.sendall(json.dumps(asdict(view)).encode() + b"\n")
+                pictures.seek(0)
                 for camera in view.cameras:
                     if camera.is_new:
-                        link.sendall(np.ascontiguousarray(frames[camera.name].frame.rgb).data)
+                        pictures.write(np.ascontiguousarray(frames[camera.name].frame.rgb).data)
+                pictures.flush()
+                link.messages.sendall(json.dumps(asdict(view)).encode() + b"\n")
                 sent = frames
 
 

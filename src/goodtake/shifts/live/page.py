@@ -21,6 +21,7 @@ from goodtake.shifts.live.feed import LiveFeed
 from goodtake.shifts.live.server_process import server_process
 from goodtake.shifts.live.settings import LivePageSection, page_key
 from goodtake.shifts.live.source import LiveSource
+from goodtake.shifts.live.view import ViewLink
 
 _PLAIN_HTTP = "The live page is plain HTTP, so anyone on the network can read its key and its pictures."
 _PORTS_TRIED = 50
@@ -87,7 +88,7 @@ class LivePage:
         self,
         listener: socket.socket,
         woken: socket.socket,
-        server: Callable[[], AbstractContextManager[socket.socket]],
+        server: Callable[[], AbstractContextManager[ViewLink]],
     ) -> None:
         """Start the server whenever a viewer waits and none is running, until the page is closed."""
         with selectors.DefaultSelector() as selector:
@@ -101,14 +102,14 @@ class LivePage:
                     _log.warning("the live page's server did not start: %s", error)
                 self._closing.wait(_RESTART_AFTER_S)
 
-    def _feed_while_open(self, link: socket.socket) -> None:
+    def _feed_while_open(self, link: ViewLink) -> None:
         """Feed the server from a further thread, so that closing never waits for a rig or a server."""
         feeding = threading.Thread(target=self._answer, args=(link,), name="live feed", daemon=True)
         feeding.start()
         while feeding.is_alive() and not self._closing.wait(_RESTART_AFTER_S):
             pass
 
-    def _answer(self, link: socket.socket) -> None:
+    def _answer(self, link: ViewLink) -> None:
         try:
             with suppress(OSError):  # The server has gone.
                 self._feed.answer_requests(link)

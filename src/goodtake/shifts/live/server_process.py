@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from goodtake.base.tls import TlsFiles
+from goodtake.shifts.live.view import ViewLink
 
 _SERVER_MODULE = "goodtake.web.live.server"
 _MOST_LOGGED_BYTES = 4000
@@ -20,16 +21,16 @@ _log = logging.getLogger(__name__)
 @contextmanager
 def server_process(
     listener: socket.socket, host: str, key: str | None, tls: TlsFiles | None
-) -> Iterator[socket.socket]:
+) -> Iterator[ViewLink]:
     """Run the server on a listening socket, and yield the link over which it asks for views.
 
     The server ends with the block, or with this process if that is killed. Its errors go to the log.
     """
     ours, theirs = socket.socketpair()
-    descriptors = {"listener": listener.fileno(), "link": theirs.fileno()}
     access = {"host": host, "key": key, "tls": tls and [str(tls.certificate), str(tls.key)]}
     paths = [*sys.path, *filter(None, [os.environ.get("PYTHONPATH")])]
-    with ours, theirs, tempfile.TemporaryFile() as errors:
+    with ours, theirs, tempfile.TemporaryFile() as pictures, tempfile.TemporaryFile() as errors:
+        descriptors = {"listener": listener.fileno(), "link": theirs.fileno(), "pictures": pictures.fileno()}
         with subprocess.Popen(
             [sys.executable, "-P", "-m", _SERVER_MODULE],
             bufsize=0,
@@ -44,7 +45,7 @@ def server_process(
                 theirs.close()
                 assert process.stdin is not None
                 process.stdin.write(json.dumps(descriptors | access).encode() + b"\n")
-                yield ours
+                yield ViewLink(ours, pictures.fileno())
             finally:
                 process.kill()
         errors.seek(0)

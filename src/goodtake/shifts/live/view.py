@@ -1,14 +1,27 @@
 """What the live page shows, and the messages that carry it from the station to the page's server.
 
-The server asks with one line of JSON: a `ViewRequest`. The station answers with one line of JSON, a
-`LiveView`, and then the RGB bytes of each camera that the view marks as new. Nothing else passes, so nothing
-that a browser sends can reach the rig.
+The server asks with one line of JSON: a `ViewRequest`. The station writes the pictures that are new to a file
+that both have open, and answers with one line of JSON: a `LiveView`. Nothing else passes, so nothing that a
+browser sends can reach the rig.
 """
 
+import socket
 from dataclasses import dataclass
 
 type Outline = tuple[tuple[float, float], ...]
 """The points of a line in a camera's picture, in pixels."""
+
+
+@dataclass(frozen=True)
+class ViewLink:
+    """One end of the connection between the station and the page's server."""
+
+    messages: socket.socket
+    pictures: int
+    """The descriptor of a nameless file, in which the RGB bytes of a view's new pictures follow one another.
+
+    Through the socket they would pass in many pieces, each waiting for its turn on a busy computer.
+    """
 
 
 @dataclass(frozen=True)
@@ -112,7 +125,7 @@ class LiveCamera:
     age_ms: int
     """How long ago its picture was exposed. 0 on a simulated clock, whose world waits with its cameras."""
     is_new: bool
-    """True if the picture has changed since the last view, and so follows this one."""
+    """True if the picture has changed since the last view, and so is in the link's file."""
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ pictures, nothing is queued for it, and with no viewer nothing is fetched or enc
 
 import asyncio
 import json
-import socket
+import os
 import struct
 import time
 from dataclasses import asdict, dataclass, field
@@ -16,7 +16,7 @@ import cv2
 import numpy as np
 
 from goodtake.episodes.video import Image
-from goodtake.shifts.live.view import ViewRequest
+from goodtake.shifts.live.view import ViewLink, ViewRequest
 
 _JPEG_QUALITY = 80
 _LEAST_INTERVAL_S = 0.025
@@ -46,8 +46,8 @@ class _FetchedView:
 class ViewRelay:
     """Holds the station's latest view. Use it from one event loop."""
 
-    def __init__(self, link: socket.socket) -> None:
-        self._link, self._answers = link, link.makefile("rb")
+    def __init__(self, link: ViewLink) -> None:
+        self._link, self._answers = link, link.messages.makefile("rb")
         self._latest = _FetchedView()
         self._fetching: asyncio.Future[None] | None = None
         self._scene_wanted_until_mono_s = 0.0
@@ -90,18 +90,16 @@ class ViewRelay:
     def _fetch(self) -> None:
         time.sleep(max(_LEAST_INTERVAL_S - self._latest.age_s, 0))
         request = ViewRequest(wants_scene=time.monotonic() < self._scene_wanted_until_mono_s)
-        self._link.sendall(json.dumps(asdict(request)).encode() + b"\n")
-        fetched, pictures = _FetchedView(json.loads(self._answers.readline())), {}
-        # All are read before any is encoded, so that the station does not wait.
+        self._link.messages.sendall(json.dumps(asdict(request)).encode() + b"\n")
+        fetched, offset = _FetchedView(json.loads(self._answers.readline())), 0
         for camera in fetched.view["cameras"]:
+            name = camera["name"]
             if camera["is_new"]:
-                rgb = pictures[camera["name"]] = np.empty((camera["height"], camera["width"], 3), np.uint8)
-                self._answers.readinto(rgb.data.cast("B"))
-        for name in (camera["name"] for camera in fetched.view["cameras"] if not camera["problem"]):
-            is_new = name in pictures
-            fetched.jpegs[name] = (
-                (fetched.serial, jpeg_of(pictures[name])) if is_new else self._latest.jpegs[name]
-            )
+                rgb = np.empty((camera["height"], camera["width"], 3), np.uint8)
+                offset += os.preadv(self._link.pictures, [rgb.data], offset)
+                fetched.jpegs[name] = fetched.serial, jpeg_of(rgb)
+            elif not camera["problem"]:
+                fetched.jpegs[name] = self._latest.jpegs[name]
         self._latest = fetched
 
 

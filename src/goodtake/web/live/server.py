@@ -1,6 +1,6 @@
 """The entry point of the live page's server process, which `goodtake.shifts.live.server_process` starts.
 
-One line of JSON on standard input names the inherited sockets, the host, the key and any TLS files.
+One line of JSON on standard input names the inherited descriptors, the host, the key and any TLS files.
 """
 
 import json
@@ -13,6 +13,7 @@ from pathlib import Path
 import cv2
 
 from goodtake.base.tls import TlsFiles
+from goodtake.shifts.live.view import ViewLink
 from goodtake.web.listening import serve_on
 from goodtake.web.live.app import make_live_app
 from goodtake.web.live.relay import ViewRelay
@@ -32,7 +33,8 @@ def _main() -> None:
     os.nice(_NICENESS)
     cv2.setNumThreads(0)
     threading.Thread(target=_end_with_the_station, daemon=True).start()
-    app = make_live_app(ViewRelay(socket.socket(fileno=given["link"])), given["key"])
+    link = ViewLink(socket.socket(fileno=given["link"]), given["pictures"])
+    app = make_live_app(ViewRelay(link), given["key"])
     tls = TlsFiles(*map(Path, given["tls"])) if given["tls"] else None
     serve_on(socket.socket(fileno=given["listener"]), app, [given["host"]], tls)
     os._exit(0)  # The thread above holds standard input, which a normal exit would wait for.
