@@ -44,7 +44,12 @@ def shift(workspace: Workspace, size: tuple[int, int]):
         Shift(workspace, assignment, rig_for(workspace, SIM, assignment.campaign), with_forecast=True)
     )
     rig_thread.speed = math.inf
-    return showing(RecordingScreen, rig_thread, size=size)
+
+    async def flow(app) -> None:
+        with app.offering_live_page(workspace):
+            await app.push_screen_wait(RecordingScreen(rig_thread))
+
+    return terminal(flow, size)
 
 
 async def press_for(ui, word: str) -> None:

@@ -30,9 +30,10 @@ _ANY_PEDAL_HOLDS = "Any pedal holds the arms."
 async def replay_attended(app: GoodtakeApp, replay: EpisodeReplay) -> None:
     """Check the rig, and then let a person replay the episode on it and leave."""
     campaign, rig_name = replay.source.simulated_campaign, replay.rig.info.name
-    await app.push_screen_wait(preflight := PreflightScreen(replay.workspace, campaign, "", rig_name))
-    if preflight.rig:
-        await run_shift(app, ReplayScreen(RigThread(replay)))
+    with app.offering_live_page(replay.workspace):
+        await app.push_screen_wait(preflight := PreflightScreen(replay.workspace, campaign, "", rig_name))
+        if preflight.rig:
+            await run_shift(app, ReplayScreen(RigThread(replay)))
 
 
 class ReplayScreen(RigToolScreen):
