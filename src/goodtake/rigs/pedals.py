@@ -1,12 +1,8 @@
 """USB foot pedals, read as Linux input events, so that they need no display and no window's focus."""
 
 import errno
-import fcntl
-import os
 import select
-import struct
 import time
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Annotated, Literal, Self
 
@@ -14,6 +10,7 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from goodtake.base.errors import GoodtakeError
 from goodtake.base.toml_file import Section
+from goodtake.rigs.wire.input_events import EV_KEY, InputDevice, advice_on_opening
 
 type Pedal = Literal["left", "middle", "right"]
 
@@ -21,10 +18,7 @@ LONG_PRESS_S = 0.8
 """How long a pedal must stay down for a long press, which holds the arms."""
 _BOUNCE_S = 0.03
 """A press this soon after a release is the switch bouncing, and is ignored."""
-_EVENT = struct.Struct("llHHi")
-_EV_KEY = 1
 _UP, _DOWN = 0, 1
-_EVIOCGRAB = 0x40044590
 _KEY_ROWS = {2: "1234567890", 16: "qwertyuiop", 30: "asdfghjkl", 44: "zxcvbnm"}
 _KEY_CODES = {key: code for first, row in _KEY_ROWS.items() for code, key in enumerate(row, first)}
 _KEY_CODES.update(enter=28, space=57, up=103, pageup=104, left=105, right=106, down=108, pagedown=109)
@@ -87,8 +81,6 @@ class Pedals:
             section.middle: "middle",
             section.right: "right",
         }
-        self._descriptor = -1
-        self._pending = b""
         self._down: dict[Pedal, tuple[float, float]] = {}
         """When each went down, by the event's clock and by ours, until it is reported as a long press."""
         self._is_left_down = False
@@ -97,31 +89,31 @@ class Pedals:
 
     def __enter__(self) -> Self:
         try:
-            self._descriptor = os.open(self._device, os.O_RDONLY | os.O_NONBLOCK)
+            self._input = InputDevice(self._device)
         except OSError as error:
-            advice = "Plug them in, or correct `device` under [pedals] in the rig file."
-            if error.errno == errno.EACCES:
-                advice = "Run `sudo usermod -aG input $USER` and sign in again."
+            advice = advice_on_opening(
+                error, "Plug them in, or correct `device` under [pedals] in the rig file."
+            )
             raise GoodtakeError(
                 f"The pedals at {self._device} do not open: {error.strerror}. {advice}"
             ) from error
         try:
-            fcntl.ioctl(self._descriptor, _EVIOCGRAB, 1)
+            self._input.grab()
         except OSError as error:
             if error.errno == errno.EBUSY:
-                os.close(self._descriptor)
+                self._input.close()
                 raise GoodtakeError(f"Another program has the pedals at {self._device}. Close it.") from error
         return self
 
     def __exit__(self, *_: object) -> None:
-        os.close(self._descriptor)
+        self._input.close()
 
     def read(self, timeout_s: float) -> list[PedalPress]:
         """Return the presses as soon as there is one, or an empty list after the timeout."""
         deadline_s = time.monotonic() + timeout_s
         while True:
             wake_s = min([deadline_s, *(since_s + LONG_PRESS_S for _, since_s in self._down.values())])
-            ready, _, _ = select.select([self._descriptor], [], [], max(wake_s - time.monotonic(), 0))
+            ready, _, _ = select.select([self._input], [], [], max(wake_s - time.monotonic(), 0))
             presses = self._events() if ready else []
             for pedal, (_, since_s) in list(self._down.items()):
                 if time.monotonic() - since_s >= LONG_PRESS_S:
@@ -131,18 +123,15 @@ class Pedals:
                 return presses
 
     def _events(self) -> list[PedalPress]:
-        chunk = b""
-        with suppress(OSError):
-            chunk = os.read(self._descriptor, 64 * _EVENT.size)
-        if not chunk:
-            raise GoodtakeError(f"The pedals at {self._device} were unplugged. The keyboard still works.")
-        data = self._pending + chunk
-        whole = len(data) - len(data) % _EVENT.size
-        self._pending, presses = data[whole:], []
-        for seconds, microseconds, kind, code, value in _EVENT.iter_unpack(data[:whole]):
-            if kind != _EV_KEY or (pedal := self._pedals.get(code)) is None:
+        try:
+            events, presses = self._input.read(), []
+        except OSError as error:
+            raise GoodtakeError(
+                f"The pedals at {self._device} were unplugged. The keyboard still works."
+            ) from error
+        for at_s, kind, code, value in events:
+            if kind != EV_KEY or (pedal := self._pedals.get(code)) is None:
                 continue
-            at_s = seconds + microseconds / 1e6
             if pedal == "left" and value in (_DOWN, _UP):
                 self._is_left_down = value == _DOWN
             if value == _DOWN and abs(at_s - self._lifted_s.get(pedal, -1)) > _BOUNCE_S:

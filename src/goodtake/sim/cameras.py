@@ -12,8 +12,8 @@ import cv2
 import numpy as np
 
 from goodtake.rigs.cameras.interface import CameraInfo, Frame
+from goodtake.robots.inverse_kinematics import Pose
 from goodtake.robots.kinematics import Vector
-from goodtake.sim.inverse_kinematics import Pose
 from goodtake.sim.renderer import PinholeCamera, SceneSnapshot
 from goodtake.sim.settings import FPS, SimSettings
 from goodtake.sim.world import PhysicsWorld

@@ -4,9 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from goodtake.robots.inverse_kinematics import Pose
 from goodtake.robots.kinematics import Floats
 from goodtake.sim.arm_model import OPENARM_BODIES
-from goodtake.sim.inverse_kinematics import Pose, pinch_at, solve
+from goodtake.sim.inverse_kinematics import pinch_at, solve
 from goodtake.sim.sim_robot import SimRobot
 
 _PEAK_OVER_MEAN_SPEED = 1.875

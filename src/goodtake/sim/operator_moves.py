@@ -8,8 +8,9 @@ from math import atan2, pi
 
 import numpy as np
 
+from goodtake.robots.inverse_kinematics import Pose
 from goodtake.robots.kinematics import Floats
-from goodtake.sim.inverse_kinematics import TILT_RAD, Pose, pinch_at, pointing
+from goodtake.sim.inverse_kinematics import TILT_RAD, pinch_at, pointing
 from goodtake.sim.operator_hand import OperatorHand
 from goodtake.sim.operator_profile import OperatorMistake, OperatorProfile, SmoothFailure
 from goodtake.sim.scene import OBJECT

@@ -11,9 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from goodtake.episodes.video import Image
+from goodtake.robots.inverse_kinematics import Pose
 from goodtake.robots.kinematics import Floats
 from goodtake.sim import textures
-from goodtake.sim.inverse_kinematics import Pose
 from goodtake.sim.settings import TABLE_Z_M
 from goodtake.sim.world import PhysicsWorld
 

@@ -4,9 +4,9 @@ from math import cos, sin
 
 import numpy as np
 
+from goodtake.robots.inverse_kinematics import Pose
 from goodtake.robots.kinematics import Floats
 from goodtake.sim.arm_model import OPENARM_BODIES
-from goodtake.sim.inverse_kinematics import Pose
 from goodtake.sim.props import Prop
 from goodtake.sim.scene import Scene
 from goodtake.sim.settings import TABLE_Z_M, TICK_S, SimSettings
