@@ -53,7 +53,7 @@ def check_and_record(python, bench, goodtake):
 
 def test_a_gamepad_leads_both_arms_of_a_dk1_from_where_they_stand(tmp_path, goodtake):
     python = apply_example("add-a-leader.md", tmp_path)
-    os.mkfifo(device := tmp_path / "gamepad")
+    os.mkfifo(device := tmp_path / "joystick")
     with Workstation("dk1", tmp_path / "lab") as bench, device.open("r+b", buffering=0) as pad:
         followers = [bench.wires[f"{side}-follower"].path for side in ("left", "right")]
         text = re.sub(r"(?m)^leader = .*", "", bench.rig_file.read_text())

@@ -30,7 +30,7 @@ _MAX_STEP_S = 0.05
 """The most time that one read may jog for, so that a pause between reads does not become a jump."""
 
 
-class GamepadSettings(LeaderSettings):
+class JoystickSettings(LeaderSettings):
     """The rig file's settings for a gamepad."""
 
     device: str = Field(min_length=1)
@@ -44,13 +44,13 @@ class GamepadSettings(LeaderSettings):
     def leader(
         self, label: str, joints: Sequence[Joint], embodiment: Embodiment, rate_hz: float, wiring: Wiring
     ) -> Leader:
-        return GamepadLeader(self, joints)
+        return JoystickLeader(self, joints)
 
 
-class GamepadLeader(Leader):
+class JoystickLeader(Leader):
     """Integrates the stick's deflection into a target for the selected joint."""
 
-    def __init__(self, settings: GamepadSettings, joints: Sequence[Joint]) -> None:
+    def __init__(self, settings: JoystickSettings, joints: Sequence[Joint]) -> None:
         self.joints, self._settings = joints, settings
         self._lower_rad, self._upper_rad = np.array([(each.lower_rad, each.upper_rad) for each in joints]).T
         self._target_rad = np.zeros(len(joints)).clip(self._lower_rad, self._upper_rad)
