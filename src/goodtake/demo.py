@@ -22,6 +22,7 @@ from goodtake.catalog.operators import Tier, find_operator
 from goodtake.catalog.workspace import Workspace
 from goodtake.delivery.delivering import deliver
 from goodtake.delivery.order import DeliveryOrder
+from goodtake.episodes.leader_names import KEYBOARD
 from goodtake.operators.roster import add_operator
 from goodtake.review import reviewing
 from goodtake.review.decisions import Decision
@@ -31,6 +32,8 @@ from goodtake.shifts.take_cycle import Phase, SceneSetup
 from goodtake.sim.ground_truth import TakeTruth
 
 REVIEWER = "demo-lead"
+_VISITOR = "you"
+"""The operator under whose name a person who takes over in the demo records."""
 _OPERATORS = {
     "sim-senior": (Tier.SENIOR, 0.9, 36.0),
     "sim-junior": (Tier.JUNIOR, 0.65, 28.0),
@@ -114,10 +117,11 @@ class DemoThread(RigThread[Shift]):
         self.paused = False
         self._phase, self._since_mono_s = Phase.OPENING, 0.0
 
-    def finish_early(self) -> None:
-        """Finish the take under way at full speed and record no more, so that there is one to review."""
+    def finish_early(self, at_least: int = 1) -> None:
+        """Finish the take under way at full speed, and record no more once there are `at_least` takes."""
         state = self.cycle.state
-        self.takes = max(state.take_number - (state.phase is Phase.SETTING), 1)
+        is_before_take = state.phase in (Phase.OPENING, Phase.PREPARING, Phase.SETTING)
+        self.takes = max(state.take_number - is_before_take, at_least)
         self.speed, self.paused = math.inf, False
 
     def _needs_time(self) -> bool:
@@ -139,6 +143,16 @@ class DemoThread(RigThread[Shift]):
             shift.next_scene()
         else:
             shift.start_scripted_take()
+
+
+def visitors_shift(workspace: Workspace, campaign: str) -> Shift:
+    """Return a shift in which the person who watches the demo drives the simulated rig with the keyboard."""
+    with workspace.writing() as tx:
+        if not find_operator(tx, _VISITOR):
+            add_operator(tx, _VISITOR, Tier.JUNIOR)
+    assignment = assign(workspace, campaign, _VISITOR)
+    rig = rig_for(workspace, SIM, assignment.campaign, leader=KEYBOARD)
+    return Shift(workspace, assignment, rig, with_forecast=True)
 
 
 def delivery_folder(workspace: Workspace, campaign: str) -> Path:

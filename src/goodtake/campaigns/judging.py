@@ -32,6 +32,7 @@ from goodtake.catalog.workspace import Workspace
 from goodtake.episodes.episode import Episode, EpisodeKind, TaskOutcome
 from goodtake.episodes.joint_corrections import JointCorrections
 from goodtake.episodes.labels import EpisodeLabels, with_labels
+from goodtake.episodes.leader_names import JOG_LEADERS, allowed_length_s
 from goodtake.episodes.manifest import damaged_files
 from goodtake.episodes.sealed import open_episode
 from goodtake.episodes.store import EpisodeStore
@@ -208,7 +209,7 @@ def _measure(
     jobs = [
         (
             row.id,
-            _task_limits(campaign, row.kind),
+            _task_limits(campaign, row),
             still_valid(measured.pop(row.id).checks, gate1[row.id][0], labels[row.id])
             if row.id in measured
             else None,
@@ -274,9 +275,11 @@ def _open_sealed(workspace: Workspace, episode_id: str) -> Episode:
     return open_episode(workspace.episode_folder(episode_id))
 
 
-def _task_limits(campaign: Campaign, kind: EpisodeKind) -> TaskLimits:
+def _task_limits(campaign: Campaign, row: EpisodeRow) -> TaskLimits:
     limits = TaskLimits(campaign.task.length_s, campaign.task.bounds) if campaign.task else TaskLimits()
-    if kind is EpisodeKind.CORRECTION:  # It starts in mid-task, so it may be as short as it likes.
+    if length_s := limits.length_s:
+        limits = replace(limits, length_s=allowed_length_s(length_s, row.leader))
+    if row.kind is EpisodeKind.CORRECTION:  # It starts in mid-task, so it may be as short as it likes.
         return replace(limits, length_s=(0.0, limits.length_s[1] if limits.length_s else inf))
     return limits
 
@@ -315,7 +318,12 @@ def _measure_sealed(
 
 
 def _group_name(group: str, row: EpisodeRow) -> str:
-    """Return the name of an episode's peer group. Corrections are compared only with each other."""
+    """Return the name of an episode's peer group.
+
+    Corrections are compared only with each other, and so are the takes of a keyboard, of a gamepad and of VR.
+    """
+    if row.leader in JOG_LEADERS:
+        group = f"{group} ({row.leader})"
     return f"{group} (corrections)" if row.kind is EpisodeKind.CORRECTION else group
 
 

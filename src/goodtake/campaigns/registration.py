@@ -50,6 +50,7 @@ def register(tx: Transaction, manifest: EpisodeManifest, *, offline: bool = Fals
         operator_id=operator_id,
         cell_id=cell_id,
         rig=manifest.rig,
+        leader=origin.leader,
         kind=origin.kind,
         ending=manifest.ending,
         simulated=manifest.simulated,

@@ -77,6 +77,8 @@ class EpisodeRow:
     score: float | None
     start_cm: tuple[float, float] | None = None
     """Where its object was measured before the take, as x and y."""
+    leader: str | None = None
+    """What drove the arms, if the episode says. See `episodes.leader_names`."""
 
 
 _ROWS = sa.select(

@@ -92,6 +92,7 @@ episodes = sa.Table(
     sa.Column("hourly_rate", sa.Float),
     sa.Column("start_x_cm", sa.Float),  # Where the scene check measured its object
     sa.Column("start_y_cm", sa.Float),
+    sa.Column("leader", sa.Text),
     # The rest follow from the logs of verdicts, reviews and labels, and are kept here to be queried.
     sa.Column("instruction", sa.Text),  # NULL until a label corrects `task`
     sa.Column("status", sa.Text),

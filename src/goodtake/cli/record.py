@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING
 import click
 
 from goodtake.cli.console import json_option, report, require_terminal, workspace_option
+from goodtake.cli.leader_option import leader_option
+from goodtake.episodes.leader_names import KEYBOARD
 from goodtake.sim.twin.rehearsals import RehearsedFault
 
 if TYPE_CHECKING:
@@ -25,6 +27,7 @@ _ANY = "any"
     metavar="NAME",
     help="One of the workspace's rigs, or sim, twin-openarm or twin-dk1.",
 )
+@leader_option
 @click.option("--practice", is_flag=True, help="Takes that never count or ship, at any level.")
 @click.option(
     "--held-out", is_flag=True, help="Record the evaluation cells. They never reach a training split."
@@ -46,6 +49,7 @@ def command(
     campaign: str,
     operator: str,
     rig_name: str,
+    leader: str | None,
     practice: bool,
     held_out: bool,
     rehearse: str | None,
@@ -73,7 +77,7 @@ def command(
         rehearsed = tuple(fault for fault in RehearsedFault if rehearse in (fault, _ANY))
         assignment = replace(assignment, rehearsed=rehearsed)
         rig = recording.rig_for(
-            workspace, rig_name, assignment.campaign, unattended=headless and not rehearse
+            workspace, rig_name, assignment.campaign, unattended=headless and not rehearse, leader=leader
         )
         recording.require_twin_to_rehearse(assignment, rig)
         if not headless:
@@ -82,10 +86,13 @@ def command(
             require_terminal("Add --headless to record without one.")
             from goodtake.tui.launch import open_recording
 
-            open_recording(workspace, assignment, rig_name)
+            open_recording(workspace, assignment, rig_name, leader)
             if not practice and (step := workspace.at_rig(lambda at: next_step(at, campaign))):
                 report(False, {}, str(step))
             return
+        if rig.info.jog_leader == KEYBOARD or (leader and rig.info.simulated):
+            what = "The keyboard drives" if rig.info.jog_leader == KEYBOARD else "A person drives the rig sim"
+            raise click.UsageError(f"{what} only on the recording screen. Leave out --headless.")
         if episodes is None and (practice or held_out) and rig.info.simulated:
             raise click.UsageError("These takes fill no quota, so say how many with --episodes.")
         for warning in recording.preflight(workspace, rig):

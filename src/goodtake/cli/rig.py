@@ -14,6 +14,7 @@ from goodtake.cli.console import (
     table,
     workspace_option,
 )
+from goodtake.cli.leader_option import leader_option
 from goodtake.cli.rig_incidents import incident, incidents
 from goodtake.cli.rig_monitor import monitor
 from goodtake.cli.rig_problems import close, problems
@@ -206,8 +207,9 @@ def check(ctx: click.Context, name: str | None, workspace_path: Path, as_json: b
 
 @command.command()
 @click.argument("name", required=False)
+@leader_option
 @workspace_option
-def teleop(name: str | None, workspace_path: Path) -> None:
+def teleop(name: str | None, leader: str | None, workspace_path: Path) -> None:
     """Move a rig's arms with its leaders, and record nothing.
 
     It needs no campaign or operator, and has a shift's preflight, confirmations, hold key and pedals.
@@ -221,4 +223,4 @@ def teleop(name: str | None, workspace_path: Path) -> None:
         require_terminal(f"To see the rig without one, run `goodtake rig monitor {name}`.")
         from goodtake.tui.launch import open_teleoperation
 
-        open_teleoperation(workspace, name)
+        open_teleoperation(workspace, name, leader)

@@ -26,6 +26,7 @@ from goodtake.episodes.manifest import Provenance
 from goodtake.episodes.take_files import Records
 from goodtake.episodes.video import Image
 from goodtake.rigs.interface import Rig, RigInfo
+from goodtake.rigs.leaders.jog.interface import KeyAction, KeyCommand
 from goodtake.rigs.stepped import SteppedRig
 from goodtake.rigs.stop_reasons import StopCause, StopReason
 from goodtake.robots.contact_force import ContactForceModel
@@ -149,6 +150,10 @@ class Station:
     def clear_fault(self) -> None:
         """Clear a latched fault. Arms that were on then hold each joint where it now lies."""
         self._runner.request(ArmRequest.CLEAR_FAULT)
+
+    def press_key(self, action: KeyAction) -> None:
+        """Pass a key press on to the keyboard leader. It moves nothing unless the arms follow."""
+        self._runner.request(ArmRequest.PRESS_KEY, KeyCommand(action))
 
     def steer(self, target_rad: Floats | None, over_s: float = 1 / 30) -> None:
         """Follow a policy's target, reached in `over_s`, in place of the leaders. None gives the arms back.

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
+from goodtake.rigs.leaders.jog.interface import JogStatus
 from goodtake.rigs.leaders.power import LeaderPower
 from goodtake.rigs.stop_reasons import StopCause, StopReason
 
@@ -61,6 +62,8 @@ class ArmsStatus:
     """The pose that the followers are told to keep while they hold. In any other state, their position."""
     leader_offset_rad: tuple[float, ...] = ()
     """What is added to `leader_rad` since the clutch was released. Empty after an ordinary engage."""
+    jog: JogStatus | None = None
+    """The state of the keyboard, gamepad or VR leader, if the rig has one."""
 
     @property
     def has_arrived(self) -> bool:

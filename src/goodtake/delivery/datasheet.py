@@ -20,6 +20,7 @@ from goodtake.delivery.trainers.table import STACKS
 from goodtake.delivery.training_commands import TrainingCommand
 from goodtake.delivery.value_table import VALUE_HEADINGS, frame_sentences, value_rows
 from goodtake.episodes.episode import TaskOutcome
+from goodtake.episodes.leader_names import JOG_LEADERS, driven_by
 from goodtake.review.confidence_bound import CONFIDENCE
 from goodtake.tabletop.coverage import MeasuredCoverage
 from goodtake.tabletop.peer_scenes import POSITION
@@ -107,6 +108,12 @@ def notices(manifest: DeliveryManifest) -> Iterator[str]:
         yield (
             f"Partly simulated: training holds {real} real and {simulated} simulated episodes "
             f"(1:{simulated / real:.2g}). {MANIFEST} marks each."
+        )
+    if jogged := Counter(episode.leader for episode in manifest.episodes if episode.leader in JOG_LEADERS):
+        counts = ", ".join(f"{count:,} {driven_by(leader)}" for leader, count in jogged.most_common())
+        yield (
+            f"Driven without leader arms, among {len(manifest.episodes):,} episodes: {counts}. Their pace "
+            f"and paths differ from those of leader arms. {MANIFEST} gives each one's leader."
         )
     if failed := sum(episode.outcome is TaskOutcome.FAILURE for episode in _demonstrations(manifest)):
         yield (

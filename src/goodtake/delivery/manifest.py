@@ -61,6 +61,8 @@ class EpisodeRecord(BaseModel):
     """The simulator's settings that were drawn at random for this episode."""
     operator: str | None
     rig: str | None
+    leader: str | None = None
+    """What drove the arms: arms, keyboard, gamepad, vr or script. None if that is not known."""
     calibration: str | None
     """A key of the delivery's `calibrations`."""
     source: str | None

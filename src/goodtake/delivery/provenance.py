@@ -130,6 +130,7 @@ class DeliveryProvenance:
             randomised=prepared.sealed.provenance.randomised,
             operator=row.operator and self._pseudonym(row.operator),
             rig=row.rig,
+            leader=row.leader,
             calibration=_intern(calibration, self.calibrations) if calibration else None,
             source=row.source and PurePath(row.source).name,
             source_index=row.source_index,

@@ -32,6 +32,8 @@ class Provenance(BaseModel):
     steps: tuple[str, ...] = ()
     kind: EpisodeKind = EpisodeKind.DEMONSTRATION
     operator: str | None = None
+    leader: str | None = None
+    """What drove the arms, as named in `leader_names`. None for an import, or a take from before format 7."""
     cell: dict[str, str] = {}
     source: str | None = None
     """The path of the dataset that the episode was imported from, if it was."""

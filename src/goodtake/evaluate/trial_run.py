@@ -19,6 +19,7 @@ from goodtake.catalog.workspace import Workspace
 from goodtake.collect.observation import Observation, StaleObservationError
 from goodtake.collect.status import PLANNED_HOLD, ArmState
 from goodtake.episodes.episode import STATE, Ending, EpisodeKind
+from goodtake.episodes.leader_names import POLICY
 from goodtake.episodes.manifest import Provenance, read_manifest
 from goodtake.evaluate.evaluations import (
     EvaluationStatus,
@@ -349,6 +350,7 @@ class TrialRun(TakeCycle[TrialState, None]):
             task=self.task.instruction,
             kind=kind,
             operator=self.operator.name,
+            leader=POLICY if kind is EpisodeKind.TRIAL else self.leader_name,
             cell=self._current.cell,
             scene_seed=self._current.start if self.simulator and kind is EpisodeKind.TRIAL else None,
         )

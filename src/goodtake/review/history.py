@@ -14,6 +14,7 @@ from goodtake.catalog.lots import lot_of
 from goodtake.catalog.reviews import Review, ReviewAction, entries_of
 from goodtake.catalog.verdicts import all_verdicts
 from goodtake.episodes.labels import LabelSource
+from goodtake.episodes.leader_names import driven_by
 from goodtake.qa.findings import SCORING_CHECK
 from goodtake.review.decisions import decision_sentence
 
@@ -92,6 +93,8 @@ def _scene_entries(tx: Transaction, row: EpisodeRow) -> Iterator[HistoryEntry]:
 def _origin(row: EpisodeRow) -> HistoryEntry:
     how = f"Imported from episode {row.source_index} of {row.source}" if row.source else "Recorded"
     where = f" on the rig {row.rig}" if row.rig else ""
+    if row.leader:
+        where += f" {driven_by(row.leader)}"
     return HistoryEntry(row.started_at, row.operator, f'{how}{where}, as "{row.task}".')
 
 

@@ -42,6 +42,8 @@ class EpisodeSummary:
     started_at: datetime
     duration_s: float
     simulated: bool
+    leader: str | None
+    """What drove the arms, if that is known."""
     blind: bool
     """True while it waits for a blind spot check. It is then pending, and the fields below are empty."""
     may_be_drawn: bool
@@ -187,6 +189,7 @@ def _summary(row: EpisodeRow, gates: Sequence[GateResult], blind: bool, purged: 
         may_be_drawn=blind or (row.status is EpisodeStatus.PENDING and gates_verdict(row) is Verdict.PASS),
         operator=row.operator,
         rig=row.rig,
+        leader=row.leader,
         score=row.score if is_scored else None,
         findings=tuple(finding for gate in gates for finding in gate.findings),
     )

@@ -9,6 +9,7 @@ import numpy as np
 
 from goodtake.base.errors import GoodtakeError
 from goodtake.rigs.interface import Follower, FollowerSample, Leader, LeaderSample
+from goodtake.rigs.leaders.jog.interface import Jogging
 from goodtake.rigs.leaders.power import LeaderMotors
 from goodtake.rigs.wire.wiring import REAL_WIRING, Wiring
 from goodtake.robots.kinematics import Floats
@@ -54,6 +55,7 @@ class ComposedArms:
             for each, span in zip(leaders, self._leader_spans, strict=True)
             if getattr(each, "feedback_gain", 0)
         ]
+        self.jog_leader = next((each for each in leaders if isinstance(each, Jogging)), None)
         self.gives_feedback = bool(self._feeling)
         self._command_rad: Floats | None = None
         """The latest command, or None if there has been none since the followers were last switched."""

@@ -19,6 +19,9 @@ LEADERS: DriverTable = {
     "openarm": "goodtake.rigs.leaders.openarm:OpenArmLeaderSettings",
     "ker": "goodtake.rigs.leaders.ker:KerSettings",
     "lerobot": "goodtake.rigs.leaders.lerobot:LeRobotLeaderSettings",
+    "keyboard": "goodtake.rigs.leaders.jog.settings:KeyboardSettings",
+    "gamepad": "goodtake.rigs.leaders.jog.settings:GamepadSettings",
+    "vr": "goodtake.rigs.leaders.jog.settings:VrSettings",
 }
 """Subclasses of `LeaderSettings`, by a leader's `driver`."""
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import ClassVar
+from typing import ClassVar, Self
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from goodtake.rigs.cameras.drivers import make_camera
 from goodtake.rigs.cameras.interface import Camera
 from goodtake.rigs.composed_arms import ComposedArms
 from goodtake.rigs.interface import Leader, RigInfo
+from goodtake.rigs.leaders.jog.settings import JogSettings
 from goodtake.rigs.leaders.openarm import OpenArmLeaderSettings, arm_led_by
 from goodtake.rigs.leaders.zeroed import ZeroedLeader
 from goodtake.rigs.powered_leader import PoweredOpenArmLeader
@@ -28,6 +29,8 @@ class FileRig:
     file: RigFile
     calibration: Calibration
     wiring: Wiring = REAL_WIRING
+    other_leader: JogSettings | None = None
+    """A leader to use in place of the file's, which are then not opened."""
     leaders_must_hang: ClassVar[bool] = True
     """Whether a leader is powered only while it hangs."""
 
@@ -48,6 +51,14 @@ class FileRig:
             keeps_arms_apart=file.keeps_arms_apart,
             prerecorded_cameras=tuple(name for name, each in file.cameras.items() if each.plays_a_file),
             leaders_have_torque=any(slot.settings.has_torque for slot in self.leader_slots),
+            jog_leader=next(
+                (
+                    slot.settings.driver
+                    for slot in self.leader_slots
+                    if isinstance(slot.settings, JogSettings)
+                ),
+                None,
+            ),
         )
 
     @cached_property
@@ -58,9 +69,19 @@ class FileRig:
 
     @cached_property
     def leader_slots(self) -> list[LeaderSlot]:
+        if self.other_leader:
+            joints = self.file.embodiment.joints
+            place = "leader", ("leader",), slice(0, len(joints)), joints
+            return [LeaderSlot(*place, (), self.other_leader, wiring=self.wiring)]
         return [
             replace(slot, wiring=self.wiring) for slot in self.file.slots() if isinstance(slot, LeaderSlot)
         ]
+
+    def led_by(self, leader: str) -> Self:
+        """Return this rig with the keyboard, the gamepad or VR in place of its own leaders."""
+        if leader == self.info.jog_leader:
+            return self
+        return replace(self, other_leader=self.file.jog_settings(leader))
 
     @property
     def needs_zeros(self) -> bool:

@@ -246,6 +246,8 @@ class RigInfo:
     """True for a built-in twin. That marks its takes as simulated, and skips no question."""
     leaders_have_torque: bool = False
     """True if takes keep the leaders' `torque_nm`, and the external torque beside it."""
+    jog_leader: str | None = None
+    """The driver's name if a keyboard, a gamepad or VR controllers take the place of leader arms."""
 
     @property
     def marks_takes_simulated(self) -> bool:

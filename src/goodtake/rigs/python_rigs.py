@@ -1,5 +1,6 @@
 """The registry of rigs that are written in Python instead of a rig file, behind `goodtake.add_rig`."""
 
+import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -9,6 +10,7 @@ from typing import Any, cast
 from goodtake.rigs.calibration import Calibration
 from goodtake.rigs.cameras.interface import Camera, CameraInfo
 from goodtake.rigs.interface import Arms, Rig, RigInfo, sensors_of
+from goodtake.rigs.leaders.jog.settings import JogSettings
 from goodtake.rigs.sensors.interface import Sensor
 from goodtake.rigs.stepped import SteppedRig
 
@@ -73,13 +75,18 @@ class CalibratedRig:
     name: str
     rig: Rig
     calibration: Calibration
+    other_leader: JogSettings | None = None
+    """A leader to follow in place of the rig's own. Those are still connected, since its `Arms` has them."""
 
     @cached_property
     def info(self) -> RigInfo:
         record = {**self.calibration.model_dump(mode="json"), **(self.rig.info.calibration or {})}
-        return replace(self.rig.info, name=self.name, calibration=record)
+        info = replace(self.rig.info, name=self.name, calibration=record)
+        return replace(info, jog_leader=self.other_leader.driver) if self.other_leader else info
 
     def arms(self) -> Arms:
+        if self.other_leader:
+            return self.other_leader.in_place_of_leaders(self.rig.arms(), self.info, time.monotonic_ns)
         return self.rig.arms()
 
     def cameras(self) -> list[Camera]:

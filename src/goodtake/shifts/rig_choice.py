@@ -1,21 +1,34 @@
 """Finds the rig for a shift, set up for its campaign, and checks it before the shift begins."""
 
+from dataclasses import replace
+
 from goodtake.base.errors import GoodtakeError, RefusedError
 from goodtake.campaigns.campaign import Campaign
 from goodtake.catalog.workspace import Workspace
+from goodtake.rigs.file_rig import FileRig
 from goodtake.rigs.interface import Rig
+from goodtake.rigs.leaders.jog.settings import JogTables
+from goodtake.rigs.python_rigs import CalibratedRig
 from goodtake.shifts.assignment import Assignment
-from goodtake.shifts.workspace_rigs import SIM, TWINS, check_rig, find_rig, find_twin
+from goodtake.shifts.workspace_rigs import SIM, TWINS, check_rig, find_rig, find_twin, jog_tables
 from goodtake.sim.settings import SimSettings, SimulatorSection
 
 
-def rig_for(workspace: Workspace, name: str, campaign: Campaign | None, *, unattended: bool = False) -> Rig:
+def rig_for(
+    workspace: Workspace,
+    name: str,
+    campaign: Campaign | None,
+    *,
+    unattended: bool = False,
+    leader: str | None = None,
+) -> Rig:
     """Return the workspace's rig of that name. A built-in one is set up for the campaign's task.
 
     Without a campaign it has the first simulated task. A twin runs in real time, unless it is `unattended`.
+    `leader` names the keyboard, the gamepad or VR, to use in place of the rig's own leaders.
     """
     if name not in (SIM, *TWINS):
-        return find_rig(workspace.root, name)
+        return _led_by(find_rig(workspace.root, name), leader)
     if campaign is None:
         simulation = "l1"
     elif not (simulation := campaign.recordable().task.simulation or ""):
@@ -24,14 +37,34 @@ def rig_for(workspace: Workspace, name: str, campaign: Campaign | None, *, unatt
             "Record it on a real rig, or draft a campaign from the template sim-l1, sim-l2 or sim-l3."
         )
     if name in TWINS:
-        return find_twin(workspace.root, name, simulation, stepped=unattended)
+        return _led_by(find_twin(workspace.root, name, simulation, stepped=unattended and not leader), leader)
     from goodtake.sim.rig import SimRig
 
-    return SimRig(simulation, settings=simulator_settings(workspace))
+    other_leader = jog_tables(workspace.root, SIM).jog_settings(leader) if leader else None
+    return SimRig(simulation, settings=simulator_settings(workspace), other_leader=other_leader)
+
+
+def _led_by(rig: Rig, leader: str | None) -> Rig:
+    if leader is None:
+        return rig
+    robot, defaults = rig.info.embodiment, JogTables().jog_settings(leader)
+    try:
+        defaults.require_fit(robot.joints, robot)
+    except ValueError as error:
+        raise RefusedError(f"The rig '{rig.info.name}' cannot be driven that way. {error}.") from error
+    if isinstance(rig, FileRig):
+        return rig.led_by(leader)
+    if isinstance(rig, CalibratedRig):
+        return replace(rig, other_leader=defaults)
+    raise RefusedError(
+        f"The rig '{rig.info.name}' is a simulator of its own, which moves its leaders itself."
+    )
 
 
 def require_twin_to_rehearse(assignment: Assignment, rig: Rig) -> None:
     """Refuse a rehearsal on any rig but a twin."""
+    if assignment.rehearsed and rig.info.jog_leader:
+        raise RefusedError("In a rehearsal the scripted operator drives. Leave out the choice of a leader.")
     if assignment.rehearsed and not rig.info.is_twin:
         raise RefusedError(f"Faults are rehearsed only on a twin. Choose the rig {' or '.join(TWINS)}.")
 

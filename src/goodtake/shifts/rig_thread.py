@@ -11,12 +11,14 @@ from goodtake.base.error_messages import error_message
 from goodtake.base.errors import GoodtakeError
 from goodtake.collect.status import OPERATORS_HOLD, StationStatus
 from goodtake.episodes.episode import Ending
+from goodtake.rigs.leaders.jog.interface import KeyAction
 from goodtake.rigs.stepped import SteppedRig
 from goodtake.rigs.stop_reasons import StopReason
 from goodtake.shifts.take_cycle import AnyCycle, Phase, WrongPhaseError
 
 _TICK_S = 0.05
 """The time between two ticks of the cycle when no command comes."""
+_STALE_KEY_S = 0.4
 _SETTLE_TICKS = 6
 """How many ticks an idle simulator is stepped after a command, so that its pictures show the result."""
 
@@ -82,6 +84,16 @@ class RigThread[Cycle: AnyCycle]:
 
         self._moves_sent += 1
         self.send(command)
+
+    def send_key(self, action: KeyAction) -> None:
+        """Queue a press for the keyboard leader. It is dropped if it must wait, as for a take's saving."""
+        pressed_mono_s = time.monotonic()
+
+        def press(cycle: Cycle) -> None:
+            if time.monotonic() - pressed_mono_s < _STALE_KEY_S:
+                cycle.station.press_key(action)
+
+        self.send(press)
 
     def hold(self, why: StopReason = OPERATORS_HOLD) -> None:
         """Hold the arms now, ahead of the queue, and cancel every move that is still in it."""

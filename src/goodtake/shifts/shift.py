@@ -110,7 +110,7 @@ class Shift(TakeCycle[ShiftState, TakeOutcome]):
     def advance(self, seconds: float = STEP_S) -> bool:
         """Let time pass, and mark each step that the scripted operator finishes."""
         is_over, take = super().advance(seconds), self.station.status().take
-        if take and self.table and self.table.operator_step > take.step:
+        if take and self.table and self.is_scripted and self.table.operator_step > take.step:
             self.station.mark_step()
         if (
             take
@@ -235,21 +235,27 @@ class Shift(TakeCycle[ShiftState, TakeOutcome]):
 
     @property
     def _is_returning(self) -> bool:
-        return self._arms_follow and self.table is not None and not self.table.ready
+        return self._arms_follow and self.is_scripted and self.table is not None and not self.table.ready
 
     @property
     def _arms_follow(self) -> bool:
         return self.station.status().arms.state is ArmState.FOLLOW
 
     def _is_away_from_start(self) -> bool:
-        """False also where there is no start pose to go to, or a simulated table sees to it."""
+        """False also where there is no start pose to go to, or the simulator sees to it."""
+        if self.table:
+            return not (self.is_scripted or self.simulator or self.table.ready)
         with suppress(RefusedError):
             position_rad = self.station.status().arms.position_rad
             _, gap_rad = widest_gap(self.rig.info.embodiment, position_rad, self._task_start_rad())
-            return self.table is None and gap_rad > _AT_START_RAD
+            return gap_rad > _AT_START_RAD
         return False
 
     def _await_start_pose(self) -> None:
+        if self.table and not self.is_scripted and not self.table.ready:
+            raise RefusedError(
+                "Go to the start pose first. The simulated scene is laid out once the arms are there."
+            )
         for _ in range(round(_RETURN_TIMEOUT_S / STEP_S)):
             if not self._is_returning:
                 return
@@ -286,6 +292,7 @@ class Shift(TakeCycle[ShiftState, TakeOutcome]):
             # Checking again, and not overriding, means that the scripted operator has mended the scene.
             if self.state.scene_doubts and not self._overrides_doubts:
                 self.table.set_scene(cell, self._leases.seed, self._randomised)
+                self._reset_jogged_simulator()
             rgb: Image | None = self.table.head_picture(camera.plane.width, camera.plane.height)
         else:
             silent = {each.name for each in status.cameras if each.problem}
@@ -363,6 +370,7 @@ class Shift(TakeCycle[ShiftState, TakeOutcome]):
             steps=task.steps,
             kind=self.assignment.kind,
             operator=operator.name,
+            leader=self.leader_name,
             cell=dict(scene.cell.values),
             randomised=self._randomised,
             scene_seed=self._leases.seed if self.table else None,
@@ -376,7 +384,7 @@ class Shift(TakeCycle[ShiftState, TakeOutcome]):
         if self._rehearsal:
             self._rehearsal.begin_take(self._leases.seed)
             self._update(rehearsal_advice="")
-        if self.table:
+        if self.table and self.is_scripted:
             self.table.start_operator(scripted_skill(operator), self._leases.seed)
 
     def _save_take(self, ending: Ending, recorded_in: Phase) -> TakeOutcome:

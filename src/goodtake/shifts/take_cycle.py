@@ -11,7 +11,7 @@ commands to it and read its `state`.
 import gc
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass, replace
 from enum import Enum, auto
 from importlib import import_module
@@ -24,6 +24,7 @@ from goodtake.catalog.workspace import Workspace
 from goodtake.collect.station import Station, open_station
 from goodtake.collect.status import ArmState
 from goodtake.episodes.episode import Ending
+from goodtake.episodes.leader_names import LEADER_ARMS, SCRIPT
 from goodtake.rigs.cell import Cell
 from goodtake.rigs.interface import Rig
 from goodtake.rigs.stepped import SteppedRig
@@ -32,6 +33,7 @@ from goodtake.shifts.incident_log import enter_incidents
 from goodtake.shifts.judging_worker import JudgingWorker
 from goodtake.shifts.sealed_takes import Judge, judge_in_this_process
 from goodtake.sim.scripted_table import ScriptedTable
+from goodtake.sim.table_sketch import TableSketch
 from goodtake.sim.twin.live import LiveTwin
 
 STEP_S = 0.1
@@ -115,6 +117,8 @@ class TakeCycle[State: CycleState, Result](ABC):
         """The rig, if it is a simulated table on a stepped clock, which can run unattended."""
         self.table: ScriptedTable | None = self.simulator
         """Who sets the scenes and moves the leaders, unless a person does. A live twin has one once open."""
+        self.sketch: TableSketch | None = None
+        """Where the hands and objects are, while a person drives at a simulated table."""
         self.notify: Callable[[str], None] = lambda message: None
         """Called with news for the operator that is not part of the state."""
         self.hold_count = 0
@@ -158,13 +162,24 @@ class TakeCycle[State: CycleState, Result](ABC):
     @property
     def has_clutch(self) -> bool:
         """True if a person moves leader arms. A scripted operator cannot allow for an offset."""
-        return self.table is None
+        return self.table is None and not self.rig.info.jog_leader
+
+    @property
+    def is_scripted(self) -> bool:
+        """True if a scripted operator moves the leaders, and not a person."""
+        return self.table is not None and not self.rig.info.jog_leader
+
+    @property
+    def leader_name(self) -> str:
+        """What drives the arms unless a policy does, as an episode records it."""
+        return self.rig.info.jog_leader or (SCRIPT if self.is_scripted else LEADER_ARMS)
 
     @property
     def needs_time(self) -> bool:
         """False while nothing happens on a simulated rig, whose clock may then stand still."""
         status = self.station.status()
-        return bool(status.take) or status.arms.state in MOVING or not self.rig.info.simulated
+        is_live = not self.rig.info.simulated or bool(self.rig.info.jog_leader)
+        return bool(status.take) or status.arms.state in MOVING or is_live
 
     def next_scene(self, *, skip: bool = False) -> SceneSetup | None:
         """Choose the next scene, or return None if none is left.
@@ -174,6 +189,7 @@ class TakeCycle[State: CycleState, Result](ABC):
         if self.station.status().take:
             raise WrongPhaseError("A take is being recorded. Stop it first.")
         self.state = replace(self._with_next_scene(skip), phase=Phase.SETTING)
+        self._reset_jogged_simulator()
         return self.state.scene
 
     def start(self) -> None:
@@ -197,9 +213,11 @@ class TakeCycle[State: CycleState, Result](ABC):
         """
         self.station.advance(seconds)
         status = self.station.status()
+        if self.table and not self.is_scripted:
+            self.sketch = self.table.sketch()
         if status.take:
             # On a twin in real time, as on a real rig, the person stops a take in which the arms stopped.
-            may_end = self.simulator or status.arms.state is ArmState.FOLLOW
+            may_end = self.is_scripted and (self.simulator or status.arms.state is ArmState.FOLLOW)
             return bool(status.take.failure or (may_end and self.table and self.table.operator_done))
         if self.state.phase is Phase.HANDING_OVER and status.arms.state not in MOVING:
             self._finish_hand_over(status.arms.state)
@@ -281,6 +299,16 @@ class TakeCycle[State: CycleState, Result](ABC):
     @abstractmethod
     def _save_take(self, ending: Ending, recorded_in: Phase) -> Result:
         """Seal the open take, enter it in the catalogue, and put what became of it in the state."""
+
+    def _reset_jogged_simulator(self) -> None:
+        """If a person drives the rig `sim`, put its arms back at the start pose and engage them."""
+        if self.simulator and not self.is_scripted and self.state.scene:
+            self.station.release()
+            self.simulator.reset_arms()
+            self.station.advance(STEP_S)
+            with suppress(RefusedError):  # The arms stay off, and their status says what the leader lacks.
+                self.station.engage()
+                self.station.advance(STEP_S)
 
     def _task_start_rad(self) -> Floats:
         raise RefusedError("This task has no start pose.")

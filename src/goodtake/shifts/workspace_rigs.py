@@ -12,8 +12,10 @@ from goodtake.base.atomic_writes import require_vacant, write_atomically
 from goodtake.base.errors import GoodtakeError, RefusedError
 from goodtake.base.progress import Progress, no_progress
 from goodtake.base.text_file import read_text
+from goodtake.base.toml_file import parse_toml
 from goodtake.rigs.calibration import read_calibration
 from goodtake.rigs.interface import Rig
+from goodtake.rigs.leaders.jog.settings import JogTables
 from goodtake.rigs.lock import lock_rig
 from goodtake.rigs.python_rigs import CalibratedRig, added_rigs
 from goodtake.rigs.rig_file import load_rig
@@ -66,6 +68,12 @@ def find_twin(workspace_root: Path, name: str, task: str = "l1", *, stepped: boo
     make, path = TWIN_MAKES[name], _rig_files(workspace_root).get(name)
     file = parse_twin_file(make, read_text(path) if path else "", str(path))
     return OperatedTwin(make, task, file=file) if stepped else live_twin(make, file, task, workspace_root)
+
+
+def jog_tables(workspace_root: Path, name: str) -> JogTables:
+    """Return the settings for `--leader` of a rig whose file, if it has one, holds nothing else."""
+    path = _rig_files(workspace_root).get(name)
+    return parse_toml(read_text(path), str(path), JogTables) if path else JogTables()
 
 
 def usual_rig(workspace_root: Path) -> str:

@@ -62,6 +62,8 @@ class Prop:
     """Its mass, or None for a prop that is fixed to the table."""
     position_m: tuple[float, float] = (0.0, 0.0)
     yaw_rad: float = 0.0
+    label: str = ""
+    """What a person calls it, such as `red cube`."""
 
     def at(self, position_m: tuple[float, float], yaw_rad: float = 0.0) -> "Prop":
         return replace(self, position_m=position_m, yaw_rad=yaw_rad)
@@ -98,16 +100,22 @@ def item(name: str, look: str) -> Prop:
     kinds = sorted(set(_ITEMS.values()))
     form, half = lookup_by_word(look, _ITEMS) or kinds[rng_for_name(look).integers(len(kinds))]
     return Prop(
-        name, (Shape(form, half, colour_of(look), bands=3 if form == "cylinder" else 1),), half[2], 0.06
+        name,
+        (Shape(form, half, colour_of(look), bands=3 if form == "cylinder" else 1),),
+        half[2],
+        0.06,
+        label=look,
     )
 
 
 def baton(name: str, look: str) -> Prop:
-    return Prop(name, (Shape("box", BATON_HALF_M, colour_of(look), bands=5),), BATON_HALF_M[2], 0.06)
+    return Prop(
+        name, (Shape("box", BATON_HALF_M, colour_of(look), bands=5),), BATON_HALF_M[2], 0.06, label=look
+    )
 
 
 def peg(name: str, look: str) -> Prop:
-    return Prop(name, (Shape("box", PEG_HALF_M, colour_of(look), bands=5),), PEG_HALF_M[2], 0.06)
+    return Prop(name, (Shape("box", PEG_HALF_M, colour_of(look), bands=5),), PEG_HALF_M[2], 0.06, label=look)
 
 
 def bowl(name: str) -> Prop:
@@ -119,7 +127,7 @@ def bowl(name: str) -> Prop:
     for turn in np.linspace(0, 2 * pi, sides, endpoint=False).tolist():
         centre = (BOWL_RADIUS_M * cos(turn), BOWL_RADIUS_M * sin(turn), half_height)
         shapes.append(Shape("box", half, (70, 110, 160), centre, turn))
-    return Prop(name, tuple(shapes), 0.0)
+    return Prop(name, tuple(shapes), 0.0, label="bowl")
 
 
 MAT_HALF_M = (0.115, 0.07, 0.0005)
@@ -128,7 +136,9 @@ MAT_HALF_M = (0.115, 0.07, 0.0005)
 def mat(name: str) -> Prop:
     x, y, z = MAT_HALF_M
     border = Shape("box", MAT_HALF_M, (236, 236, 230), flat=True)
-    return Prop(name, (border, Shape("box", (x - 0.006, y - 0.006, z), (56, 62, 76), flat=True)), 0.0)
+    return Prop(
+        name, (border, Shape("box", (x - 0.006, y - 0.006, z), (56, 62, 76), flat=True)), 0.0, label="mat"
+    )
 
 
 def socket(name: str) -> Prop:
@@ -140,4 +150,4 @@ def socket(name: str) -> Prop:
     for quarter in range(4):
         x, y, _ = solids.about_z(quarter * pi / 2) @ (_HOLE_HALF_M + wall, wall, 0)
         shapes.append(Shape("box", (wall, _HOLE_HALF_M + wall, tall), colour, (x, y, 0), quarter * pi / 2))
-    return Prop(name, tuple(shapes), tall, 0.15)
+    return Prop(name, tuple(shapes), tall, 0.15, label="socket")

@@ -4,9 +4,11 @@ from dataclasses import replace
 
 from goodtake.rigs.followers.openarm import OPENARM_LIMITS
 from goodtake.rigs.interface import Arms, RigInfo
+from goodtake.rigs.leaders.jog.settings import JogSettings
 from goodtake.robots.openarm import OPENARM_V2
 from goodtake.sim.arms import SimArms
 from goodtake.sim.inverse_kinematics import START_RAD
+from goodtake.sim.jog_floor import jogged_at_the_table
 from goodtake.sim.scene import Scene
 from goodtake.sim.settings import CONTROL_RATE_HZ, FPS, SimSettings
 from goodtake.sim.table_rig import CameraSizes, TableRig
@@ -26,6 +28,7 @@ class SimRig(TableRig):
         width: int = 320,
         height: int = 240,
         settings: SimSettings = _DEFAULT_SETTINGS,
+        other_leader: JogSettings | None = None,
     ) -> None:
         # It has a real OpenArm's guards. Its scripted operators are paced for the embodiment's own speeds.
         limits = replace(OPENARM_LIMITS, max_speed_rad_s=None)
@@ -38,10 +41,15 @@ class SimRig(TableRig):
             rest_rad=tuple(START_RAD.tolist()),
             limits=limits,
         )
+        self._other_leader = other_leader
+        if other_leader:
+            self.info = jogged_at_the_table(replace(self.info, jog_leader=other_leader.driver))
         self._sim_arms = SimArms(PhysicsWorld(Scene(), settings, START_RAD), settings)
         super().__init__(self._sim_arms, task, cameras, (width, height), settings)
 
     def arms(self) -> Arms:
+        if self._other_leader:
+            return self._other_leader.in_place_of_leaders(self._sim_arms, self.info, self.now_mono_ns)
         return self._sim_arms
 
     def step(self) -> None:

@@ -21,6 +21,7 @@ from goodtake.sim.scripted_operator import ScriptedOperator
 from goodtake.sim.settings import CONTROL_RATE_HZ, FPS, TICK_NS, SimSettings
 from goodtake.sim.table_arms import TableArms
 from goodtake.sim.table_mat import calibrated_head
+from goodtake.sim.table_sketch import TableSketch, sketch_of
 from goodtake.sim.tasks import TASKS
 from goodtake.tabletop.table_camera import TableCamera
 
@@ -44,6 +45,8 @@ class TableRig(SteppedRig):
         self.set_task(task)
         self.stalled_camera: str | None = None
         """A fault: the camera that gives no pictures."""
+        self.is_scripted = not self.info.jog_leader
+        """False while a person drives with a keyboard, a gamepad or VR, and the script's hands are idle."""
         self._settings, self._scene_settings = settings, settings
         self._arms, self._operator = arms, ScriptedOperator(arms)
         if isinstance(cameras, bool):
@@ -109,7 +112,7 @@ class TableRig(SteppedRig):
         away_rad[[arm.gripper for arm in world.robot.embodiment.arms]] /= np.abs(
             world.robot.gripper_per_opening
         )
-        if away_rad.max() < _AT_START_RAD and self._operator.at_start:
+        if away_rad.max() < _AT_START_RAD and (self._operator.at_start or not self.is_scripted):
             self._arms.lay_out(scene, self._scene_settings)
             self._next_scene = self._renderer = self._observer = None
 
@@ -175,6 +178,10 @@ class TableRig(SteppedRig):
         Each is x, y, z in metres and a quaternion w, x, y, z, or zeros if the task lacks it.
         """
         return np.array([self._arms.world.tracked(prop) for prop in (OBJECT, BLOCK, GOAL)])
+
+    def sketch(self) -> TableSketch:
+        """Return where the hands and the task's objects are, for a person who drives by the screen alone."""
+        return sketch_of(self._arms.world, self._task)
 
     @property
     def operator_step(self) -> int:

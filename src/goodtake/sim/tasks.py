@@ -8,9 +8,10 @@ from math import pi
 
 import numpy as np
 
+from goodtake.robots.inverse_kinematics import Pose
 from goodtake.robots.kinematics import Floats
 from goodtake.sim import props, scene
-from goodtake.sim.inverse_kinematics import Pose, pointing
+from goodtake.sim.inverse_kinematics import pointing
 from goodtake.sim.operator_hand import OperatorHand
 from goodtake.sim.operator_moves import OperatorMoves, Script, up
 from goodtake.sim.operator_profile import OperatorMistake, SmoothFailure
@@ -50,6 +51,11 @@ class SimTask:
     """Whether each item must have been held by both hands for the task to succeed."""
     lining_up_s: float = 0.0
     """How much longer than usual the hands may seem still, because the work is fine."""
+
+    @property
+    def is_pick_and_place(self) -> bool:
+        """True if each item is only carried to the goal by one hand, which the screen can then guide."""
+        return self.layout is scene.pick_place
 
 
 def _from_goal_m(world: PhysicsWorld, prop: str) -> tuple[float, float, float]:

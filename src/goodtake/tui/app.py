@@ -29,6 +29,9 @@ _LEAST_NOTICE_S, _READ_CHARACTERS_PER_S = 4, 20
 """A notice stays this long, plus the time that it takes to read it at this pace."""
 _HOLD_KEYS = ("h", "a", "escape")
 """The keys that hold the arms on every screen. The left pedal types `a`."""
+_ARROW_KEY_BEGINNINGS, _ARROW_KEY_ENDS = ("left_square_bracket", "O", "alt+shift+o"), ("B", "C", "D")
+"""An arrow key is three bytes, which a slow link can deliver apart. The last must then be dropped, since it
+would press a pedal or discard the take."""
 
 
 class GoodtakeApp(App[None]):
@@ -48,7 +51,7 @@ class GoodtakeApp(App[None]):
         self.register_theme(THEME)
         self.theme = THEME.name
         self.animation_level = "none"
-        self._flow = flow
+        self._flow, self._latest_key = flow, ""
         self.failure: Exception | None = None
         self.exit_messages: list[str] = []
         """Lines to print once the terminal is back to normal."""
@@ -79,6 +82,9 @@ class GoodtakeApp(App[None]):
     async def on_event(self, event: events.Event) -> None:
         """Gives every letter key its lower-case meaning outside text fields, so Caps Lock changes nothing."""
         if isinstance(event, events.Key) and not event.is_forwarded:
+            key_before, self._latest_key = self._latest_key, event.key
+            if self.hold_arms and key_before in _ARROW_KEY_BEGINNINGS and event.key in _ARROW_KEY_ENDS:
+                return
             letter = event.key.removeprefix("shift+")
             key = letter.lower() if len(letter) == 1 else event.key
             if self.hold_arms and key in _HOLD_KEYS:

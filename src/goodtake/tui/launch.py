@@ -17,7 +17,7 @@ from goodtake.tui.screens.campaign import CampaignScreen
 from goodtake.tui.screens.first_steps import FirstStepsScreen
 from goodtake.tui.screens.home import HomeScreen
 from goodtake.tui.screens.sign_in import SignInScreen
-from goodtake.tui.shift.session import record, run_shift
+from goodtake.tui.shift.session import record
 
 
 def open_station_ui(workspace_path: Path) -> None:
@@ -25,9 +25,11 @@ def open_station_ui(workspace_path: Path) -> None:
     _run(station_flow(workspace_path))
 
 
-def open_recording(workspace: Workspace, assignment: Assignment, rig_name: str) -> None:
+def open_recording(
+    workspace: Workspace, assignment: Assignment, rig_name: str, leader: str | None = None
+) -> None:
     """Run the preflight screen, and then the recording screen."""
-    _run(lambda app: record(app, workspace, assignment, rig_name))
+    _run(lambda app: record(app, workspace, assignment, rig_name, leader))
 
 
 def open_evaluation(workspace: Workspace, name: str, operator: str) -> None:
@@ -37,11 +39,11 @@ def open_evaluation(workspace: Workspace, name: str, operator: str) -> None:
     _run(lambda app: run_trials(app, workspace, name, operator))
 
 
-def open_teleoperation(workspace: Workspace, rig_name: str) -> None:
+def open_teleoperation(workspace: Workspace, rig_name: str, leader: str | None = None) -> None:
     """Run the preflight screen, and then the screen that moves a rig without recording."""
     from goodtake.tui.rig_tools.teleop import teleoperate
 
-    _run(lambda app: teleoperate(app, workspace, rig_name))
+    _run(lambda app: teleoperate(app, workspace, rig_name, leader))
 
 
 def open_replay(replay: EpisodeReplay) -> None:
@@ -83,13 +85,13 @@ def station_flow(root: Path) -> ScreenFlow:
 def demo_flow(workspace: Workspace, episodes: int) -> ScreenFlow:
     """Return the screen flow of `goodtake demo`."""
     from goodtake import demo
-    from goodtake.tui.shift.demo import DemoScreen
+    from goodtake.tui.shift.demo import watch_and_take_over
 
     async def flow(app: GoodtakeApp) -> None:
         name = await asyncio.to_thread(demo.prepare_demo, workspace)
         app.exit_messages.append(f"The demo's takes are in {workspace.root}. Run `goodtake` there to go on.")
         with app.offering_live_page(workspace):
-            await run_shift(app, DemoScreen(demo.DemoThread(workspace, name, episodes)))
+            await watch_and_take_over(app, workspace, name, episodes)
         await lead_dialogs.run_gates(app, workspace, name)
         await app.push_screen_wait(ReviewScreen(workspace, name, demo.REVIEWER))
         with workspace.reading() as tx:

@@ -174,8 +174,8 @@ def _attach(rig: Rig) -> tuple[MessageChannel, dict[str, Any]]:
         channel.socket.close()
         raise RefusedError(
             f"The arms of the rig {info.name} are being held under an earlier rig file, calibration or "
-            f"goodtake. Clear their way to the rest pose, park them with `kill {greeting['pid']}`, then "
-            "start again."
+            f"goodtake, or with another leader. Clear their way to the rest pose, park them with "
+            f"`kill {greeting['pid']}`, then start again."
         )
     return called
 

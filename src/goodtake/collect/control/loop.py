@@ -21,6 +21,7 @@ from goodtake.collect.status import OPERATORS_HOLD, ArmsStatus, ArmState, StopEv
 from goodtake.episodes.take_files import tick_record
 from goodtake.rigs.composed_arms import ComposedArms
 from goodtake.rigs.interface import Arms, LeaderSample, RigInfo
+from goodtake.rigs.leaders.jog.interface import Jogging, KeyCommand
 from goodtake.rigs.stop_reasons import StopCause, StopReason
 from goodtake.robots.external_torque import ExternalTorqueModel
 from goodtake.robots.kinematics import Box, Floats
@@ -44,10 +45,11 @@ class ArmRequest(StrEnum):
     BOUND = "bound"
     STEER = "steer"
     POWER_LEADERS = "power_leaders"
+    PRESS_KEY = "press_key"
 
 
-type Detail = Box | JointPath | PolicyTarget | StopReason | None
-"""The argument of a BOUND, GO_TO, STEER or HOLD request.
+type Detail = Box | JointPath | PolicyTarget | KeyCommand | StopReason | None
+"""The argument of a BOUND, GO_TO, PRESS_KEY, STEER or HOLD request.
 
 None lifts the bounds, or gives the arms back to the leaders.
 """
@@ -68,6 +70,7 @@ class ControlLoop:
         self._composed = composed = arms if isinstance(arms, ComposedArms) else None
         self._leaders = PoweredLeaders(composed.leader_motors if composed else ())
         self._fader = FeedbackFader(info) if composed and composed.gives_feedback else None
+        self._jog: Jogging | None = getattr(arms, "jog_leader", None)
         self._no_torque_nm: Floats = np.zeros(len(info.embodiment.joints))
         self._external = ExternalTorqueModel(info.embodiment)
         self._seen_since_mono_ns = 0
@@ -120,6 +123,7 @@ class ControlLoop:
                 self._arms.command(command)
             elif was_on:
                 self._switch_off()
+            self._tell_jog_leader(command)
         except Exception as error:
             self.fault(f"The arms' driver failed to send: {error!r}.")
         external_nm = self._no_torque_nm
@@ -182,6 +186,8 @@ class ControlLoop:
                 self._steer(detail if isinstance(detail, PolicyTarget) else None)
             case ArmRequest.POWER_LEADERS:
                 self._power_leaders()
+            case ArmRequest.PRESS_KEY if self._jog and isinstance(detail, KeyCommand):
+                self._jog.press(detail)
 
     def lower_leaders(self, trouble: StopReason | None = None) -> None:
         """Have powered leaders damp and give their weight back, as when nobody watches them.
@@ -230,7 +236,17 @@ class ControlLoop:
             torque_nm=tuple(follower.torque_nm.tolist()),
             leader_offset_rad=tuple(offset.offset_rad.tolist()) if offset else (),
             held_rad=tuple(safety.held_rad(follower).tolist()),
+            jog=self._jog.status if self._jog else None,
         )
+
+    def _tell_jog_leader(self, command_rad: Floats | None) -> None:
+        """Have a jog leader go on from the command, or from the followers' pose while they are off."""
+        if self._jog:
+            self._jog.track(
+                self._follower.position_rad if command_rad is None else command_rad,
+                self._safety.tool_box,
+                is_following=self.state is ArmState.FOLLOW and self._policy is None,
+            )
 
     def _power_leaders(self) -> None:
         if not self._composed or not self._composed.leader_motors:

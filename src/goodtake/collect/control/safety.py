@@ -82,6 +82,8 @@ class SafetyStateMachine:
         self._tripped_joints: set[str | None] = set()
         self._ticked_mono_ns = self._moved_mono_ns = now_mono_ns
         self._task_bounds: Box | None = None
+        self.tool_box: Box | None = None
+        """The box that the tools are kept inside: the rig's workspace, narrowed by the task's bounds."""
         self._bounds: ToolBounds | None = None
         self._approach: Approach | None = None
         self._clearance = self._guard_clearance()
@@ -149,7 +151,7 @@ class SafetyStateMachine:
         None leaves only the rig's limits.
         """
         self._task_bounds = task_bounds
-        box = overlap(self._info.workspace or self._embodiment.workspace, task_bounds)
+        self.tool_box = box = overlap(self._info.workspace or self._embodiment.workspace, task_bounds)
         known = box is not None and self._embodiment.arms
         self._bounds = ToolBounds(self._embodiment, box, self._command_rad) if box and known else None
 

@@ -15,7 +15,9 @@ from goodtake.collect.control.approach import JointPath
 from goodtake.collect.control.channel import Message, MessageChannel, fingerprint, lists_to_tuples
 from goodtake.collect.control.loop import ArmRequest, ControlLoop, Detail
 from goodtake.collect.control.policy_targets import PolicyTarget
+from goodtake.collect.status import ArmsStatus
 from goodtake.rigs.interface import RigInfo
+from goodtake.rigs.leaders.jog.interface import KeyAction, KeyCommand
 from goodtake.rigs.stop_reasons import StopCause, StopReason
 from goodtake.robots.kinematics import Box
 
@@ -42,7 +44,14 @@ def _detail_of(request: ArmRequest, sent: dict[str, Any] | None) -> Detail:
         return StopReason(StopCause(sent["cause"]), sent["reason"], sent["joint"])
     if request is ArmRequest.GO_TO:
         return JointPath(tuple(map(tuple, sent["waypoints_rad"])))
+    if request is ArmRequest.PRESS_KEY:
+        return KeyCommand(KeyAction(sent["action"]))
     return (Box if request is ArmRequest.BOUND else PolicyTarget)(**lists_to_tuples(sent))
+
+
+def _as_json(arms: ArmsStatus) -> dict[str, Any]:
+    """Return a status as JSON values. `asdict` would copy every number, within the control tick."""
+    return {**vars(arms), "jog": arms.jog and vars(arms.jog)}
 
 
 class ControlServer:
@@ -142,7 +151,7 @@ class ControlServer:
 
     def _status(self) -> dict[str, Any]:
         self._reported_since_mono_ns, self._reported_mono_ns = self._loop.since_mono_ns, time.monotonic_ns()
-        return {"arms": vars(self._loop.status())}
+        return {"arms": _as_json(self._loop.status())}
 
     def _accept_station(self) -> None:
         try:
@@ -152,7 +161,9 @@ class ControlServer:
         greeting = {"pid": os.getpid(), "fingerprint": self._fingerprint}
         if self._station is not None:
             with suppress(ConnectionError), caller.socket:
-                caller.send({**greeting, "taken_by": self._station_pid, "arms": vars(self._loop.status())})
+                caller.send(
+                    {**greeting, "taken_by": self._station_pid, "arms": _as_json(self._loop.status())}
+                )
             return
         self._station, self._heard_mono_ns, self._stay_until_mono_ns = caller, time.monotonic_ns(), 0
         self._send({**greeting, **self._status()})

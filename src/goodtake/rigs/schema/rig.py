@@ -12,6 +12,7 @@ from goodtake.base.toml_file import KeyMistakeError, Section
 from goodtake.rigs.cameras.section import OPTIONAL_CAMERA_KEYS, CameraSection
 from goodtake.rigs.drivers import FOLLOWERS
 from goodtake.rigs.interface import Follower
+from goodtake.rigs.leaders.jog.settings import JogTables
 from goodtake.rigs.leaders.settings import LeaderSettings
 from goodtake.rigs.limits import Limits
 from goodtake.rigs.pedals import PedalsSection
@@ -83,7 +84,7 @@ class VersionedSection(Section):
     format_version: int = FORMAT_VERSION
 
 
-class RigFile(VersionedSection):
+class RigFile(JogTables, VersionedSection):
     """A whole rig file. Each follower driver subclasses it, adds its keys, and builds its followers.
 
     Most drivers subclass `ArmsFile`, which has the tables for arms, limits and bounds already.
@@ -147,7 +148,8 @@ class RigFile(VersionedSection):
             for name, each in self.cameras.items()
         }
         settings = self.model_dump(mode="json", exclude={"cameras": unstated})
-        return {key: value for key, value in settings.items() if value or key not in ("sensors", "leader")}
+        optional = ("sensors", "leader", *JogTables.model_fields)
+        return {key: value for key, value in settings.items() if value or key not in optional}
 
     @field_validator("cameras", "sensors")
     @classmethod
@@ -180,4 +182,8 @@ class RigFile(VersionedSection):
                     slot.settings.require_fit(slot.joints, self.embodiment)
                 except ValueError as error:
                     raise KeyMistakeError(str(error), *slot.keys) from error
+                if (driver := slot.settings.driver) in JogTables.model_fields and getattr(self, driver):
+                    raise KeyMistakeError(
+                        "This is the rig's own leader, so its settings go in [leader]", driver
+                    )
         return self

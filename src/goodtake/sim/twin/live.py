@@ -60,7 +60,8 @@ class LiveTwin(TableTwinRig):
         from goodtake.sim.twin.live_table import LiveTable
         from goodtake.sim.twin.makes import TWIN_MAKES
 
-        return closing(LiveTable(TWIN_MAKES[self.name], self.task, self.folder, self.workspace_root))
+        make, is_scripted = TWIN_MAKES[self.name], not self.info.jog_leader
+        return closing(LiveTable(make, self.task, self.folder, self.workspace_root, is_scripted))
 
     def cameras(self) -> list[Camera]:
         from goodtake.sim.cameras import NAMES

@@ -16,7 +16,10 @@ from goodtake.episodes.video import Image
 from goodtake.rigs.cell import Cell
 from goodtake.sim.cameras import head_lens
 from goodtake.sim.settings import SimSettings
+from goodtake.sim.sim_robot import mujoco
 from goodtake.sim.table_mat import calibrated_head
+from goodtake.sim.table_sketch import TableSketch, sketch_of
+from goodtake.sim.tasks import TASKS
 from goodtake.sim.twin.live_cameras import PlantView
 from goodtake.sim.twin.makes import TwinMake
 from goodtake.sim.twin.plant_link import PlantLink, PlantMessage
@@ -31,7 +34,10 @@ _START_TIMEOUT_S = 60.0
 class LiveTable:
     """The `ScriptedTable` of a twin in real time. Its plant runs for at least as long as this is open."""
 
-    def __init__(self, make: TwinMake, task: str, folder: Path, workspace_root: Path) -> None:
+    def __init__(
+        self, make: TwinMake, task: str, folder: Path, workspace_root: Path, is_scripted: bool = True
+    ) -> None:
+        self._is_scripted = is_scripted
         self._make, self._task, self._view = make, task, PlantView(make.bodies)
         self._link, self._state = _reach_plant(make, folder, workspace_root)
         self._asking = threading.Lock()
@@ -46,7 +52,9 @@ class LiveTable:
         return self._state
 
     def set_scene(self, cell: Cell, seed: int, drawn: Mapping[str, Any] | None = None) -> None:
-        order = SceneOrder(task=self._task, cell=cell, seed=seed, drawn=dict(drawn or {}))
+        order = SceneOrder(
+            task=self._task, cell=cell, seed=seed, drawn=dict(drawn or {}), is_scripted=self._is_scripted
+        )
         self._ask("set_scene", order=order.model_dump(mode="json"))
 
     @property
@@ -59,6 +67,11 @@ class LiveTable:
     def head_picture(self, width: int, height: int) -> Image:
         snapshot, world = self._view.at(self.state())
         return snapshot.picture(head_lens(world.settings, width, height), moving=False)
+
+    def sketch(self) -> TableSketch:
+        _, world = self._view.at(self.state())
+        mujoco.mj_collision(world.model, world.data)  # Posing finds no contacts, which say who holds what.
+        return sketch_of(world, TASKS[self._task])
 
     def start_operator(self, skill: float, seed: int) -> None:
         self._ask("start_operator", skill=skill, seed=seed)

@@ -85,7 +85,7 @@ class OperatedTwin(TableRig):
     """A twin that does the simulator's tasks through the real drivers.
 
     `rig_settings` and `rig_tables` are further lines of its rig file, unless a whole `file` is given. With a
-    `folder` its wires lie there, for the drivers of another process.
+    `folder` its wires lie there, for the drivers of another process. `leader` is that of `--leader`.
     """
 
     def __init__(
@@ -101,6 +101,7 @@ class OperatedTwin(TableRig):
         rig_tables: str = "",
         file: RigFile | None = None,
         folder: Path | None = None,
+        leader: str | None = None,
     ) -> None:
         self.plant = TwinPlant(make, make.bodies.start_rad, errors, settings, folder)
         self._wiring, self._faults = SteppedWiring(self.plant), PlantFaults(self.plant)
@@ -112,6 +113,8 @@ class OperatedTwin(TableRig):
             origin_m=make.bodies.origin_m,
             stands_rad=tuple(make.bodies.start_rad.tolist()),
         )
+        if leader:
+            self._file_rig = self._file_rig.led_by(leader)
         self.info = replace(self._file_rig.info, simulated=True)
         self._twin_arms, self._unticked_ns = TwinTableArms(self.plant, self._wiring), 0
         super().__init__(self._twin_arms, task, cameras, size, settings)

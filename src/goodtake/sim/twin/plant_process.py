@@ -108,6 +108,7 @@ class PlantServer:
                 case "set_scene":
                     order = SceneOrder.model_validate(message["order"])
                     twin.set_task(order.task)
+                    twin.is_scripted = order.is_scripted
                     twin.set_scene(order.cell, order.seed, order.drawn)
                     self._ordered = message["order"]
                 case "start_operator":

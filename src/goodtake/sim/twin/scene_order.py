@@ -22,6 +22,8 @@ class SceneOrder(BaseModel):
     cell: Cell
     seed: int
     drawn: Drawn
+    is_scripted: bool = True
+    """False if a person drives the arms in this scene."""
 
     def world(self, robot: SimRobot) -> PhysicsWorld:
         """Return the scene as it is laid out."""

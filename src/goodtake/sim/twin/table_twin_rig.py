@@ -13,6 +13,7 @@ from goodtake.rigs.schema.rig import LeaderSlot
 from goodtake.rigs.setup.weighing import stock_weights
 from goodtake.robots.embodiment import Embodiment
 from goodtake.robots.kinematics import Box, Vector
+from goodtake.sim.jog_floor import jogged_at_the_table
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,7 +36,7 @@ class TableTwinRig(FileRig):
     @cached_property
     def info(self) -> RigInfo:
         info = super().info
-        return replace(
+        info = replace(
             info,
             embodiment=_moved_robot(info.embodiment, self.origin_m),
             workspace=_moved_box(info.workspace, self.origin_m),
@@ -43,6 +44,7 @@ class TableTwinRig(FileRig):
             devices=(self.lock_name,) if self.lock_name else (),
             is_twin=True,
         )
+        return jogged_at_the_table(info) if info.jog_leader else info
 
     @property
     def zeros(self) -> EncoderZeros:

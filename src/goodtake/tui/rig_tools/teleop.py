@@ -20,17 +20,20 @@ from goodtake.tui.shift.banner_content import (
     PedalAction,
     with_more,
 )
-from goodtake.tui.shift.preflight import PreflightScreen
+from goodtake.tui.shift.preflight import PreflightScreen, leaders_from
 from goodtake.tui.shift.session import run_shift
 from goodtake.tui.shift.sounds import SoundCue
 
 _NEW_SCENE = PedalAction("New scene", "new_scene")
 
 
-async def teleoperate(app: GoodtakeApp, workspace: Workspace, rig_name: str) -> None:
+async def teleoperate(
+    app: GoodtakeApp, workspace: Workspace, rig_name: str, leader: str | None = None
+) -> None:
     """Check a rig, and then let a person move it until they leave."""
     with app.offering_live_page(workspace):
-        await app.push_screen_wait(preflight := PreflightScreen(workspace, None, "", rig_name))
+        preflight = PreflightScreen(workspace, None, "", rig_name, leaders=leaders_from(leader))
+        await app.push_screen_wait(preflight)
         if preflight.rig:
             await run_shift(app, TeleopScreen(RigThread(Teleoperation(workspace, preflight.rig))))
 
@@ -62,4 +65,5 @@ class TeleopScreen(RigToolScreen):
 
     def action_new_scene(self) -> None:
         self.rig_thread.send(Teleoperation.next_scene)
-        self.app.tell("The props are put back once the arms are at the start pose.")
+        if self.cycle.is_scripted or not self.cycle.simulator:
+            self.app.tell("The props are put back once the arms are at the start pose.")

@@ -58,9 +58,11 @@ def between_takes_banner(shift: Shift, status: StationStatus) -> BannerContent:
         return BannerContent(f"GO IN {left_s}", WARN, headline, "", pedals)
     choices = (_SKIP, *_arm_choices(shift), *_shift_choices(shift), _END_SHIFT)
     if state.scene_doubts:
-        return _doubted(state.scene_doubts, shift.table is not None, choices)
+        return _doubted(state.scene_doubts, shift.is_scripted, choices)
     then, right = "Then take the leaders, and start.", _START
-    if shift.table is not None:
+    if shift.rig.info.jog_leader:
+        then = "Start, and drive with the controls below."
+    if shift.is_scripted:
         then = "A scripted operator does the take, and stops it."
     elif state.needs_start_pose:
         then, right, choices = "First go to the start pose.", _GO_TO_START, (_START_FROM_HERE, *choices)
@@ -128,7 +130,8 @@ def _not_following(shift: Shift, status: StationStatus) -> BannerContent:
 
 
 def _arm_choices(shift: Shift) -> list[PedalAction]:
-    has_start_pose = shift.table is None and shift.assignment.campaign.recordable().task.start_pose_deg
+    task = shift.assignment.campaign.recordable().task
+    has_start_pose = not shift.is_scripted if shift.table else task.start_pose_deg
     return [each for each, is_on in ((_GO_TO_START, has_start_pose), (_CLUTCH, shift.has_clutch)) if is_on]
 
 

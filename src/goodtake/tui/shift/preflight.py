@@ -1,6 +1,7 @@
 """The preflight screen, which lets the operator choose a rig and checks it before a shift or a batch."""
 
 import asyncio
+from collections import deque
 from collections.abc import Sequence
 from typing import ClassVar
 
@@ -13,6 +14,7 @@ from goodtake.base.error_messages import error_message
 from goodtake.base.errors import GoodtakeError
 from goodtake.campaigns.campaign import Campaign
 from goodtake.catalog.workspace import Workspace
+from goodtake.episodes.leader_names import JOG_LEADERS, driven_by
 from goodtake.rigs.interface import Rig
 from goodtake.rigs.setup.result import RigCheckResult
 from goodtake.shifts.live.page import LivePage
@@ -36,6 +38,7 @@ class PreflightScreen(BaseScreen):
         Binding("b", "pedal(1)", "Middle pedal", show=False),
         Binding("c,space,enter", "pedal(2)", "Right pedal", show=False, key_display="c space", priority=True),
         Binding("r", "check", "Check again"),
+        Binding("l", "next_leader", "Other leader", tooltip="Drive with the keyboard, a gamepad or VR"),
         BACK,
     ]
     AUTO_FOCUS = "SelectableTable"
@@ -47,12 +50,14 @@ class PreflightScreen(BaseScreen):
         operator: str,
         rig_name: str | None = None,
         warnings: Sequence[RigCheckResult] = (),
+        leaders: Sequence[str | None] = (None,),
     ) -> None:
+        """`leaders` are the values of `--leader` to offer, in order. None is the rig's own."""
         super().__init__(workspace, *([campaign.name] if campaign else []), "Preflight")
         self.set_corner(operator)
         self.rig: Rig | None = None
         self.banner, self.repeats = Banner(), RepeatFilter()
-        self._campaign, self._warnings = campaign, warnings
+        self._campaign, self._warnings, self._leaders = campaign, warnings, deque(leaders)
         may_be_simulated = campaign is None or bool(campaign.task and campaign.task.simulation)
         offered = [name for name in rig_names(workspace.root) if may_be_simulated or name not in TWINS]
         self._names = [rig_name] if rig_name else offered
@@ -95,6 +100,14 @@ class PreflightScreen(BaseScreen):
     def action_next_rig(self) -> None:
         self._rigs.move_cursor(row=(self._rigs.cursor_row + 1) % len(self._names))
 
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return action != "next_leader" or len(self._leaders) > 1
+
+    def action_next_leader(self) -> None:
+        if not self._checking:
+            self._leaders.rotate(-1)
+            self.action_check()
+
     def action_proceed(self) -> None:
         self.rig = self._passed
         self.action_back()
@@ -104,8 +117,9 @@ class PreflightScreen(BaseScreen):
         if self._checking:
             return
         name, self._checking, self._rigs.disabled = self._name_chosen(), True, True
-        self._checked = name
-        self._show(BannerContent("WAIT", MUTED, f"Checking {name}.", "Nothing moves."))
+        self._checked, leader = name, self._leaders[0]
+        label = f"{name} {driven_by(leader)}" if leader else name
+        self._show(BannerContent("WAIT", MUTED, f"Checking {label}.", "Nothing moves."))
         try:
             rig, results = await asyncio.to_thread(self._check, name)
         except (GoodtakeError, OSError) as error:
@@ -120,17 +134,17 @@ class PreflightScreen(BaseScreen):
         if failures:
             pedals = (_BACK, other, PedalAction("Check again", "check"))
             self._show(
-                BannerContent("NOT YET", BAD, f"{name} is not ready.", "Fix what is marked ✗ below.", pedals)
+                BannerContent("NOT YET", BAD, f"{label} is not ready.", "Fix what is marked ✗ below.", pedals)
             )
         else:
             detail = (
                 "Read the warnings below first." if warnings else "The arms stay still until you engage them."
             )
             pedals = (_BACK, other, PedalAction("Continue", "proceed"))
-            self._show(BannerContent("ALL SET", GOOD, f"{name} is ready.", detail, pedals))
+            self._show(BannerContent("ALL SET", GOOD, f"{label} is ready.", detail, pedals))
 
     def _check(self, name: str) -> tuple[Rig, list[RigCheckResult]]:
-        rig = rig_for(self.workspace, name, self._campaign)
+        rig = rig_for(self.workspace, name, self._campaign, leader=self._leaders[0])
         return rig, [*self._warnings, *check_rig(rig, self.workspace.root)]
 
     def _name_chosen(self) -> str:
@@ -139,6 +153,11 @@ class PreflightScreen(BaseScreen):
     def _show(self, content: BannerContent) -> None:
         self.banner.show(content)
         self._pedal_bar.show(content.pedals)
+
+
+def leaders_from(first: str | None) -> list[str | None]:
+    """Return every choice of a leader, beginning with this one."""
+    return [first, *(each for each in (None, *JOG_LEADERS) if each != first)]
 
 
 def _live_page_results(page: LivePage | None) -> list[RigCheckResult]:

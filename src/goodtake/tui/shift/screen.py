@@ -3,15 +3,19 @@
 import time
 from typing import Any, ClassVar
 
+from textual import events
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Grid
 from textual.widget import Widget
 
 from goodtake.campaigns.campaign_file import CampaignFile
+from goodtake.collect.control.safety import ENGAGED
 from goodtake.collect.status import StationStatus
 from goodtake.episodes.episode import EpisodeKind
+from goodtake.episodes.leader_names import KEYBOARD
 from goodtake.rigs.stepped import SteppedRig
+from goodtake.rigs.stop_reasons import StopCause, StopReason
 from goodtake.shifts.live.source import LiveSource
 from goodtake.shifts.rig_thread import RigThread
 from goodtake.shifts.shift import Shift
@@ -23,10 +27,12 @@ from goodtake.tui.repeat_filter import RepeatFilter
 from goodtake.tui.shift import panels
 from goodtake.tui.shift.banner import Banner, PedalBar
 from goodtake.tui.shift.banner_content import BannerContent
+from goodtake.tui.shift.jog_controls import DRIVING_KEYS, TOGGLES, controls_in_words, jog_text
 from goodtake.tui.shift.live_source import NOT_POLLED, BannerOf, RigLiveSource, ShiftLiveSource
 from goodtake.tui.shift.scene_map import SceneMap
 from goodtake.tui.shift.sounds import SoundCue, SoundPlayer
 from goodtake.tui.shift.state_labels import shift_banner
+from goodtake.tui.shift.table_view import TableView
 from goodtake.tui.widgets.cameras import CameraStrip
 from goodtake.tui.widgets.cell_grid import CellGrid
 from goodtake.tui.widgets.panel import TextPanel
@@ -35,6 +41,7 @@ _POLL_S = 0.1
 """The time between two looks at the rig's state."""
 _FROZEN_S = 1.0
 """The time without such a look after which the live page no longer shows the banner as the rig's state."""
+_FOCUS_LOST = StopReason(StopCause.REQUESTED, "Held, because the terminal lost the focus.")
 _SHARE_OF_A_CORE = {False: 0.1, True: 0.35}
 """How much of one core drawing may take, by whether the rig is the simulator.
 
@@ -55,11 +62,12 @@ class RigScreen(BaseScreen):
     def __init__(self, rig_thread: RigThread[Any], spec: CampaignFile | None, *path: str) -> None:
         self.rig_thread, self.cycle = rig_thread, rig_thread.cycle
         super().__init__(self.cycle.workspace, *path)
-        self.repeats = RepeatFilter()
+        self.repeats, self._toggle_repeats = RepeatFilter(), RepeatFilter()
         self.banner, self.cameras = Banner(), CameraStrip()
         self._spec, self._map, self._pedal_bar = spec, SceneMap(spec), PedalBar()
         self._steps = TextPanel(f"Task · {spec.task.level}" if spec else "Task", id="task")
-        self._health = TextPanel(id="health")
+        self._health, self._jog_lines = TextPanel(id="health"), TextPanel(id="jog")
+        self._table_view = TableView()
         self._limiter = RedrawLimiter(
             _SHARE_OF_A_CORE[self.cycle.rig.info.simulated and isinstance(self.cycle.rig, SteppedRig)]
         )
@@ -71,12 +79,15 @@ class RigScreen(BaseScreen):
     def body(self) -> ComposeResult:
         yield self.banner
         yield Grid(*self.tiles(), id="station")
+        if self.cycle.rig.info.jog_leader:
+            yield self._jog_lines
         yield self._health
         yield self._pedal_bar
 
     def on_mount(self) -> None:
         self.rig_thread.open()
         self.set_interval(_POLL_S, self.poll)
+        self.watch(self.app, "app_focus", self._hold_without_focus, init=False)
         if (page := self.app.live_page) and page.address:
             page.show(self.live_source(self._banner_for_live_page))
             self._address_panel().border_subtitle = plain(f"Live page {page.address}")
@@ -104,8 +115,18 @@ class RigScreen(BaseScreen):
         return RigLiveSource(self.cycle, banner_of)
 
     def notes_below_keys(self) -> list[str]:
-        page = self.app.live_page
-        return ["", *page.announcement] if page and page.announcement else []
+        page, leader = self.app.live_page, self.cycle.rig.info.jog_leader
+        notes = controls_in_words(leader) if leader else []
+        return [*notes, "", *page.announcement] if page and page.announcement else notes
+
+    def on_key(self, event: events.Key) -> None:
+        """Send a driving key to the keyboard leader. A trial that runs or is scored keeps its keys."""
+        action, state = DRIVING_KEYS.get(event.key), self.cycle.state
+        is_trials = self.cycle.policy_period_s or (state.awaits_score and not state.mid_take)
+        if action and self.cycle.rig.info.jog_leader == KEYBOARD and not is_trials:
+            event.stop()
+            if action not in TOGGLES or self._toggle_repeats.counts(action):
+                self.rig_thread.send_key(action)
 
     def poll(self) -> None:
         """Show the rig's present state and its messages, and leave the screen once the rig is closed."""
@@ -125,6 +146,9 @@ class RigScreen(BaseScreen):
         if (drawn := (state, take and take.step, self._steps.size)) != self._drawn:
             self._drawn = drawn
             self._show_work(take.step if take else None)
+        if status and (leader := self.cycle.rig.info.jog_leader):
+            self._jog_lines.show(jog_text(self.cycle, leader, status.arms, self._jog_lines.size.width))
+            self._table_view.show(self.cycle.sketch, status.arms.jog.driving if status.arms.jog else ())
         is_open = state.phase is not Phase.OPENING
         if status and is_open and self._limiter.due(self.cameras.size.area):
             self._health.show(
@@ -149,6 +173,12 @@ class RigScreen(BaseScreen):
         # What the operator can see decides what a pedal does, even if the rig has just moved on.
         if self.is_active and (pedal_action := self.banner.content.pedals[pedal]):
             await self.run_action(pedal_action.action)
+
+    def _hold_without_focus(self, has_focus: bool) -> None:
+        """Hold arms that have no leader arms once the terminal loses the focus, and with it the hold key."""
+        status = self.status()
+        if not has_focus and status and status.arms.jog and status.arms.state in ENGAGED:
+            self.rig_thread.hold(_FOCUS_LOST)
 
     def _content_to_show(self, status: StationStatus | None) -> BannerContent:
         return self.banner_content(status)
@@ -196,6 +226,10 @@ class ShiftScreen(RigScreen):
         super().__init__(rig_thread, campaign.recordable(), campaign.name)
 
     def tiles(self) -> list[Widget]:
+        info = self.cycle.rig.info
+        if info.jog_leader and (info.simulated or info.is_twin):
+            self.add_class("-table-view")
+            return [self.cameras, self._table_view, self._steps]
         return [self.cameras, self._grid, self._steps, self._map, self._takes]
 
     def banner_content(self, status: StationStatus | None) -> BannerContent:

@@ -5,17 +5,24 @@ from goodtake.shifts.confirmations import Destination
 from goodtake.shifts.rig_thread import RigThread
 from goodtake.shifts.shift import Assignment, Shift
 from goodtake.tui.app import GoodtakeApp
-from goodtake.tui.shift.preflight import PreflightScreen
+from goodtake.tui.shift.preflight import PreflightScreen, leaders_from
 from goodtake.tui.shift.recording import RecordingScreen
 from goodtake.tui.shift.screen import RigScreen
 from goodtake.tui.shift.summary import SummaryScreen
 
 
 async def record(
-    app: GoodtakeApp, workspace: Workspace, assignment: Assignment, rig_name: str | None = None
+    app: GoodtakeApp,
+    workspace: Workspace,
+    assignment: Assignment,
+    rig_name: str | None = None,
+    leader: str | None = None,
 ) -> None:
     """Let the operator choose and check a rig, and then record on it until they leave."""
-    preflight = PreflightScreen(workspace, assignment.campaign, assignment.operator.name, rig_name)
+    leaders = [None] if assignment.rehearsed else leaders_from(leader)
+    preflight = PreflightScreen(
+        workspace, assignment.campaign, assignment.operator.name, rig_name, leaders=leaders
+    )
     with app.offering_live_page(workspace):
         await app.push_screen_wait(preflight)
         if preflight.rig:
