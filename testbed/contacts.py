@@ -15,7 +15,8 @@ from goodtake.qa.checks.contact import COLLISION, EXCESS_FORCE
 from goodtake.qa.checks.peers import MeasuredEpisode, Population
 from goodtake.qa.checks.signals import Signals, TaskLimits
 from goodtake.robots.conventions import conventions_of
-from goodtake.sim.inverse_kinematics import Pose, pointing
+from goodtake.robots.inverse_kinematics import Pose
+from goodtake.sim.inverse_kinematics import pointing
 from goodtake.sim.props import Prop, Shape
 from goodtake.sim.rig import SimRig
 from goodtake.sim.scene import Scene

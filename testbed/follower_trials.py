@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from goodtake.sim.inverse_kinematics import Pose, pointing, solve
+from goodtake.robots.inverse_kinematics import Pose
+from goodtake.sim.inverse_kinematics import pointing, solve
 from goodtake.sim.props import Prop, Shape
 from goodtake.sim.scene import Scene
 from goodtake.sim.settings import TABLE_Z_M

@@ -5,8 +5,9 @@ from math import radians, tan
 
 import numpy as np
 
+from goodtake.robots.inverse_kinematics import Pose
 from goodtake.robots.openarm import OPENARM_V2
-from goodtake.sim.inverse_kinematics import Pose, pointing
+from goodtake.sim.inverse_kinematics import pointing
 from goodtake.sim.operator_hand import OperatorHand
 from goodtake.sim.settings import FPS, TABLE_Z_M, SimSettings
 

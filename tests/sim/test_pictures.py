@@ -6,7 +6,7 @@ import pytest
 
 from goodtake.base.errors import GoodtakeError
 from goodtake.rigs.cell import Cell
-from goodtake.sim.inverse_kinematics import Pose
+from goodtake.robots.inverse_kinematics import Pose
 from goodtake.sim.renderer import PinholeCamera, Renderer, SceneSnapshot
 from goodtake.sim.rig import SimRig
 from goodtake.sim.scene import lay_out, pick_place

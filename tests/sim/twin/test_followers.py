@@ -9,7 +9,8 @@ from goodtake.collect.station import open_station
 from goodtake.collect.status import ArmState
 from goodtake.rigs.followers.squeezing import GripSqueeze
 from goodtake.rigs.stop_reasons import StopCause
-from goodtake.sim.inverse_kinematics import Pose, pointing
+from goodtake.robots.inverse_kinematics import Pose
+from goodtake.sim.inverse_kinematics import pointing
 from goodtake.sim.settings import TABLE_Z_M
 from goodtake.sim.twin.plant import TwinPlant
 from goodtake.sim.twin.stepped import SteppedTwin
