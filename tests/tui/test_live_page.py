@@ -11,7 +11,7 @@ from goodtake.tui.shift.session import record
 from goodtake.tui.trials import session
 from testbed.catalogue import add_campaign
 from tests.support.live_page import Viewer, page_servers, set_live_page
-from tests.support.shifts import bench
+from tests.support.shifts import bench, start_take, verdict
 from tests.support.terminal import terminal
 from tests.support.trials import hold_still, may_score, start_trial
 
@@ -20,7 +20,7 @@ async def on_page(viewer, word):
     return (await asyncio.to_thread(viewer.banner, word))["words"]
 
 
-async def test_the_page_has_the_screens_question_and_says_when_the_screen_stalls(workspace, monkeypatch):
+async def test_the_page_has_the_screens_banner_and_says_when_the_screen_stalls(workspace, monkeypatch):
     monkeypatch.setitem(python_rigs._added, "toy", bench)
     monkeypatch.setattr(preflight, "check_rig", lambda *_: [])
     set_live_page(workspace, "always_ask_key = true")
@@ -42,10 +42,19 @@ async def test_the_page_has_the_screens_question_and_says_when_the_screen_stalls
             shown, words = await ui.banner("ENGAGE?"), await on_page(viewer, "ENGAGE?")
             assert words["banner"] == {key: getattr(shown, key) for key in words["banner"]}
             assert words["pedals"] == ["Hold and cancel", "Yes, engage", "Cancel"]
+            await ui.press("b")
+            await ui.banner("READY")
+            await start_take(ui)
+            await ui.press("c")
+            judged = await verdict(ui)
+            await ui.press("v")
+            words = await on_page(viewer, "PLAYBACK")
+            assert (words["banner"]["detail"], words["verdict"]["word"]) == (
+                "The pictures here are live.",
+                judged.word,
+            )
             # Waiting here, and not on a thread, is what stalls the screen.
             assert "has stalled" in viewer.banner("WAIT")["words"]["banner"]["headline"]
-        await ui.press("a", "escape")
-        await ui.ended()
     assert not page_servers()
 
 

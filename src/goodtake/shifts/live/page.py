@@ -76,13 +76,12 @@ class LivePage:
         self.link = f"{self.address}/?token={key}" if key else self.address
         warnings = [f"Port {section.port} is in use, so the live page has {port}."] * (port != section.port)
         self.warning = " ".join(warnings + [_PLAIN_HTTP] * (not tls and not is_loopback(ip_address)))
-        waker, woken = socket.socketpair()  # Closing the first ends the thread's wait for a viewer.
-        self._resources.enter_context(woken)
+        waker, woken = map(self._resources.enter_context, socket.socketpair())
         arguments = (listener, woken, partial(server_process, listener, section.host, key, tls))
         thread = threading.Thread(target=self._run, args=arguments, name="live page", daemon=True)
         thread.start()
         self._resources.callback(thread.join)
-        self._resources.enter_context(waker)
+        self._resources.callback(waker.shutdown, socket.SHUT_WR)  # It ends the thread's wait for a viewer.
 
     def _run(
         self,

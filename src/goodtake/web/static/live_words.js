@@ -39,7 +39,7 @@ export function showWords(words) {
   showBanner(words.banner);
   onChange("task", [words.heading, words.instruction, words.steps, words.step], () => {
     element("heading").textContent = words.heading;
-    element("overlay").hidden = !words.instruction;
+    document.body.classList.toggle("taskless", !words.instruction);
     element("instruction").textContent = words.instruction;
     const progress = (index) => (index === words.step ? "now" : index < words.step ? "done" : "");
     element("steps").replaceChildren(...words.steps.map((step, index) => made("li", step, progress(index))));
