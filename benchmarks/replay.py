@@ -27,6 +27,7 @@ def trials(make):
     for drift in DRIFTS:
         yield {}, drift, True
     yield {}, DRIFTS[2], False
+    yield {"left_joint_1": OFFSET_DEG, "right_joint_2": -OFFSET_DEG}, DRIFTS[0], False
     for at in range(joints):
         offsets = {f"left_joint_{at + 1}": OFFSET_DEG, f"right_joint_{(at + 3) % joints + 1}": -OFFSET_DEG}
         yield offsets, DRIFTS[at % len(DRIFTS)], True
@@ -48,7 +49,9 @@ class Tally:
                 self.others[bool(offsets), joint.zero.verdict] += 1
 
     def row(self):
-        named = " ".join(f"{each['shifted']}/{each.total()}" for _, each in sorted(self.planted.items()))
+        named = " ".join(
+            f"{joint}:{each['shifted']}/{each.total()}" for joint, each in sorted(self.planted.items())
+        )
         cleared = sum(each["unchanged"] for each in self.planted.values())
         alarms = [
             f"{self.others[slipped, 'shifted'] + self.others[slipped, 'suspect']}"
@@ -63,7 +66,7 @@ def main():
     parser.add_argument("--tasks", nargs="+", default=["l1", "l2", "l3"])
     tasks, rows = parser.parse_args().tasks, []
     for make in TWIN_MAKES.values():
-        both, torque, counts = Tally(), Tally(), Counter()
+        both, torque, elsewhere, counts = Tally(), Tally(), Tally(), Counter()
         for task in tasks:
             with tempfile.TemporaryDirectory() as root, staffed_workspace(Path(root) / "lab") as workspace:
                 campaign = add_campaign(workspace, **sim_campaign(task).model_dump(exclude_unset=True))
@@ -71,16 +74,18 @@ def main():
                 for offsets, drift, has_scene in trials(make):
                     own = source if has_scene else replace(source, scene=None)
                     replay = replayed(workspace, own, twin_with(make, task, offsets, drift))
-                    both.add(report := replay.report(), offsets)
-                    replay.source = replace(own, episode=replace(own.episode, cameras={}))
-                    torque.add(replay.report(), offsets)
-                    kind = "slipped" if offsets else "true zeros" if has_scene else "bare table"
+                    (both if has_scene else elsewhere).add(report := replay.report(), offsets)
+                    if has_scene:
+                        replay.source = replace(own, episode=replace(own.episode, cameras={}))
+                        torque.add(replay.report(), offsets)
+                    kind = "another table" if not has_scene else "slipped" if offsets else "true zeros"
                     counts[kind, "held" if report.stopped_by else str(report.outcome)] += 1
                     found = {each.joint: each.zero.shift_deg for each in report.doubted_joints}
                     strayed = max(each.rms_deg for each in report.joints if "gripper" not in each.joint)
                     print(make.name, task, succeeded, offsets, report.outcome, found, strayed, flush=True)
         print(make.name, dict(counts))
-        rows += [[make.name, "torque and cameras", *both.row()], [make.name, "torque alone", *torque.row()]]
+        tallies = {"torque and cameras": both, "torque alone": torque, "both, on another table": elsewhere}
+        rows += [[make.name, name, *tally.row()] for name, tally in tallies.items()]
     header = ["rig", "evidence", "named, by joint", "worst error", "called unchanged"]
     print(table([*header, "false alarms: true zeros", "beside a slip"], rows))
 

@@ -1,12 +1,14 @@
 """Compares a replay with its episode: how far each joint strayed, and whether its zero has shifted."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain, pairwise
 from math import ceil
 
 import numpy as np
 
+from goodtake.base.errors import DamagedError
 from goodtake.collect.observation import Observation
 from goodtake.collect.replay.targets import ReplayTargets
 from goodtake.collect.replay.zero_verdicts import ShiftEvidence, ZeroShift, judge_zeros
@@ -68,7 +70,8 @@ def compare_replay(
             take = LoggedRun(capture.joints, capture.row_mono_ns)
             sources["torque"] = evidence_from_torque(conventions, take, replay, targets.rate_hz)
         if camera := _wrist_camera(robot, arm, episode, views):
-            sources[camera] = _from_camera(camera, arm, episode, targets, views)
+            with suppress(DamagedError):  # The rest of the report stands without that video.
+                sources[camera] = _from_camera(camera, arm, episode, targets, views)
         if found := {name: source for name, source in sources.items() if source}:
             zeros[arm.joints] = judge_zeros(list(found.values()))
             evidence[arm.joints] = [tuple(found)] * len(arm.chain.axes)

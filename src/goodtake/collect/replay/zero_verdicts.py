@@ -18,7 +18,8 @@ _LEAST_RAD = radians(1.5)
 """A smaller shift is not reported."""
 _MODEL_DOUBT_RAD = radians(0.25)
 """No amount of one kind of evidence tells a zero better than this, since its model is not exact."""
-_SHOWN_SIGMAS, _RULED_OUT_SIGMAS = 4.0, 3.0
+_SIGMAS = 4.0
+"""How many standard deviations it takes to show a shift, or to rule one out."""
 _RIVAL_CHI2 = 6.0
 """By how much a joint must explain the evidence better than every other, to be named alone."""
 
@@ -77,7 +78,7 @@ def judge_zeros(sources: list[ShiftEvidence]) -> list[ZeroShift]:
     while fits := {joint: beside_named(joint) for joint in joints if joint not in named}:
         chi2 = {joint: (shift_rad / doubt_rad) ** 2 for joint, (shift_rad, doubt_rad) in fits.items()}
         best = max(chi2, key=chi2.__getitem__)
-        if chi2[best] < _SHOWN_SIGMAS**2:
+        if chi2[best] < _SIGMAS**2:
             break
         alike = {joint: fits[joint] for joint in fits if chi2[joint] > chi2[best] - _RIVAL_CHI2}
         if len(alike) > 1 and abs(fits[best][0]) >= _LEAST_RAD:
@@ -91,7 +92,7 @@ def judge_zeros(sources: list[ShiftEvidence]) -> list[ZeroShift]:
             verdict = ZeroVerdict.SUSPECT
         elif joint in named and abs(shift_rad) >= _LEAST_RAD:
             verdict = ZeroVerdict.SHIFTED
-        elif abs(shift_rad) + _RULED_OUT_SIGMAS * doubt_rad < SOUGHT_RAD:
+        elif abs(shift_rad) < min(_LEAST_RAD, SOUGHT_RAD - _SIGMAS * doubt_rad):
             verdict = ZeroVerdict.UNCHANGED
         else:
             verdict = ZeroVerdict.UNKNOWN
