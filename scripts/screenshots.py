@@ -20,8 +20,10 @@ from goodtake.review import reviewing
 from goodtake.shifts.rig_thread import RigThread
 from goodtake.shifts.shift import SIM, Shift, assign, rig_for
 from goodtake.shifts.take_cycle import Phase
+from goodtake.shifts.teleoperation import Teleoperation
 from goodtake.tui.launch import station_flow
 from goodtake.tui.review.screen import ReviewScreen
+from goodtake.tui.rig_tools.teleop import TeleopScreen
 from goodtake.tui.screens.campaign import CampaignScreen
 from goodtake.tui.screens.team import TeamScreen
 from goodtake.tui.shift.recording import RecordingScreen
@@ -97,6 +99,15 @@ async def small(workspace: Workspace) -> None:
     del os.environ["NO_COLOR"]
 
 
+async def teleoperation(workspace: Workspace) -> None:
+    rig_thread = RigThread(Teleoperation(workspace, rig_for(workspace, SIM, None)))
+    async with showing(TeleopScreen, rig_thread, size=(100, 30)) as ui:
+        await ui.banner("ARMS OFF")
+        await press_for(ui, "LIVE")
+        await asyncio.sleep(2)
+        save(ui, "teleop")
+
+
 async def leading(workspace: Workspace) -> None:
     with workspace.reading() as tx:
         lead = get_operator(tx, demo.REVIEWER)
@@ -148,6 +159,7 @@ async def main(root: Path) -> None:
         await first_steps()
         await recording(workspace)
         await small(workspace)
+        await teleoperation(workspace)
         await leading(workspace)
         await trials(workspace)
 

@@ -9,6 +9,7 @@ from typing import Self
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from goodtake.episodes.video import Image
 from goodtake.robots.kinematics import Floats
@@ -56,7 +57,8 @@ class CornerTracks:
         here = self.textures[0]
         first_px, second_px = (each * _WIDTH_PX + _centre_px(here) for each in (self.first, self.second))
         columns, rows = np.rint(first_px).astype(int).T
-        left, planes = np.flatnonzero(is_clear[rows, columns] & np.isfinite(second_px[:, 0])), []
+        left = np.flatnonzero(is_clear[rows, columns] & np.isfinite(second_px[:, 0]))
+        planes: list[tuple[float, NDArray[np.intp]]] = []
         while len(left) >= _LEAST_CORNERS and len(planes) < _MOST_PLANES:
             motion, agrees = cv2.findHomography(
                 first_px[left], second_px[left], cv2.RANSAC, CORNER_NOISE * _WIDTH_PX
