@@ -37,7 +37,8 @@ class Approach:
         if not np.isfinite(waypoints_rad).all() or (moved_rad > _MAX_START_ERROR_RAD).any():
             raise RefusedError("The arms moved while their path was being planned. Try again.")
         lower_rad, upper_rad = np.fmin(limits.lower_rad, command_rad), np.fmax(limits.upper_rad, command_rad)
-        self._ahead_rad = deque(waypoints_rad[1:].clip(lower_rad, upper_rad))
+        ahead_rad = waypoints_rad[1:].clip(lower_rad, upper_rad)
+        self._ahead_rad = deque(np.where(limits.max_speed_rad_s > 0, ahead_rad, command_rad))
         gripper_rad_s = (info.embodiment.upper_rad - info.embodiment.lower_rad) / _GRIPPER_TRAVEL_S
         slow_rad_s = np.where(limits.is_gripper, gripper_rad_s, SLOW_RAD_S)
         self._speed_rad_s = np.minimum(limits.max_speed_rad_s, slow_rad_s)
