@@ -10,9 +10,10 @@ import numpy as np
 
 from goodtake.base.errors import DamagedError
 from goodtake.collect.observation import Observation
+from goodtake.collect.replay.player import LoggedRun
 from goodtake.collect.replay.targets import ReplayTargets
 from goodtake.collect.replay.zero_verdicts import ShiftEvidence, ZeroShift, judge_zeros
-from goodtake.collect.replay.zeros_from_torque import LoggedRun, evidence_from_torque
+from goodtake.collect.replay.zeros_from_torque import evidence_from_torque
 from goodtake.collect.replay.zeros_from_views import PosedPicture, evidence_from_views
 from goodtake.episodes.episode import Episode
 from goodtake.episodes.joint_names import side_in

@@ -2,15 +2,14 @@
 
 from collections.abc import Callable, Set
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from goodtake.collect.observation import Observation, StaleObservationError
 from goodtake.collect.replay.targets import ReplayTargets
-from goodtake.collect.replay.zeros_from_torque import LoggedRun
 from goodtake.collect.station import Station
-from goodtake.episodes.capture import JointLog
+from goodtake.episodes.capture import JointLog, Nanoseconds
 from goodtake.episodes.take_files import JOINT_SIGNALS, Records
 from goodtake.rigs.setup.views import rides_on_an_arm
 
@@ -18,6 +17,14 @@ _SETTLING_S = 0.5
 """How long the last target is kept, so that its ticks arrive and whatever was let go has landed."""
 _PICTURE_DELAY_S = 0.07
 """About how long after a row its picture has arrived."""
+
+
+@dataclass(frozen=True)
+class LoggedRun:
+    """A take or a replay: its joint log, and when each of the episode's rows was commanded."""
+
+    joints: JointLog
+    row_mono_ns: Nanoseconds
 
 
 class TargetPlayer:

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 import scipy
 
+from goodtake.collect.replay.player import LoggedRun
 from goodtake.collect.replay.zero_verdicts import ShiftEvidence
-from goodtake.episodes.capture import JointLog, Nanoseconds
 from goodtake.robots.conventions import ArmConventions
 from goodtake.robots.gravity import GravityModel
 from goodtake.robots.joint_drives import JointDrives
@@ -34,16 +34,8 @@ _MAD_TO_SIGMA = 1.48
 
 
 @dataclass(frozen=True)
-class LoggedRun:
-    """A take or a replay: its joint log, and when each of the episode's rows was commanded."""
-
-    joints: JointLog
-    row_mono_ns: Nanoseconds
-
-
-@dataclass(frozen=True)
 class _BinnedRun:
-    """One arm's means over each bin, [bins, joints] unless stated."""
+    """One arm's means over each bin of time, all [bins, joints]."""
 
     angles_rad: Floats
     external_nm: Floats
@@ -104,8 +96,8 @@ def _least_squares(
 ) -> ShiftEvidence:
     """Solve for the shifts by generalised least squares.
 
-    The noise is measured on what the best fit leaves, and bins that it leaves far off count for less, since
-    the arm touched something there in only one of the runs.
+    Each joint's noise is measured from bin to bin. Bins that the best fit leaves far off count for less,
+    since the arm touched something there in only one of the runs.
     """
     change_nm, (bins, joints) = after.external_nm - before.external_nm, before.angles_rad.shape
     turned_nm = gravity.holding_torque_nm(before.angles_rad[:, None] - _STEP_RAD * np.eye(joints))
