@@ -29,6 +29,7 @@ from goodtake.tui.screens.team import TeamScreen
 from goodtake.tui.shift.recording import RecordingScreen
 from goodtake.tui.trials.screen import TrialScreen
 from scripts.terminal_image import save_png
+from testbed.jogging import hints, tap_keys
 from tests.support.shifts import verdict
 from tests.support.terminal import SMALL, showing, terminal
 
@@ -40,10 +41,10 @@ def save(ui, name: str) -> None:
     save_png(ui.strips(), *ui.app.size, IMAGES / f"{name}.png")
 
 
-def shift(workspace: Workspace, size: tuple[int, int]):
+def shift(workspace: Workspace, size: tuple[int, int], leader: str | None = None):
     assignment = assign(workspace, CAMPAIGN, "sim-junior")
     rig_thread = RigThread(
-        Shift(workspace, assignment, rig_for(workspace, SIM, assignment.campaign), with_forecast=True)
+        Shift(workspace, assignment, rig_for(workspace, SIM, assignment.campaign, leader=leader), with_forecast=True)
     )
     rig_thread.speed = math.inf
 
@@ -108,6 +109,25 @@ async def teleoperation(workspace: Workspace) -> None:
         save(ui, "teleop")
 
 
+async def driving(workspace: Workspace) -> None:
+    async with shift(workspace, (100, 30), "keyboard") as ui:
+        rig_thread = ui.screen.rig_thread
+        await ui.banner("READY")
+        rig_thread.speed = 1
+        await press_for(ui, "REC")
+
+        def carry(shift: Shift) -> None:
+            for action, amount in hints(shift.simulator, shift.station):
+                if any(hand.holds and hand.position_m[2] > -0.36 for hand in shift.sketch.hands):
+                    break
+                tap_keys(shift.station, action, round(amount / 5) if "turn" in action else amount, shift.tick)
+
+        rig_thread.send(carry)
+        await ui.until("to the bowl")
+        await asyncio.sleep(1.5)
+        save(ui, "driving")
+
+
 async def leading(workspace: Workspace) -> None:
     with workspace.reading() as tx:
         lead = get_operator(tx, demo.REVIEWER)
@@ -162,6 +182,7 @@ async def main(root: Path) -> None:
         await teleoperation(workspace)
         await leading(workspace)
         await trials(workspace)
+        await driving(workspace)
 
 
 if __name__ == "__main__":

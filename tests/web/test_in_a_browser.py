@@ -184,9 +184,10 @@ def test_a_killed_server_loses_no_decision(workspace, add_episodes, start, page)
 
 def test_a_decision_whose_answer_is_lost_to_a_reload_counts_once(workspace, add_episodes, start, page):
     add_episodes(2)
-    page.goto(start()[1])
-    key, arrived = shown(page), []
+    arrived = []
     page.route("**/decide", lambda route: arrived.append(route.fetch()), times=1)
+    page.goto(start()[1])
+    key = shown(page)
     page.keyboard.press("a")
     while not arrived:
         page.wait_for_timeout(20)
@@ -237,9 +238,9 @@ def test_an_overrule_is_asked_for_with_the_video_and_findings_in_view(workspace,
 
 def test_a_stranded_accept_does_not_replace_a_later_reject_unasked(workspace, add_episodes, start, page):
     [key] = add_episodes(1)
+    page.route("**/decide", lambda route: route.abort())  # A page that is open already may miss a new route.
     page.goto(start()[1])
     assert shown(page) == key
-    page.route("**/decide", lambda route: route.abort())
     page.keyboard.press("a")
     expect(page.locator("#trouble")).to_contain_text("decision is kept here")
     reviewing.submit(workspace, key, "lead-1", Decision(False, "privacy", "<b>A visitor</b>"))
