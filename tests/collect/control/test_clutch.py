@@ -6,6 +6,7 @@ import pytest
 from goodtake.base.errors import RefusedError
 from goodtake.collect.control.loop import ArmRequest
 from goodtake.collect.status import PLANNED_HOLD, ArmState
+from testbed import powered_leaders
 from testbed.toy_rig import START_RAD
 from tests.support.control_bench import Bench, moved
 
@@ -61,3 +62,20 @@ def test_a_leader_that_jumps_after_a_release_still_holds_the_arms():
     bench.run(0.1)
     bench.arms.leaders = moved(3, -0.3)
     assert bench.run(0.05).cause == "leader_jumped"
+
+
+def test_powered_leaders_with_feedback_are_clutched_without_a_jolt_at_either_end(tmp_path):
+    settings = f"{powered_leaders.POWERED}\nforce_feedback = 0.3"
+    with powered_leaders.connected(tmp_path, settings=settings) as (plant, station):
+        powered_leaders.power(plant, station)
+        powered_leaders.follow(plant, station)
+        station.advance(0.3)
+        station.hold(PLANNED_HOLD)
+        held_rad, elbow_rad = plant.followers.position_rad, 0.3 * (np.arange(16) == 3)
+        powered_leaders.move_hands(plant, station, plant.leading_hands.target_rad - elbow_rad, 0.6)
+        station.advance(0.3)
+        station.release_clutch()
+        travel_m, _ = powered_leaders.let_go(plant, station, 1.0)
+        arms = station.status().arms
+        assert (arms.state, arms.leader_offset_rad[3]) == (ArmState.FOLLOW, pytest.approx(0.3, abs=0.03))
+        assert travel_m < 0.01 and np.abs(plant.followers.position_rad - held_rad).max() < 0.02
