@@ -44,7 +44,12 @@ def save(ui, name: str) -> None:
 def shift(workspace: Workspace, size: tuple[int, int], leader: str | None = None):
     assignment = assign(workspace, CAMPAIGN, "sim-junior")
     rig_thread = RigThread(
-        Shift(workspace, assignment, rig_for(workspace, SIM, assignment.campaign, leader=leader), with_forecast=True)
+        Shift(
+            workspace,
+            assignment,
+            rig_for(workspace, SIM, assignment.campaign, leader=leader),
+            with_forecast=True,
+        )
     )
     rig_thread.speed = math.inf
 
