@@ -20,6 +20,7 @@ from goodtake.shifts.live import page as page_module
 from goodtake.shifts.live.reference import reference_take
 from goodtake.shifts.live.settings import KEY_FILE, LivePageSection
 from goodtake.shifts.live.source import WantedScene
+from goodtake.shifts.rig_choice import rig_for
 from goodtake.shifts.shift import assign, open_shift
 from goodtake.shifts.workspace_rigs import calibration_folder
 from goodtake.sim.cameras import head_lens
@@ -164,6 +165,15 @@ def test_the_mark_is_where_the_lens_puts_it_and_the_ghost_is_the_takes_start(wor
         assert str(workspace.root) not in "".join(viewer.headers_seen)
         for query in ({"take": "../episodes", "camera": "head"}, {"take": take.id, "camera": "other"}, {}):
             assert viewer.get("/ghost", params=query).status_code == 404
+
+
+def test_a_person_who_drives_by_keyboard_is_told_the_hand(workspace):
+    assignment = assign(workspace, "cubes", "junior-1")
+    with shift_on(workspace, rig_for(workspace, "sim", assignment.campaign, leader="keyboard")) as shift:
+        shift.next_scene()
+        shift.engage()
+        advice, hand = headless_source(shift).words(shift.station.status()).driving
+    assert advice == "Nothing is recorded until you start a take." and hand in ("left hand", "right hand")
 
 
 def test_the_reference_is_the_first_good_take_of_the_cell_on_this_rig(workspace):

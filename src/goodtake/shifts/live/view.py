@@ -67,6 +67,10 @@ class LiveWords:
     """What `verdict` is about, such as "Take 3"."""
     verdict: LiveBanner | None = None
     health: tuple[LiveReading, ...] = ()
+    driving: tuple[str, ...] = ()
+    """The next move and the leader's state, on a rig that is driven without leader arms."""
+    controls: str = ""
+    """What that leader's keys or buttons do."""
     pedals: tuple[str, ...] = ()
     """What the left, middle and right pedal do. Empty where the pedals are not in use."""
 

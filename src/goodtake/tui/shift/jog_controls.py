@@ -56,8 +56,8 @@ def controls_in_words(leader: str) -> list[str]:
     return ["", f"Driving: {words}"]
 
 
-def jog_text(cycle: AnyCycle, leader: str, arms: ArmsStatus, width: int) -> Text:
-    """Return a line with the next move and the leader's state, above a line with as many controls as fit."""
+def advice_and_state(cycle: AnyCycle, leader: str, arms: ArmsStatus) -> tuple[Text, Text]:
+    """Return what the person who drives should do next, and which hand they drive and how finely."""
     robot, sketch = cycle.rig.info.embodiment, cycle.sketch
     jog = arms.jog or JogStatus((), False, ())
     state = _state(leader, robot, jog)
@@ -72,6 +72,12 @@ def jog_text(cycle: AnyCycle, leader: str, arms: ArmsStatus, width: int) -> Text
         advice = _hint(hint, leader)
         if hint.action is None and cycle.state.mid_take:
             advice.append(" Press space to stop the take.", "bold")
+    return advice, state
+
+
+def jog_text(cycle: AnyCycle, leader: str, arms: ArmsStatus, width: int) -> Text:
+    """Return a line with the next move and the leader's state, above a line with as many controls as fit."""
+    robot, (advice, state) = cycle.rig.info.embodiment, advice_and_state(cycle, leader, arms)
     advice.truncate(max(width - state.cell_len - 1, 1), overflow="ellipsis", pad=True)
     controls = Text()
     for control, does in _CONTROLS[leader]:

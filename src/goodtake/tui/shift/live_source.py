@@ -12,6 +12,7 @@ from goodtake.shifts.take_cycle import AnyCycle, Phase
 from goodtake.sim.randomising import changes_pictures, draw
 from goodtake.tui.palette import WARN
 from goodtake.tui.shift.banner_content import BannerContent
+from goodtake.tui.shift.jog_controls import advice_and_state, controls_in_words
 from goodtake.tui.shift.live_health import HealthReadings
 from goodtake.tui.shift.state_labels import shift_banner, verdict_banner
 
@@ -36,6 +37,10 @@ class RigLiveSource[Cycle: AnyCycle]:
             health=self._health.of(status.arms, self.cycle.station.contacts()) if status else (),
             pedals=tuple(each.label if each else "" for each in content.pedals) * any(content.pedals),
         )
+        if status and info.jog_leader:
+            driving = advice_and_state(self.cycle, info.jog_leader, status.arms)
+            controls = "".join(controls_in_words(info.jog_leader))
+            words = replace(words, driving=tuple(each.plain for each in driving), controls=controls)
         if (campaign := self._campaign()) is None:
             return words
         values = state.scene.cell.values if state.scene else {}

@@ -61,6 +61,10 @@ export function showWords(words) {
     const items = health.map(({ text, colour }) => Object.assign(made("li", text), { style: `color: ${colour}` }));
     element("health").replaceChildren(...items);
   });
+  onChange("driving", [words.driving, words.controls], ([driving, controls]) => {
+    element("controls").textContent = controls;
+    element("driving").replaceChildren(...driving.map((text) => made("li", text)));
+  });
   onChange("pedals", words.pedals, (pedals) => {
     const items = pedals.map((label) => made("li", label || "–"));
     items.forEach((item, index) => (item.dataset.pedal = PEDALS[index]));
