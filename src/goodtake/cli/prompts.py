@@ -126,7 +126,10 @@ class MovePrompts:
 
     def ask_and_move(self, question: Question, reason: str) -> bool:
         """Ask a question, and return whether it was agreed to. If so, make its move and wait for the end."""
-        if not self.agreed(f"{reason} {_QUESTIONS[question]}".strip()):
+        words = _QUESTIONS[question]
+        if question is Question.ENGAGE and self._station.info.jog_leader:
+            words = "Stand clear. Enter engages; h holds; q quits."
+        if not self.agreed(f"{reason} {words}".strip()):
             return False
         try:
             self._shift.move(MOVES[question], self._holds_when_asked)

@@ -103,6 +103,9 @@ QUESTIONS = {
 def question_banner(question: Question, embodiment: Embodiment, arms: ArmsStatus | None) -> BannerContent:
     """Return the banner of an open question. The clutch's offers a yes only while the leaders are near."""
     content = replace(QUESTIONS[question], cue=SoundCue.QUESTION)
+    if arms and arms.jog and question in (Question.ENGAGE, Question.TAKE_OVER):
+        clear = "Stand clear of them." if question is Question.ENGAGE else "The trial then counts as failed."
+        return replace(content, headline="The followers will obey the controls below.", detail=clear)
     if question is not Question.RELEASE_CLUTCH or arms is None:
         return content
     joint, gap_rad = widest_gap(embodiment, arms.leader_rad, arms.held_rad)
