@@ -48,6 +48,9 @@ def test_following_the_hints_does_the_task_and_the_take_reaches_lerobot(workspac
         outcome = shift.stop()
         shift.next_scene()
         assert near(rig.arms().world.position_rad, rig.start_rad, 0.02) and not rig.sketch().is_done
+        shift.start()
+        shift.advance(0.3)
+        assert shift.stop().take.ending == "discarded", "No arm was moved."
     take = outcome.take
     assert (outcome.verdict, take.leader, take.simulated) == ("pass", "keyboard", True)
     reviewing.run_qa(workspace, "sim-l1")

@@ -22,6 +22,7 @@ from goodtake.episodes.video import Image
 from goodtake.qa.findings import describe_error
 from goodtake.rigs.cell import Cell
 from goodtake.rigs.interface import Rig
+from goodtake.rigs.leaders.jog.interface import JogStatus
 from goodtake.robots.kinematics import Floats
 from goodtake.shifts.assignment import Assignment as Assignment
 from goodtake.shifts.assignment import assign as assign
@@ -79,6 +80,7 @@ class Shift(TakeCycle[ShiftState, TakeOutcome]):
         self._randomised: Drawn = {}
         self._leases = CellLeases(workspace, rig.info.name)
         self._offline = False
+        self._jog_at_start: JogStatus | None = None
         self._checker = SceneChecker(workspace, rig.info.name)
         self._table_camera: TableCamera | None = None
         self._overrides_doubts = False
@@ -379,6 +381,7 @@ class Shift(TakeCycle[ShiftState, TakeOutcome]):
             leader_offset_rad=self.station.status().arms.leader_offset_rad,
         )
         self.station.start_take(provenance, task.bounds)
+        self._jog_at_start = self.station.status().arms.jog
         self._last_cell = scene.cell
         self.clock.note_take()
         if self._rehearsal:
@@ -388,7 +391,11 @@ class Shift(TakeCycle[ShiftState, TakeOutcome]):
             self.table.start_operator(scripted_skill(operator), self._leases.seed)
 
     def _save_take(self, ending: Ending, recorded_in: Phase) -> TakeOutcome:
-        take = self.station.status().take
+        take, jog = (status := self.station.status()).take, status.arms.jog
+        has_not_moved = jog and self._jog_at_start and jog.travel_rad == self._jog_at_start.travel_rad
+        if has_not_moved and ending is Ending.COMPLETE:
+            ending = Ending.DISCARDED
+            self.notify("No arm was moved, so the take is discarded.")
         folder, problem = self.station.stop_take(ending), (take.failure or take.rig_trouble) if take else None
         if self._rehearsal and isinstance(self.table, RehearsingTable):
             with suppress(GoodtakeError):  # The plant has stopped, and the take must still be entered.

@@ -24,7 +24,7 @@ from goodtake.catalog.workspace import Workspace
 from goodtake.collect.station import Station, open_station
 from goodtake.collect.status import ArmState
 from goodtake.episodes.episode import Ending
-from goodtake.episodes.leader_names import LEADER_ARMS, SCRIPT
+from goodtake.episodes.leader_names import KEYBOARD, LEADER_ARMS, SCRIPT
 from goodtake.rigs.cell import Cell
 from goodtake.rigs.interface import Rig
 from goodtake.rigs.stepped import SteppedRig
@@ -178,7 +178,9 @@ class TakeCycle[State: CycleState, Result](ABC):
     def needs_time(self) -> bool:
         """False while nothing happens on a simulated rig, whose clock may then stand still."""
         status = self.station.status()
-        is_live = not self.rig.info.simulated or bool(self.rig.info.jog_leader)
+        leader = self.rig.info.jog_leader  # A gamepad or a headset must be read even while the arms hold.
+        is_jogged = status.arms.state is ArmState.FOLLOW if leader == KEYBOARD else bool(leader)
+        is_live = is_jogged or not self.rig.info.simulated
         return bool(status.take) or status.arms.state in MOVING or is_live
 
     def next_scene(self, *, skip: bool = False) -> SceneSetup | None:

@@ -38,7 +38,7 @@ class JoggedArm:
         self._stroke_rad = motion.opening_share * (widest_rad - closed_rad)
         self._shift = SmoothedTravel(motion.speed_m_s, motion.lag_s)
         self._turn = SmoothedTravel(motion.turn_rad_s, motion.lag_s)
-        self._since_failed_s = inf
+        self._since_failed_s, self.travel_rad = inf, 0.0
         self.rest_at(np.zeros(len(embodiment.joints)))
 
     @property
@@ -138,6 +138,7 @@ class JoggedArm:
             np.linalg.norm(self._hand.pose(joints_rad).position_m - target.position_m)
             <= _MAX_POSITION_ERROR_M
         ):
+            self.travel_rad += float(np.abs(joints_rad - self.joints_rad).sum())
             self.joints_rad, self._target = joints_rad, target
         else:
             self._shift.stop()

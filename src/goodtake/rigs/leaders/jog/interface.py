@@ -45,6 +45,8 @@ class JogStatus:
     is_fine: bool
     is_open: tuple[bool, ...]
     """For each arm, whether its gripper has been told to open fully."""
+    travel_rad: float = 0.0
+    """How far it has turned the arms' joints so far, summed over them all."""
     dropped_packets: int = 0
     """How many of a headset's packets were malformed, out of order, or from another sender."""
 

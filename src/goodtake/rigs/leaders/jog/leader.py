@@ -37,6 +37,7 @@ class JogLeader(Leader):
             tuple(self._driving()),
             self._is_fine,
             tuple(bool(arm.wanted_opening >= _OPEN) for arm in self._arms),
+            sum(arm.travel_rad for arm in self._arms),
         )
 
     def read(self) -> LeaderSample:
