@@ -7,21 +7,26 @@ import json
 import shutil
 import sys
 import tarfile
+import time
 from contextlib import chdir, suppress
 from itertools import cycle
+from math import degrees
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from unittest.mock import Mock
 
 from goodtake import open_dataset
 from goodtake.campaigns.importing import import_dataset
+from goodtake.campaigns.problem_reports import ProblemKind, close_problem
 from goodtake.campaigns.registration import register
 from goodtake.catalog.episodes import list_episodes
 from goodtake.catalog.settings import SETTINGS
+from goodtake.collect.status import ArmState
 from goodtake.datasets.marking import mark_episodes, undo_marks
 from goodtake.datasets.marks import usual_marks_path
 from goodtake.delivery.delivering import deliver
 from goodtake.delivery.order import DeliveryOrder
+from goodtake.episodes.camera_setup import CameraSetup, ControlReadback
 from goodtake.episodes.episode import Ending, TaskOutcome
 from goodtake.episodes.labels import EpisodeLabels
 from goodtake.episodes.manifest import read_manifest
@@ -33,8 +38,11 @@ from goodtake.review import reviewing
 from goodtake.review.decisions import Decision, Trim
 from goodtake.review.moving import move_episode
 from goodtake.rigs.calibration import write_calibration
+from goodtake.rigs.leaders.jog.interface import KeyAction
+from goodtake.rigs.leaders.jog.settings import KeyboardSettings
 from goodtake.rigs.rig_file import template
 from goodtake.rigs.setup.calibrating import calibrate
+from goodtake.robots.openarm import OPENARM_V2
 from goodtake.shifts.sealed_takes import change_ending
 from goodtake.shifts.shift import SceneDoubtedError, assign, open_shift
 from goodtake.shifts.workspace_rigs import calibration_folder, write_rig_file
@@ -46,10 +54,11 @@ from testbed.catalogue import add_campaign, staffed_workspace
 from testbed.deliveries import accepted_takes, seal
 from testbed.episodes import make_episode, write_dataset
 from testbed.grasping import pick_and_place
+from testbed.jogging import tap_keys
 from testbed.outcomes import table_take
 from testbed.printed_mat import filmed_mat, printed_sheets
 from testbed.start_pictures import MARKS_CM, ShowingCamera
-from testbed.toy_rig import PROVENANCE, ClockSensor, ToyRig
+from testbed.toy_rig import PROVENANCE, START_RAD, ClockSensor, NumberedCamera, ToyRig
 from tests.support.stored import FIXTURES, contents_of, run_command
 
 
@@ -179,6 +188,44 @@ def power_leaders(workspace) -> None:
         register(tx, read_manifest(folder))
 
 
+def work_a_shift(workspace) -> None:
+    """Record with the keyboard, and then with a clutch and a locked camera. Report two problems."""
+    with (workspace.root / SETTINGS).open("a") as settings:
+        settings.write("\n[shift]\ncountdown_s = 3\n\n[live_page]\nport = 8800\n")
+    locked = template("dk1").replace(
+        "[cameras.head]", "[cameras.head]\nexposure_ms = 8\nwhite_balance_k = 4600"
+    )
+    write_rig_file(workspace.root / "rigs" / "headset.toml", locked + '\n[vr]\nheadset = "192.0.2.20"\n')
+    pose_deg = dict(zip((joint.name for joint in OPENARM_V2.joints), map(degrees, START_RAD), strict=True))
+    task = {"instruction": "Reach", "simulation": "l1", "length_s": (0, 2), "start_pose_deg": pose_deg}
+    add_campaign(workspace, "driven", task=task)
+    rig = SimRig(width=64, height=48, other_leader=KeyboardSettings())
+    with open_shift(workspace, assign(workspace, "driven", "junior-1"), rig) as shift:
+        shift.next_scene()
+        shift.start()
+        tap_keys(shift.station, KeyAction.DOWN, 8)
+        take = shift.stop().take
+    reviewing.submit(workspace, take.id, "lead-1", Decision(True, None, "Made by a script."), simulated=True)
+    deliver(workspace, DeliveryOrder(campaigns=("driven",)), Path("driven-delivery"))
+    camera = NumberedCamera()
+    camera.setup = CameraSetup(controls={"exposure_ms": ControlReadback(asked=8.04, got=8.0)})
+    with open_shift(workspace, assign(workspace, "driven", "junior-1"), toy := ToyRig(camera)) as shift:
+        shift.next_scene()
+        shift.engage()
+        shift.begin_break()
+        time.sleep(0.3)
+        shift.end_break()
+        toy.toy.leaders = toy.toy.position_rad + 0.1
+        shift.station.release_clutch()
+        shift.station.wait_for(ArmState.FOLLOW)
+        shift.start()
+        shift.advance(0.5)
+        shift.stop(Ending.DISCARDED)
+        for about in (ProblemKind.CAMERA, ProblemKind.SCENE):
+            shift.report_problem(about, "Made by a script.")
+    close_problem(workspace, 1, "lead-1", "Made by a script.")
+
+
 def correct(workspace) -> dict:
     """Label, amend and close campaigns, change the roster, and mark the source. Return two leads' keys."""
 
@@ -222,6 +269,7 @@ def main(name: str) -> None:
             propose(workspace)
             follow_up(workspace)
             power_leaders(workspace)
+            work_a_shift(workspace)
             Path("keys.json").write_text(json.dumps(correct(workspace)))
             deliver(workspace, DeliveryOrder(campaigns=("recorded",)), Path("delivery"))
             deliver(workspace, DeliveryOrder(campaigns=("imported",)), Path("imported-delivery"))
@@ -246,6 +294,7 @@ def main(name: str) -> None:
                 "scenes-delivery",
                 "grasps-delivery",
                 "reshaped-delivery",
+                "driven-delivery",
                 "leader_torque.json",
                 "source",
                 "source.marks.json",

@@ -13,11 +13,13 @@ from goodtake import Finding, Verdict, open_dataset, open_workspace
 from goodtake.base.errors import RefusedError
 from goodtake.campaigns.campaign import get_campaign
 from goodtake.campaigns.judging import motion_takes
+from goodtake.campaigns.problem_reports import open_problems
 from goodtake.campaigns.shared_findings import log_shared_findings, shared_findings
 from goodtake.campaigns.verdict_log import latest_results
 from goodtake.catalog.episodes import list_episodes
 from goodtake.catalog.events import EventKind, list_events
 from goodtake.catalog.workspace import Workspace
+from goodtake.episodes.manifest import read_manifest
 from goodtake.episodes.video_summary import VideoSummary
 from goodtake.operators.keys import key_hash, key_holder
 from goodtake.qa.classifier import gate as gate2
@@ -37,6 +39,7 @@ FIRST = pytest.mark.parametrize("stored", ["format-1"], indirect=True)
 WITH_OUTCOMES = pytest.mark.parametrize("stored", ["format-4"], indirect=True)
 WITH_LABELS = pytest.mark.parametrize("stored", ["format-5"], indirect=True)
 WITH_RETURNS = pytest.mark.parametrize("stored", ["format-6"], indirect=True)
+WITH_LEADERS = pytest.mark.parametrize("stored", ["format-7"], indirect=True)
 RELEASED_SCORES = (
     *(0.6906, 0.6187, 0.8404, 0.699, 0.5039, 0.4519, 0.6788, 0.5892),
     *(0.4993, 0.7033, 0.6401, 0.2408, 0.7608, 0.5728, 0.7627, 0.3716),
@@ -53,7 +56,7 @@ def within(then, now):
     return then == (pytest.approx(now) if isinstance(now, float) else now)
 
 
-@pytest.fixture(params=["format-1", "format-2", "format-3", "format-4", "format-5", "format-6"])
+@pytest.fixture(params=["format-1", "format-2", "format-3", "format-4", "format-5", "format-6", "format-7"])
 def stored(request, tmp_path, monkeypatch):
     with tarfile.open(FIXTURES / f"{request.param}.tar.xz") as archive:
         archive.extractall(tmp_path, filter="data")
@@ -92,7 +95,9 @@ def test_its_delivery_is_known_as_a_copy_of_its_episodes(stored, goodtake):
     assert (again["episodes"], again["already_there"]) == (0, 1)
 
 
-@pytest.mark.parametrize("stored", ["format-3", "format-4", "format-5", "format-6"], indirect=True)
+@pytest.mark.parametrize(
+    "stored", ["format-3", "format-4", "format-5", "format-6", "format-7"], indirect=True
+)
 def test_a_source_still_hashes_to_the_stored_identities(stored, goodtake):
     again = goodtake("import", "source", "--campaign", "imported", "--workspace", "workspace", "--json").json
     assert (again["episodes"], again["already_there"]) == (0, 16)
@@ -321,3 +326,21 @@ def test_its_leaders_keep_their_torques_and_their_weights(stored):
     assert max(map(abs, motors_nm)) > 1
     assert len(read_calibration(Path("workspace/rigs/powered")).leader_weights) == 2
     assert len(load_rig(Path("workspace/rigs/solo.toml")).info.embodiment.joints) == 7
+
+
+@WITH_LEADERS
+def test_its_takes_keep_their_leader_clutch_and_camera_controls_and_its_problems_their_state(stored):
+    with Workspace(Path("workspace")) as workspace, workspace.reading() as tx:
+        rows = [row for row in list_episodes(tx) if row.campaign == "driven"]
+        clutched = read_manifest(workspace.episode_folder(rows[1].id))
+        assert len(get_campaign(tx, "driven").task.start_pose_deg) == 16
+        assert [each.report.about for each in open_problems(workspace)] == ["scene"]
+    assert [row.leader for row in rows] == ["keyboard", "arms"]
+    assert clutched.provenance.break_s > 0 and clutched.provenance.leader_offset_rad[0] == pytest.approx(-0.1)
+    assert clutched.layout["cameras"][0]["setup"]["controls"]["exposure_ms"]["got"] == 8
+    assert (
+        run_command("verify", "driven-delivery", "--skip-lerobot")
+        and "keyboard" in Path("driven-delivery/README.md").read_text()
+    )
+    file = load_rig(Path("workspace/rigs/headset.toml")).file
+    assert (str(file.vr.headset), file.cameras["head"].exposure_ms) == ("192.0.2.20", 8)
