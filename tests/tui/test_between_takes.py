@@ -43,14 +43,14 @@ async def test_the_start_pose_is_one_pedal_and_a_yes_and_the_clutch_keeps_it(wor
 async def test_a_countdown_playback_a_break_and_a_report_are_all_done_by_foot(workspace):
     rig = bench(leaders=START_RAD, control_rate_hz=50)
     async with at_the_rig(workspace, rig) as ui:
-        await choose(ui, "Countdown on")
+        await choose(ui, "Count down")
         ui.screen.rig_thread.speed = 0.01
         await ui.press("c")
         await ui.banner("GO IN 3")
         await ui.press("a")
         ui.screen.rig_thread.speed = 8
         await ui.banner("HOLD")
-        await choose(ui, "Countdown off")
+        await choose(ui, "Stop counting down")
         await ui.press("c", "b")
         await ui.banner("READY")
         await start_take(ui)

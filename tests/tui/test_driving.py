@@ -45,7 +45,20 @@ async def test_one_key_takes_over_in_the_demo_and_the_take_gets_a_verdict(tmp_pa
             ui.app.post_message(events.AppFocus())
             await ui.press("c")
             await verdict(ui)
-            await ui.press("escape")
+
+            await ui.press("c")
+            await ui.banner("READY")
+            shift, reached = ui.screen.cycle, ui.screen.status().arms.jog.travel_rad
+            await ui.press("b", "down", "down", "up", "s")
+            await ui.until(lambda: ui.screen.banner.content.pedals[2].label.startswith("Start pose"))
+            await ui.press("a", "c")
+            await ui.banner("READY")
+            await ui.press("question_mark", "s", "v")
+            await ui.banner("PLAYBACK")
+            await ui.press("s", "left")
+            await ui.until(lambda: ui.screen.player.row > 5)
+            assert ui.screen.status().arms.jog.travel_rad == reached
+            await ui.press("c", "escape")
             await ui.until(DemoScreen)
         [mine] = [take for take in takes(workspace) if take.operator == "you"]
     assert (mine.leader, mine.simulated, mine.ending) == ("keyboard", True, "complete")

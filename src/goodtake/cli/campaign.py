@@ -98,7 +98,7 @@ def status(name: str, workspace_path: Path, as_json: bool) -> None:
     ]
     if notice := forecast.reject_notice():
         notices.append(notice)
-    notices += [f"{each.sentence} A lead can `rig close-problem {each.number}`." for each in problems]
+    notices += [f"{each.sentence} (a lead can `rig close-problem {each.number}`)" for each in problems]
     result = forecast.as_json()
     rows = [
         (

@@ -12,6 +12,7 @@ from goodtake.episodes.episode import Ending, Episode, EpisodeKind, TaskOutcome,
 from goodtake.episodes.joint_corrections import JointCorrections
 from goodtake.episodes.manifest import Provenance, read_manifest
 from goodtake.episodes.sealed import open_episode
+from goodtake.qa.findings import Verdict
 from goodtake.qa.joint_settings import read_corrections
 from goodtake.rigs.cell import Cell
 from goodtake.robots.embodiment import Embodiment
@@ -38,7 +39,7 @@ class ReplaySource:
     episode: Episode
     cell_values: dict[str, str]
     outcome: TaskOutcome
-    """What a label, a review or the source says, or else how its operator ended it."""
+    """What a label, a review or the source says, or else what its ending and the gates suggest."""
     simulated_campaign: Campaign | None
     """Its campaign, if the simulator has that task."""
     scene: ReplayScene | None
@@ -57,7 +58,8 @@ def find_replay_source(workspace: Workspace, id_or_prefix: str) -> ReplaySource:
     folder = workspace.episode_folder(row.id)
     episode, provenance = open_episode(folder), read_manifest(folder).provenance
     outcome = episode.outcome
-    if episode.capture is not None and is_candidate(row.kind, row.ending):
+    has_passed = row.gate1 == row.gate2 == Verdict.PASS and is_candidate(row.kind, row.ending)
+    if episode.capture is not None and has_passed:
         outcome = TaskOutcome.SUCCESS
     elif row.ending is Ending.FAILED:
         outcome = TaskOutcome.FAILURE

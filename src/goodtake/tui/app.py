@@ -83,13 +83,19 @@ class GoodtakeApp(App[None]):
         """Gives every letter key its lower-case meaning outside text fields, so Caps Lock changes nothing."""
         if isinstance(event, events.Key) and not event.is_forwarded:
             key_before, self._latest_key = self._latest_key, event.key
-            if self.hold_arms and key_before in _ARROW_KEY_BEGINNINGS and event.key in _ARROW_KEY_ENDS:
+            is_typing = isinstance(self.focused, Input | TextArea)
+            if (
+                self.hold_arms
+                and not is_typing
+                and key_before in _ARROW_KEY_BEGINNINGS
+                and event.key in _ARROW_KEY_ENDS
+            ):
                 return
             letter = event.key.removeprefix("shift+")
             key = letter.lower() if len(letter) == 1 else event.key
             if self.hold_arms and key in _HOLD_KEYS:
                 self.hold_arms()
-            if key != event.key and not isinstance(self.focused, Input | TextArea):
+            if key != event.key and not is_typing:
                 event = events.Key(key, key)
         await super().on_event(event)
 

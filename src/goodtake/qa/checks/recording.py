@@ -91,7 +91,7 @@ CAMERA_SKEW = Check(
 )
 RIG_EVENT = Check(
     "rig_event",
-    "The rig had a problem during the take: fix it before you record the next one.",
+    "A hold or a stall broke into the take. Unless you held the arms yourself, mend the rig first.",
     LoggedEvents,
     _measure_events,
     _judge_events,

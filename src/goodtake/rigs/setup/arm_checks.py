@@ -59,7 +59,8 @@ def check_arms(rig: Rig) -> tuple[list[RigCheckResult], Floats | None]:
         results.append(RigCheckResult("arms", "warn", message, "Check the CAN cables and their termination."))
     hottest_c = np.fmax.reduce(followers.temperature_c)
     heat = "" if np.isnan(hottest_c) else f"; the warmest motor is at {hottest_c:.0f} °C"
-    fine = RigCheckResult("arms", "ok", f"The leaders and all {joints} joints of the followers answer{heat}.")
+    leaders_too = "All" if rig.info.jog_leader else "The leaders and all"
+    fine = RigCheckResult("arms", "ok", f"{leaders_too} {joints} joints of the followers answer{heat}.")
     return [*(results or [fine]), *check_guards(rig, followers)], followers.position_rad
 
 

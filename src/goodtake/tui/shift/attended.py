@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from textual import events
 from textual.app import ComposeResult
 from textual.binding import Binding
 
@@ -66,6 +67,13 @@ class AttendedScreen(RigScreen):
             self.app.exit_messages.append(warning)
         if self.confirmations.destination is Destination.QUIT:
             self.app.exit()
+
+    def on_key(self, event: events.Key) -> None:
+        """Move the mark of an open menu with the up and down keys."""
+        more = self.banner.content.more
+        if event.key in ("up", "down") and self._choice in more:
+            index = more.index(self._choice) + (1 if event.key == "down" else -1)
+            self.open_menu_at(more[index % len(more)])
 
     async def on_pedal_pressed(self, message: PedalPressed) -> None:
         if message.press.holds:
@@ -142,6 +150,9 @@ class AttendedScreen(RigScreen):
         if question:
             return question_banner(question, self.cycle.rig.info.embodiment, status.arms if status else None)
         return choice_banner(content, content.more.index(self._choice)) if self._choice else content
+
+    def _is_view_covered(self) -> bool:
+        return bool(self._choice or self.confirmations.question) or super()._is_view_covered()
 
     def _before_quit(self) -> bool:
         self._choice = None

@@ -136,7 +136,7 @@ def _arm_choices(shift: Shift) -> list[PedalAction]:
 
 
 def _shift_choices(shift: Shift) -> list[PedalAction]:
-    label = "Countdown off" if shift.countdown.length_s else "Countdown on"
+    label = "Stop counting down" if shift.countdown.length_s else "Count down"
     countdown = PedalAction(label, "countdown", hint="A few seconds between Start and the take")
     return [*([_WATCH] if shift.state.outcomes else []), _BREAK, _REPORT, countdown]
 

@@ -62,6 +62,10 @@ class BetweenTakesScreen(AttendedScreen, ShiftScreen):
         self._lists_problems &= self._choice in PROBLEM_CHOICES and bool(content.more)
         return replace(content, more=PROBLEM_CHOICES) if self._lists_problems else content
 
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        """Leave the leader arms' clutch out of the list of keys where there are no leader arms."""
+        return not (self.cycle.rig.info.jog_leader and parameters == (Question.RELEASE_CLUTCH,))
+
     def action_cancel(self) -> None:
         self._stop_watching()
         super().action_cancel()
@@ -155,6 +159,9 @@ class BetweenTakesScreen(AttendedScreen, ShiftScreen):
         return replace(
             content, headline="The last take plays in the terminal.", detail="The pictures here are live."
         )
+
+    def _is_view_covered(self) -> bool:
+        return self.player is not None or super()._is_view_covered()
 
     def _may_begin(self) -> bool:
         """Close whatever is open and return True between takes. At any other time, say why not."""

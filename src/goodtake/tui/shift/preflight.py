@@ -104,9 +104,8 @@ class PreflightScreen(BaseScreen):
         return action != "next_leader" or len(self._leaders) > 1
 
     def action_next_leader(self) -> None:
-        if not self._checking:
-            self._leaders.rotate(-1)
-            self.action_check()
+        self._leaders.rotate(-1)
+        self.action_check()
 
     def action_proceed(self) -> None:
         self.rig = self._passed
@@ -120,12 +119,16 @@ class PreflightScreen(BaseScreen):
         self._checked, leader = name, self._leaders[0]
         label = f"{name} {driven_by(leader)}" if leader else name
         self._show(BannerContent("WAIT", MUTED, f"Checking {label}.", "Nothing moves."))
+        self._results.show("")
         try:
-            rig, results = await asyncio.to_thread(self._check, name)
+            rig, results = await asyncio.to_thread(self._check, name, leader)
         except (GoodtakeError, OSError) as error:
             rig, results = None, [RigCheckResult("rig", "fail", error_message(error), "")]
         self._checking = self._rigs.disabled = False
         self._rigs.focus()
+        if leader != self._leaders[0]:  # Another was chosen meanwhile.
+            self.action_check()
+            return
         results.sort(key=lambda result: ("fail", "warn", "ok").index(result.status))
         self._results.show(facts_table(map(_row, [*_live_page_results(self.app.live_page), *results])))
         failures, warnings = (sum(each.status == status for each in results) for status in ("fail", "warn"))
@@ -140,11 +143,13 @@ class PreflightScreen(BaseScreen):
             detail = (
                 "Read the warnings below first." if warnings else "The arms stay still until you engage them."
             )
+            if rig and rig.info.simulated and leader and not warnings:
+                detail = "Its simulated arms engage by themselves."
             pedals = (_BACK, other, PedalAction("Continue", "proceed"))
             self._show(BannerContent("ALL SET", GOOD, f"{label} is ready.", detail, pedals))
 
-    def _check(self, name: str) -> tuple[Rig, list[RigCheckResult]]:
-        rig = rig_for(self.workspace, name, self._campaign, leader=self._leaders[0])
+    def _check(self, name: str, leader: str | None) -> tuple[Rig, list[RigCheckResult]]:
+        rig = rig_for(self.workspace, name, self._campaign, leader=leader)
         return rig, [*self._warnings, *check_rig(rig, self.workspace.root)]
 
     def _name_chosen(self) -> str:

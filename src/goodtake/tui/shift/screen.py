@@ -80,6 +80,7 @@ class RigScreen(BaseScreen):
         yield self.banner
         yield Grid(*self.tiles(), id="station")
         if self.cycle.rig.info.jog_leader:
+            self.add_class("-jogging")
             yield self._jog_lines
         yield self._health
         yield self._pedal_bar
@@ -125,7 +126,7 @@ class RigScreen(BaseScreen):
         is_trials = self.cycle.policy_period_s or (state.awaits_score and not state.mid_take)
         if action and self.cycle.rig.info.jog_leader == KEYBOARD and not is_trials:
             event.stop()
-            if action not in TOGGLES or self._toggle_repeats.counts(action):
+            if not self._is_view_covered() and (action not in TOGGLES or self._toggle_repeats.counts(action)):
                 self.rig_thread.send_key(action)
 
     def poll(self) -> None:
@@ -173,6 +174,10 @@ class RigScreen(BaseScreen):
         # What the operator can see decides what a pedal does, even if the rig has just moved on.
         if self.is_active and (pedal_action := self.banner.content.pedals[pedal]):
             await self.run_action(pedal_action.action)
+
+    def _is_view_covered(self) -> bool:
+        """True while something else than the rig has the operator's eyes, so that no key may move an arm."""
+        return self._key_list.has_class("-open")
 
     def _hold_without_focus(self, has_focus: bool) -> None:
         """Hold arms that have no leader arms once the terminal loses the focus, and with it the hold key."""

@@ -5,7 +5,7 @@ from dataclasses import replace
 from goodtake.catalog.episodes import EpisodeStatus
 from goodtake.collect.status import ArmState, StationStatus, TakeStatus
 from goodtake.episodes.episode import Ending
-from goodtake.episodes.leader_names import allowed_length_s
+from goodtake.episodes.leader_names import KEYBOARD, allowed_length_s
 from goodtake.qa.findings import Verdict
 from goodtake.shifts.sealed_takes import TakeOutcome
 from goodtake.shifts.shift import Shift
@@ -114,6 +114,8 @@ def _recording(shift: Shift, status: StationStatus, take: TakeStatus) -> BannerC
     headline, detail = task.instruction, ""
     if task.steps:
         headline, detail = task.steps[take.step], f"Step {take.step + 1} of {len(task.steps)}"
+        if shift.rig.info.jog_leader == KEYBOARD and take.step + 1 < len(task.steps):
+            detail += ". Press b when it is done."
     if task.length_s and take.elapsed_s > (
         longest_s := allowed_length_s(task.length_s, shift.leader_name)[1]
     ):

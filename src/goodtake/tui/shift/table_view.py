@@ -44,8 +44,10 @@ def _plan(sketch: TableSketch, driving: tuple[int, ...], width: int, height: int
         start = min(max(column, 0), width - len(text))
         canvas[min(max(row, 0), rows - 1)][start : start + len(text)] = [(letter, style) for letter in text]
 
+    items = list(zip((prop for prop in sketch.props if not prop.is_goal), _ITEM_MARKS, strict=False))
+    placed = "".join(mark for item, mark in items if item.is_placed)
     for goal in (prop for prop in sketch.props if prop.is_goal):
-        write(goal.position_m, f"({goal.label:^7})", f"bold {VIOLET}")
+        write(goal.position_m, f"({f'{goal.label} {placed}'.strip():^7})", f"bold {VIOLET}")
     heights = []
     for index, (hand, side) in enumerate(zip(sketch.hands, "LR", strict=True)):
         style = f"bold reverse {ACCENT}" if index in driving else MUTED
@@ -54,9 +56,10 @@ def _plan(sketch: TableSketch, driving: tuple[int, ...], width: int, height: int
             Text.assemble((f"[{side}]", style), f" {(hand.position_m[2] - TABLE_Z_M) * 100:.0f} cm up")
         )
     names = []
-    for item, mark in zip((prop for prop in sketch.props if not prop.is_goal), _ITEM_MARKS, strict=False):
+    for item, mark in items:
         style = f"bold {GOOD if item.is_placed else WARN}"
-        write(item.position_m, mark, style)
+        if not item.is_placed:
+            write(item.position_m, mark, style)
         names.append(Text.assemble((f"{mark} ", style), plain(item.label)))
     legend = [Text("   ").join(each) for each in (names, heights)]
     for line in legend:

@@ -76,10 +76,12 @@ class VrLeader(JogLeader):
         return next(iter(problems), None)
 
     def _silence(self) -> str:
-        dropped = f" {self._link.dropped} packets were dropped: is `headset` under [vr] right?"
-        return f"The headset sends nothing to {self._link.address}. Start its app." + dropped * (
-            self._heard_mono_ns is None and self._link.dropped > 0
-        )
+        if self._heard_mono_ns is not None:
+            return "The headset has fallen silent. Check its app and its network."
+        nothing = f"The headset sends nothing to {self._link.address}."
+        if dropped := self._link.dropped:
+            return f"{nothing} {dropped:,} packets were dropped: check `headset` under [vr] in the rig file."
+        return f"{nothing} Start its app."
 
     def _driving(self) -> Sequence[int]:
         return sorted(map(self._arm_on, self._clutches))
