@@ -104,6 +104,16 @@ def test_the_tool_stops_above_the_table_without_sliding_and_leaves_it_at_the_fir
     assert commanded_tools_m(station)[0, 2] - low_m[2] == pytest.approx(0.01, abs=0.002)
 
 
+def test_a_turned_hand_that_has_crossed_the_middle_goes_down_with_its_shoulder_at_a_limit(sim):
+    _, station = sim
+    start_m, robot = commanded_tools_m(station)[0], station.info.embodiment
+    for action, count in (("turn_left", 8), ("forward", 8), ("down", 8), ("right", 27), ("down", 5)):
+        tap_keys(station, KeyAction(action), count)
+    station.advance(0.3)
+    assert robot.upper_rad[1] - station.status().arms.leader_rad[1] < 0.03
+    np.testing.assert_allclose(commanded_tools_m(station)[0] - start_m, (0.08, -0.27, -0.13), atol=0.005)
+
+
 def test_a_solve_that_fails_at_the_edge_of_reach_holds_the_arm_and_says_so(sim):
     _, station = sim
     hold_key(station, KeyAction.FORWARD, 3.5)

@@ -127,20 +127,30 @@ class JoggedArm:
             self._turn.stop()
             turn_rad, self._since_failed_s = np.zeros(3), 0.0
         target = Pose(before.position_m + shift_m, rotation_matrix(turn_rad) @ before.rotation)
-        # A joint that is past the margin already may stay there, or the first step would pull it in.
-        lower, upper = (
-            np.minimum(self._lower_rad, self.joints_rad),
-            np.maximum(self._upper_rad, self.joints_rad),
-        )
-        solver = IkSolver(self._hand, lower, upper, _TURN_WEIGHTS_M, _POSTURE_WEIGHT_M)
-        joints_rad = solver.solve(target, self.joints_rad, self._posture_rad, max_iterations=1)
-        if (
-            np.linalg.norm(self._hand.pose(joints_rad).position_m - target.position_m)
-            <= _MAX_POSITION_ERROR_M
-        ):
+        joints_rad, error_m = self._solve(target)
+        if error_m <= _MAX_POSITION_ERROR_M:
             self.travel_rad += float(np.abs(joints_rad - self.joints_rad).sum())
             self.joints_rad, self._target = joints_rad, target
         else:
             self._shift.stop()
             self._turn.stop()
             self._since_failed_s = 0.0
+
+    def _solve(self, target: Pose) -> tuple[Floats, float]:
+        """Return the joint angles one solver step nearer to a target, and the tool's distance from it."""
+        now_rad = self.joints_rad
+        # A joint that is past the margin already may stay there, or the first step would pull it in.
+        ranges = [(np.minimum(self._lower_rad, now_rad), np.maximum(self._upper_rad, now_rad))]
+        lower_rad, upper_rad = ranges[0]
+        if (is_at_limit := (now_rad <= lower_rad) | (now_rad >= upper_rad)).any():
+            # A step that counts on such a joint is cut short. One that leaves it out may then do better.
+            ranges.append(
+                (np.where(is_at_limit, now_rad, lower_rad), np.where(is_at_limit, now_rad, upper_rad))
+            )
+        results = []
+        for limits_rad in ranges:
+            solver = IkSolver(self._hand, *limits_rad, _TURN_WEIGHTS_M, _POSTURE_WEIGHT_M)
+            joints_rad = solver.solve(target, now_rad, self._posture_rad, max_iterations=1)
+            error_m = np.linalg.norm(self._hand.pose(joints_rad).position_m - target.position_m)
+            results.append((joints_rad, float(error_m)))
+        return min(results, key=lambda result: result[1])
