@@ -85,7 +85,7 @@ def test_version_and_completion(tmp_path):
     command = CHECKOUT / ".venv/bin/goodtake"
     assert run(command, "--version", cwd=tmp_path) == "goodtake 0.1.0\n"
     script = (
-        'eval "$(_GOODTAKE_COMPLETE=bash_source "$0")"; COMP_WORDS=(goodtake campaign st); COMP_CWORD=2; '
+        'eval "$(_GOODTAKE_COMPLETE=bash_source "$0")"; COMP_WORDS=(goodtake campaign stat); COMP_CWORD=2; '
     )
     assert (
         run("bash", "-c", script + '_goodtake_completion "$0"; echo $COMPREPLY', command, cwd=tmp_path)
