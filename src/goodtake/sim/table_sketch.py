@@ -93,6 +93,10 @@ def _hand(world: "PhysicsWorld", task: "SimTask", arm: int) -> SketchedHand:
         x_m, y_m, _ = world.pose(GOAL).position_m
         rest_m = np.array([x_m + _PLACES_M[placed], y_m, TABLE_Z_M + scene.prop(held).height_m + _DROP_M])
         way_m = _vector(rest_m - world.pose(held).position_m)
+        if task.is_placed(world, held) and any(
+            world.touches(held, name) for name in task.items if name != held
+        ):
+            way_m = (0.0, 0.0, 0.0)  # It rests on the first object, and can go no lower.
         return SketchedHand(here, scene.prop(held).label, scene.prop(GOAL).label, way_m)
     name = next((name for name in task.items if not task.is_placed(world, name)), None)
     if name is None or arm != (scene.near_arm if name == OBJECT else 1 - scene.near_arm):

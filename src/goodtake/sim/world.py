@@ -87,9 +87,15 @@ class PhysicsWorld:
 
     def holders(self, prop: str) -> set[int]:
         """Return the arms that touch a prop with both fingers."""
-        pairs = self.model.geom_bodyid[self.data.contact.geom]
-        touching = set(pairs[(pairs == self.model.body(prop).id).any(axis=1)].ravel().tolist())
+        touching = self._bodies_touching(prop)
         return {arm for arm, fingers in enumerate(self._fingers) if fingers <= touching}
+
+    def touches(self, prop: str, other: str) -> bool:
+        return self.model.body(other).id in self._bodies_touching(prop)
+
+    def _bodies_touching(self, prop: str) -> set[int]:
+        pairs = self.model.geom_bodyid[self.data.contact.geom]
+        return set(pairs[(pairs == self.model.body(prop).id).any(axis=1)].ravel().tolist())
 
 
 def _compile(scene: Scene, settings: SimSettings, robot: SimRobot) -> "mujoco.MjModel":
