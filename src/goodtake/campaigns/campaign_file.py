@@ -103,7 +103,7 @@ class TaskSection(Section):
 
     @model_serializer(mode="wrap")
     def _without_unset_start_pose(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
-        """A rig with an earlier goodtake may share the catalogue, and refuses a key that it does not know."""
+        """Leave an unset start pose out, since an earlier goodtake that shares the catalogue refuses it."""
         return {key: value for key, value in dump(self).items() if value or key != "start_pose_deg"}
 
     @property

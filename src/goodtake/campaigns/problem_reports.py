@@ -77,7 +77,7 @@ class ProblemReport(BaseModel):
 
     @property
     def gist(self) -> str:
-        """The same for a narrow column, where the operator's own words matter most."""
+        """What is wrong, shortened for a narrow column, where the operator's own words matter most."""
         return f"{self.about.capitalize()}: {self.note}" if self.note else self.description
 
 

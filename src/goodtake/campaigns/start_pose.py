@@ -1,4 +1,4 @@
-"""A task's start pose: read from a take, written in the campaign's file, and put in a rig's joint order."""
+"""Reads and writes a task's start pose, the joint angles at which each of its takes begins."""
 
 import numpy as np
 import tomlkit

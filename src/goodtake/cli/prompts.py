@@ -22,7 +22,7 @@ from goodtake.shifts.confirmations import (
 from goodtake.shifts.take_cycle import MOVING, AnyCycle
 
 _TYPED_AHEAD_S = 0.2
-"""Long enough to read what was typed before the first question, so that it can be dropped."""
+"""How long to wait for keys that were typed before the first question, so that they can be dropped."""
 POLL_S = 0.02
 _PROGRESS_INTERVAL_S = 1.0
 """The least time between two lines on how a move is going, which changes with every tick while aligning."""
@@ -69,7 +69,7 @@ class PromptKeyboard:
         self._shift = shift
 
     def listen(self, descriptor: int) -> None:
-        """Read keys until the input ends, which also holds the arms."""
+        """Read the operator's keys from standard input. If that ends, hold the arms."""
         line = b""
         with suppress(OSError):
             while (key := os.read(descriptor, 1).lower()) not in _END_OF_INPUT:

@@ -32,7 +32,7 @@ _HEADROOM_M = (0.01, 0.05, 0.10)
 _RANGE_TOLERANCE_RAD = 0.02
 """A target this far outside a joint's range is taken as its end, since measured poses are noisy."""
 _SAMPLE_RAD, _SLACK_M = 0.01, 0.002
-"""The step at which a path is checked, and how much its guard gives."""
+"""The joint step at which a path is checked, and the tolerance on its clearances."""
 _LIFT_STEP_M, _LIFT_ITERATIONS, _MAX_ITERATION_RAD = 0.01, 8, 0.1
 _TILT_M_PER_RAD, _DAMPING_M2 = 0.02, 1e-4
 """The weight of keeping the hand's orientation near the table, and the damping of a least-squares step."""

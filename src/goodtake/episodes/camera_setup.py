@@ -14,9 +14,9 @@ class ControlReadback(BaseModel):
     model_config = ConfigDict(frozen=True)
 
     asked: ControlSetting | None = None
-    """None if the rig file leaves the control as it is."""
+    """The rig file's value, or None if it leaves the control as it is."""
     got: ControlSetting | None = None
-    """None if the camera has no such control."""
+    """The value that was read back, or None if the camera has no such control."""
     refusal: str | None = None
     """The error with which the camera refused what was asked."""
 
@@ -45,7 +45,7 @@ class Extrinsics(BaseModel):
     model_config = ConfigDict(frozen=True)
 
     rotation: tuple[tuple[float, ...], ...]
-    """Three rows."""
+    """The rotation matrix, as three rows."""
     translation_m: tuple[float, ...]
 
 

@@ -82,7 +82,7 @@ class IkSolver:
     turn_weights_m: Floats
     """The position error that weighs as much as a radian of error about each of the hand's axes."""
     posture_weight_m: float
-    """The same for a radian between a joint and its angle in the preferred posture."""
+    """The position error that weighs as much as a radian between a joint and the preferred posture."""
 
     def solve(self, goal: Pose, from_rad: Floats, posture_rad: Floats, max_iterations: int) -> Floats:
         """Return the joint angles that come nearest to `goal`, and otherwise to `posture_rad`."""

@@ -19,7 +19,7 @@ EDGE_SAMPLES = 14
 _SMOOTHING_S = 0.015
 """The standard deviation of the Gaussian filter. Less would let the encoders' steps show as acceleration."""
 _SLIDING_RAD_S = 0.05
-"""A slower joint may be stuck, so that its friction is anything up to the full figure, either way."""
+"""The speed below which a joint may be stuck, so that its friction is unknown in size and sign."""
 
 
 def evenly_sampled(

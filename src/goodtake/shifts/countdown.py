@@ -25,7 +25,7 @@ class Countdown:
 
     def __init__(self, cycle: AnyCycle) -> None:
         self.length_s = cycle.workspace.settings("shift", ShiftSection).countdown_s
-        """With 0 there is no countdown."""
+        """The countdown's length, or 0 if there is none."""
         self.left_s: int | None = None
         """The whole seconds that are left, while they are being counted. Any thread may read it."""
         self._cycle, self._length_when_on_s = cycle, self.length_s or _USUAL_LENGTH_S

@@ -38,7 +38,7 @@ class ReplayReport:
 
     @property
     def is_outcome_repeated(self) -> bool | None:
-        """None unless both outcomes are known."""
+        """Whether the replay's outcome is the episode's, or None unless both are known."""
         outcomes = {self.outcome, self.episode_outcome}
         return None if TaskOutcome.UNKNOWN in outcomes else len(outcomes) == 1
 

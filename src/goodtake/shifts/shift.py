@@ -131,7 +131,7 @@ class Shift(TakeCycle[ShiftState, TakeOutcome]):
         self.countdown.tick()
 
     def start_after_countdown(self, *, anyway: bool = False) -> None:
-        """`start`, or `start_anyway`, from the `tick` in which the countdown ends. Any hold cancels it."""
+        """Start the take once the countdown has ended, unless the arms are held before then."""
         self.countdown.begin(self.start_anyway if anyway else self.start)
 
     def begin_break(self) -> None:
@@ -244,7 +244,7 @@ class Shift(TakeCycle[ShiftState, TakeOutcome]):
         return self.station.status().arms.state is ArmState.FOLLOW
 
     def _is_away_from_start(self) -> bool:
-        """False also where there is no start pose to go to, or the simulator sees to it."""
+        """True if the operator should move the arms to the start pose, and no simulator does it for them."""
         if self.table:
             return not (self.is_scripted or self.simulator or self.table.ready)
         with suppress(RefusedError):

@@ -10,7 +10,7 @@ from goodtake.sim.table_sketch import SketchedHand, TableSketch
 _CLEAR_M = 0.065
 """The height above its target from which a hand, or what it holds, passes over everything on the table."""
 _LOW_M = 0.045
-"""Below this height a hand may touch its target when it moves sideways."""
+"""The height above its target below which a gripper could hit it by moving sideways."""
 _ON_TARGET_M, _NEAR_TARGET_M = 0.008, 0.016
 """How well a hand must be lined up before it goes down, and how far off it may be once it is down."""
 _DOWN_M = 0.016
@@ -26,7 +26,7 @@ class DrivingHint:
     """One move that brings the task nearer to its end."""
 
     action: KeyAction | None
-    """None if nothing is left to do."""
+    """The key press that makes the move, or None if nothing is left to do."""
     words: str
     """The move, such as `forward 4 cm`."""
     purpose: str = ""

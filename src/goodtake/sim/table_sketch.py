@@ -43,7 +43,7 @@ class SketchedHand:
     holds: str | None = None
     target: str | None = None
     to_target_m: Vector = (0.0, 0.0, 0.0)
-    """Forward, left and up. For a held object it is the way from that object to where it should rest."""
+    """The displacement to the target, forward, left and up. It starts at a held object, if any."""
     turn_rad: float = 0.0
     """The turn to the left that squares the fingers with the target."""
 

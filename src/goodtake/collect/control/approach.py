@@ -18,7 +18,7 @@ _GRIPPER_TRAVEL_S = 2.0
 _MAX_START_ERROR_RAD = 0.02
 """How far the arms may be from where a path was planned to begin."""
 _SLACK_M = 0.005
-"""How much the guard gives. It is more than in planning, which looks only at samples of the path."""
+"""The tolerance on clearances while moving. It exceeds the planner's, which only samples the path."""
 
 
 @dataclass(frozen=True)

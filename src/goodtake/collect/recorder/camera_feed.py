@@ -20,7 +20,7 @@ class TimedFrame:
     frame: Frame
     captured_mono_ns: int
     has_stale_depth: bool = False
-    """True if its colour is new, and its depth is that of the frame before."""
+    """True if the frame has a new colour picture, but repeats the depth of the frame before."""
 
 
 class CameraFeed:

@@ -18,7 +18,7 @@ CORNER_NOISE = 0.004
 LEAST_FLOW = 0.01
 """The table must move by this much between two pictures for them to show how the camera is mounted."""
 _WIDTH_PX, _CORNER_SPACING_PX, _WINDOW_PX, _PYRAMID_LEVELS = 320, 12, 21, 3
-"""Corners are spread over the whole picture, so that the table has more of them than any prop."""
+"""The settings for picking corners, which spread them so that the table has more than any prop."""
 _LEAST_CORNERS, _RETURNED_CORNERS = 15, 24
 _MOST_PLANES = 3
 """How many motions are tried. A grid on the table is also tracked to a cell beside the right one."""
@@ -88,7 +88,7 @@ class CornerTracks:
 
 
 def clear_of_the_arm(steps: Sequence[CornerTracks]) -> Image:
-    """Return a mask of the picture without the places where corners stayed put while most others moved.
+    """Return a mask of a wrist camera's picture that leaves out the gripper, whose corners do not move.
 
     `steps` are tracks between pictures of one camera, at least one pair, between which its arm moved.
     """

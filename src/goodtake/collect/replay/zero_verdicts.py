@@ -15,9 +15,9 @@ from goodtake.robots.kinematics import Floats
 SOUGHT_RAD = radians(3)
 """A joint is called unchanged only if a shift of this size is ruled out."""
 _LEAST_RAD = radians(1.5)
-"""A smaller shift is not reported."""
+"""The least shift of a zero that is reported."""
 _MODEL_DOUBT_RAD = radians(0.25)
-"""No amount of one kind of evidence tells a zero better than this, since its model is not exact."""
+"""The least uncertainty of a zero from one kind of evidence, since no model of it is exact."""
 _SIGMAS = 4.0
 """How many standard deviations it takes to show a shift, or to rule one out."""
 _RIVAL_CHI2 = 6.0

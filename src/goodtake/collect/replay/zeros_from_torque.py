@@ -18,7 +18,7 @@ from goodtake.robots.kinematics import Floats
 from goodtake.robots.torque_breakdown import EDGE_SAMPLES, TorqueBreakdown, evenly_sampled
 
 _BIN_S, _LONGEST_S, _LEAST_BINS = 0.1, 60.0, 20
-"""Torques are averaged over bins, in the first minute."""
+"""The length of the bins over which torques are averaged, and of the part of a run that is used."""
 _GAIN_DOUBT, _FRICTION_DOUBT, _BIAS_DOUBT = 0.02, 0.3, 0.03
 """By how much two runs may differ for no shift, as when a motor is warmer: a share of its torque, a share of
 its friction, and a constant as a share of that friction."""

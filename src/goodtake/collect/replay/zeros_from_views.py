@@ -27,7 +27,7 @@ _MOUNT_DOUBTS = np.array([1.0, 1.0, 1.0, 0.1, 0.1, 0.1, 0.5, 0.05])
 """How far each figure of a mounting may be from its first guess. See `_Mounting`."""
 _GRASP_HEIGHT_M, _NEAREST_M = 0.02, 0.02
 _USUAL_CHI2 = 20.0
-"""A pair that misses the best fit by this much counts half."""
+"""The residual at which a pair of pictures gets half its weight in the fit."""
 _STEP_RAD, _REWEIGHTINGS = 1e-3, 10
 
 

@@ -60,7 +60,7 @@ def lock_controls(
 
 
 def _set(port: ControlPort, control: DeviceControl, setting: ControlSetting) -> None:
-    """The mode goes first, because a camera refuses or overrides a value while it is automatic."""
+    """Set a control's mode and then its value, which a camera would ignore while automatic."""
     if setting == "auto" or (control.mode_key is not None and port.get(control.mode_key) is not None):
         _set_mode(
             port, control.mode_key, control.automatic_modes if setting == "auto" else control.manual_modes

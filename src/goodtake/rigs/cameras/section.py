@@ -60,7 +60,7 @@ class CameraSection(Section):
     latency_ms: float = Field(0, ge=-100, le=1000)
     intrinsics: IntrinsicsSection | None = None
     exposure_ms: _Control = None
-    """Like the controls below, it is left as the camera has it unless it is set."""
+    """The exposure time. Like the controls below, it is left as the camera has it unless it is set."""
     gain: float | None = Field(None, ge=0, le=_MOST_OF_A_CONTROL)
     white_balance_k: _Control = None
     focus: _Control = None

@@ -14,7 +14,7 @@ from goodtake.rigs.cameras.section import CameraSection
 _VIDIOC_G_CTRL, _VIDIOC_S_CTRL = 0xC008561B, 0xC008561C
 _V4L2_CONTROL = struct.Struct("Ii")
 _EXPOSURE_AUTO_PRIORITY = 0x9A0903
-"""While this is on, a camera may lower its frame rate in dim light."""
+"""The id of the control that lets a camera lower its frame rate in dim light."""
 _CONTROLS: dict[ControlName, DeviceControl] = {
     # The modes are manual and shutter priority, then aperture priority and fully automatic.
     "exposure_ms": DeviceControl(0x9A0902, 10, 0x9A0901, manual_modes=(1, 2), automatic_modes=(3, 0)),

@@ -21,7 +21,7 @@ from goodtake.shifts.live.view import LiveCamera, LiveView, LiveWords, ViewLink,
 from goodtake.shifts.take_cycle import Phase
 
 _WORDS_EVERY_S = 0.1
-"""How often the rig's status is worded, and so the longest that a request waits for a new picture."""
+"""How often the page's text is renewed, and so the longest that a request waits for a new picture."""
 _LOOK_EVERY_S = 0.004
 """How often a waiting request looks for a new picture."""
 
@@ -57,7 +57,7 @@ class LiveFeed:
 
 
 class _RigSampler:
-    """Looks at one open rig."""
+    """Samples one open rig's pictures and status for the live page."""
 
     def __init__(self, source: LiveSource) -> None:
         self._source, self._cycle = source, source.cycle

@@ -17,7 +17,7 @@ class WantedScene:
     campaign: Campaign
     cell: Cell
     takes_done: int
-    """It rises with each take, after which the cell's reference and peers are read again."""
+    """A count that rises with each take, so that the cell's reference take and peers are read again."""
     is_randomised: bool = False
     """True if the simulator varies the light or the camera, so that the table's calibration does not hold."""
     earlier_trial_id: str | None = None
@@ -25,7 +25,7 @@ class WantedScene:
 
 
 class LiveSource(Protocol):
-    """Words a take cycle for the live page. Its methods are called on the page's own threads."""
+    """Gives the live page its text and its scene. Its methods are called on the page's own threads."""
 
     @property
     def cycle(self) -> AnyCycle: ...

@@ -94,7 +94,7 @@ class SceneAnswer:
     """What the scene check says of the table as it is now."""
 
     agrees: bool | None
-    """None if it cannot tell."""
+    """Whether the scene is right, or None if the scene check cannot tell."""
     text: str
 
 
@@ -104,7 +104,7 @@ class GhostTake:
 
     episode_id: str
     folder: str
-    """Where the server reads it. The browser is not told."""
+    """The episode's folder, for the server alone. The browser is not told."""
     caption: str
 
 
@@ -138,6 +138,6 @@ class LiveView:
 
     sampled_mono_ns: int
     words: LiveWords | None
-    """None while no rig is open."""
+    """The page's text, or None while no rig is open."""
     cameras: tuple[LiveCamera, ...] = ()
     overlay: SceneOverlay | None = None

@@ -24,7 +24,7 @@ from goodtake.tui.shift.sounds import SoundCue
 
 
 def with_hold_shown(content: BannerContent, arms: ArmsStatus, detail: str = "") -> BannerContent:
-    """Turn a banner into an alarm, with the same pedals, if the arms hold and nobody asked them to."""
+    """Return the HOLD alarm in place of a banner if a problem has stopped the arms. The pedals stay."""
     if not is_unasked_hold(arms):
         return content
     return replace(

@@ -1,4 +1,4 @@
-"""Words the arms' health for the live page: warm motors, joints near their limits, and contact."""
+"""Describes the arms' health for the live page: warm motors, joints near their limits, and contact."""
 
 import math
 from collections.abc import Sequence

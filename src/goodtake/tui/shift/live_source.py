@@ -1,4 +1,4 @@
-"""Words a rig for the live page, with the banner, the colours and the marks of the terminal's screen."""
+"""Describes a rig for the live page, with the banner, the colours and the marks of the terminal's screen."""
 
 from collections.abc import Callable
 from dataclasses import replace

@@ -112,7 +112,7 @@ class RigScreen(BaseScreen):
         raise NotImplementedError
 
     def live_source(self, banner_of: BannerOf) -> LiveSource:
-        """Return what the live page shows of this screen's rig, given a function that returns the banner."""
+        """Return the source from which the live page reads this rig. `banner_of` gives the present banner."""
         return RigLiveSource(self.cycle, banner_of)
 
     def notes_below_keys(self) -> list[str]:

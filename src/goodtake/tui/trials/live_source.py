@@ -1,4 +1,4 @@
-"""Words a batch of trials for the live page. Nothing here may tell which policy is running."""
+"""Describes a batch of trials for the live page. Nothing here may tell which policy is running."""
 
 from goodtake.campaigns.campaign import Campaign
 from goodtake.evaluate.failures import FAILURES

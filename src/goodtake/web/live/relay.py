@@ -22,7 +22,7 @@ _JPEG_QUALITY = 80
 _LEAST_INTERVAL_S = 0.025
 """The least time between two fetches. It is under a frame of 30 fps, so that no frame is passed over."""
 _SCENE_WANTED_S = 1.0
-"""How long the table is still measured after a viewer last asked for that."""
+"""How long the scene check keeps running after a viewer last asked for the scene overlay."""
 _STATION_TIMEOUT_S = 1.0
 
 

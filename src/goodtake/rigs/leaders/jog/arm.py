@@ -10,13 +10,13 @@ from goodtake.robots.inverse_kinematics import HandFrame, IkSolver, Pose, rotati
 from goodtake.robots.kinematics import Box, Floats
 
 _TURN_WEIGHTS_M, _POSTURE_WEIGHT_M = np.full(3, 0.02), 0.002
-"""Position comes first: a wrist at its limit lets the hand tilt, and does not pull it off its path."""
+"""The IK weights of orientation and posture. They are low, so that the tool's position comes first."""
 _LIMIT_MARGIN_RAD = 0.02
 _MAX_POSITION_ERROR_M = 0.005
-"""A solve that leaves the tool further from its target than this has failed."""
+"""The largest position error of an IK solution that is still accepted."""
 _BOX_MARGIN_M = 0.002
 _MAX_TURN_ERROR_RAD = 0.3
-"""A hand that is this far from the orientation that was asked for is turned no further away from it."""
+"""The orientation error from which further turns in the same direction are ignored."""
 _GRIP_STROKE_S = 0.6
 """How long a gripper takes from open to closed."""
 _BLOCKED_NOTICE_S = 1.5

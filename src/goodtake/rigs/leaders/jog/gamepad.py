@@ -27,7 +27,7 @@ _STICKS = (_ABS_X, _ABS_Y, _ABS_RX, _ABS_RY)
 _AXES = (_ABS_Y, _ABS_X, _ABS_RY, _ABS_RX, _ABS_HAT0Y, _ABS_HAT0X)
 """The axes that move the tool forward, left and up, and that turn, tilt and roll it."""
 _SIGNS = np.array([-1, -1, -1, -1, -1, 1])
-"""The kernel counts an axis up towards the right and towards the person."""
+"""The signs from those axes to the tool's motion. The kernel counts rightwards and towards the person."""
 _DEAD_MAN = (_BTN_TL, _BTN_TR)
 _DEAD_ZONE = 0.15
 """The share of a stick's travel that is ignored, since a stick that is let go does not centre exactly."""

@@ -115,7 +115,7 @@ class HeadsetLink:
         select.select([self._socket], [], [], _FIRST_PACKET_S)
 
     def receive(self) -> list[HeadsetPacket]:
-        """Return the sound packets that have arrived, oldest first."""
+        """Return the valid packets that have arrived, oldest first."""
         assert self._socket is not None
         packets, self.is_drained = [], False
         for _ in range(_MAX_PACKETS_A_READ):

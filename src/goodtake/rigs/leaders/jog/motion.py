@@ -9,7 +9,7 @@ from goodtake.robots.embodiment import Embodiment
 from goodtake.robots.kinematics import Floats
 
 _AT_REST_SHARE = 0.002
-"""Travel ends once less than this share of the longest run-on is left."""
+"""The share of the largest pending displacement below which the motion counts as finished."""
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class JogSetup:
 
 
 class SmoothedTravel:
-    """Pays out requested travel along three axes as a critically damped motion.
+    """A critically damped filter that turns requested displacements along three axes into motion.
 
     Travel that is asked for faster than the top speed can use is dropped, and not queued. So a burst of
     delayed key presses moves the tool no further than one key that is held down and let go.

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 _RADIANS_PER_METRE = 6.0
 """A hand's top turning speed, for each metre a second of its top speed."""
 _OPENARM_OPENING_PERCENT = 45.0
-"""Fully open, an OpenArm's fingers are 20 cm apart, and knock over what stands beside their object."""
+"""An OpenArm's default gripper opening. Fully open, its fingers are 20 cm apart and knock things over."""
 
 
 class JogSettings(LeaderSettings):

@@ -16,7 +16,7 @@ SILENT_NS = 80_000_000
 """How long the headset may send nothing before the arms hold, so that they do within 100 ms."""
 _GRIP_PRESSED, _GRIP_RELEASED = 0.6, 0.4
 _MAX_LEAP_M, _MAX_LEAP_RAD = 0.15, 1.0
-"""A controller that moves further between two packets was tracked wrongly."""
+"""The most that a controller may move and turn between two packets. More is a tracking error."""
 _TRIGGER_PICK_UP = 0.1
 """How near the trigger must come to the gripper's opening before it takes the gripper over."""
 _FINE_SHARE = 0.3
@@ -25,7 +25,7 @@ _SIDES = ("left", "right")
 
 @dataclass
 class _Clutch:
-    """One controller's hold on its arm, from when its grip button is pressed until it is released."""
+    """The state of one controller while its grip button is held, and it therefore drives its arm."""
 
     pose: Pose
     """The controller's latest pose in the room."""
