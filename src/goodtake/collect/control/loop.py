@@ -64,7 +64,7 @@ class ControlLoop:
         self._arms, self._clock, self._embodiment = arms, clock, info.embodiment
         self._policy: TargetInterpolator | None = None
         self._offset: LeaderOffset | None = None
-        """Set from a release of the clutch until the next ordinary engage."""
+        """The leaders' joint offset, from a release of the clutch until the next ordinary engage."""
         self._record = np.zeros(1, tick_record(len(info.embodiment.joints), info.leaders_have_torque))
         self._records_torques = info.leaders_have_torque
         self._composed = composed = arms if isinstance(arms, ComposedArms) else None
@@ -356,8 +356,7 @@ class ControlLoop:
         if self._policy is None:
             self._resume_leaders()
         now = self._read()
-        if trouble := self._safety.reason_not_to_engage(self._target_sample(now), self._follower, now):
-            raise RefusedError(trouble.reason)
+        self._require_fit_to_move(self._target_sample(now), now)
         if self.state is ArmState.OFF:
             now = self._switch_on()
         if self._policy is not None:
@@ -369,11 +368,15 @@ class ControlLoop:
             raise RefusedError(f"The clutch is released only while the arms hold. {self._safety.reason}")
         self._resume_leaders()
         now = self._read()
-        if trouble := self._safety.reason_not_to_engage(self._leader, self._follower, now):
-            raise RefusedError(trouble.reason)
+        self._require_fit_to_move(self._leader, now)
         held_rad = self._safety.held_rad(self._follower)
         self._offset = LeaderOffset(self._embodiment, self._leader.position_rad, held_rad)
         self._safety.engage(self._target_sample(now), now)
+
+    def _require_fit_to_move(self, leader: LeaderSample | None, now_mono_ns: int) -> None:
+        """Raise RefusedError if the followers, or the leader that they are to follow, have a problem."""
+        if trouble := self._safety.reason_not_to_engage(leader, self._follower, now_mono_ns):
+            raise RefusedError(trouble.reason)
 
     def _resume_leaders(self) -> None:
         if resume_leaders := getattr(self._arms, "resume_leaders", None):
@@ -381,8 +384,7 @@ class ControlLoop:
 
     def _go_to(self, path: JointPath) -> None:
         now = self._read()
-        if trouble := self._safety.reason_not_to_engage(None, self._follower, now):
-            raise RefusedError(trouble.reason)
+        self._require_fit_to_move(None, now)
         if self.state is ArmState.OFF:
             now = self._switch_on()
         if self.state is not ArmState.HOLD:
