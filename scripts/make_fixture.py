@@ -32,7 +32,7 @@ from goodtake.episodes.labels import EpisodeLabels
 from goodtake.episodes.manifest import read_manifest
 from goodtake.evaluate.evaluations import plan_evaluation
 from goodtake.evaluate.plan import TrialDesign
-from goodtake.evaluate.trial_run import run_unattended
+from goodtake.evaluate.running import run_unattended
 from goodtake.operators.keys import issue_key, revoke_keys
 from goodtake.review import reviewing
 from goodtake.review.decisions import Decision, Trim

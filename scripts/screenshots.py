@@ -15,7 +15,8 @@ from goodtake.catalog.operators import get_operator
 from goodtake.catalog.workspace import Workspace
 from goodtake.evaluate.evaluations import plan_evaluation
 from goodtake.evaluate.plan import TrialDesign
-from goodtake.evaluate.trial_run import TrialRun, load_policies
+from goodtake.evaluate.running import load_policies
+from goodtake.evaluate.trial_run import TrialRun
 from goodtake.review import reviewing
 from goodtake.shifts.rig_thread import RigThread
 from goodtake.shifts.shift import SIM, Shift, assign, rig_for

@@ -7,7 +7,7 @@ from goodtake.campaigns.campaign_file import CampaignFile
 from goodtake.catalog.operators import Tier
 from goodtake.catalog.trials import Trial, insert_evaluation
 from goodtake.catalog.workspace import Workspace
-from goodtake.evaluate.trial_run import run_unattended
+from goodtake.evaluate.running import run_unattended
 from goodtake.operators.roster import add_operator
 from goodtake.sim.rig import SimRig
 from goodtake.sim.settings import SimSettings

@@ -29,7 +29,7 @@ from goodtake.delivery.delivering import deliver
 from goodtake.delivery.order import DeliveryOrder
 from goodtake.demo import REVIEWER, add_demo_people, operator_of_take, review_by_truth
 from goodtake.episodes.sealed import open_episode
-from goodtake.evaluate.trial_run import run_unattended
+from goodtake.evaluate.running import run_unattended
 from goodtake.review import reviewing
 from goodtake.sim.rig import SimRig
 from testbed.arm_policy import ArmPolicy

@@ -11,7 +11,7 @@ from goodtake.episodes.episode import EpisodeKind
 from goodtake.episodes.sealed import open_episode
 from goodtake.evaluate.evaluations import create_follow_up, evaluation_status, plan_evaluation
 from goodtake.evaluate.plan import TrialDesign
-from goodtake.evaluate.trial_run import load_policies, open_trials, run_unattended
+from goodtake.evaluate.running import load_policies, open_trials, run_unattended
 from goodtake.review import reviewing
 from goodtake.robots.openarm import OPENARM_V2
 from goodtake.sim.rig import SimRig

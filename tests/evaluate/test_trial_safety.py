@@ -13,7 +13,7 @@ from goodtake.collect.status import ArmState
 from goodtake.episodes.sealed import open_episode
 from goodtake.evaluate.evaluations import evaluation_status, plan_evaluation
 from goodtake.evaluate.plan import TrialDesign
-from goodtake.evaluate.trial_run import load_policies, open_trials, run_unattended
+from goodtake.evaluate.running import load_policies, open_trials, run_unattended
 from goodtake.rigs import python_rigs
 from goodtake.robots.openarm import OPENARM_V2
 from goodtake.shifts.workspace_rigs import find_rig

@@ -4,7 +4,7 @@ from goodtake.catalog.operators import get_operator
 from goodtake.episodes.manifest import read_manifest
 from goodtake.evaluate.evaluations import plan_evaluation
 from goodtake.evaluate.plan import TrialDesign
-from goodtake.evaluate.trial_run import run_unattended
+from goodtake.evaluate.running import run_unattended
 from goodtake.review.episode_view import view_of
 from goodtake.sim.rig import SimRig
 from testbed.catalogue import add_campaign

@@ -129,7 +129,7 @@ def run(name: str, operator: str, headless: bool, workspace_path: Path, as_json:
     """Run an evaluation's trials, from where it was left."""
     from goodtake.catalog.workspace import Workspace
     from goodtake.evaluate.evaluations import evaluation_status
-    from goodtake.evaluate.trial_run import run_unattended
+    from goodtake.evaluate.running import run_unattended
 
     with Workspace(workspace_path) as workspace:
         if headless:

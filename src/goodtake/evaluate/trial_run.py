@@ -3,18 +3,17 @@
 import time
 from collections import deque
 from collections.abc import Iterator, Mapping
-from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from goodtake.base.errors import GoodtakeError, RefusedError
-from goodtake.base.progress import Progress, no_progress
 from goodtake.campaigns.campaign import get_campaign
 from goodtake.campaigns.registration import register
 from goodtake.catalog.operators import get_operator
-from goodtake.catalog.trials import Evaluation, Trial, get_evaluation, list_trials, update_trial
+from goodtake.catalog.trials import Evaluation, Trial, list_trials, update_trial
 from goodtake.catalog.workspace import Workspace
 from goodtake.collect.observation import Observation, StaleObservationError
 from goodtake.collect.status import PLANNED_HOLD, ArmState
@@ -28,14 +27,14 @@ from goodtake.evaluate.evaluations import (
     require_live_cameras,
 )
 from goodtake.evaluate.failures import FAILURES, UNSAFE, failure_in_simulation
-from goodtake.evaluate.policies import Policy, identify, load_policy
+from goodtake.evaluate.policies import Policy
 from goodtake.operators.tiers import require_active
 from goodtake.rigs.interface import Rig
 from goodtake.rigs.stop_reasons import StopCause, StopReason
 from goodtake.robots.kinematics import Floats
 from goodtake.shifts.incident_log import enter_incidents
 from goodtake.shifts.sealed_takes import TakeOutcome, enter_strays, enter_take
-from goodtake.shifts.shift import SIM, assign, rig_for, scripted_skill
+from goodtake.shifts.shift import SIM, assign, scripted_skill
 from goodtake.shifts.take_cycle import STEP_S, CycleState, Phase, SceneSetup, TakeCycle
 from goodtake.shifts.workspace_rigs import TWINS
 from goodtake.sim.table_rig import TableRig
@@ -399,68 +398,7 @@ def require_attendable(evaluation: Evaluation) -> None:
         )
 
 
-def _planned_rig_name(evaluation: Evaluation) -> str:
-    if evaluation.rig is None:
-        raise RefusedError(
-            f"The trials of '{evaluation.name}' were logged elsewhere, so there are none to run."
-        )
-    return evaluation.rig
-
-
-def load_policies(workspace: Workspace, name: str) -> dict[str, Policy]:
-    """Load an evaluation's policies, by name.
-
-    Refuses one that has changed since the plan was made, since its trials would be of two policies.
-    """
-    with workspace.reading() as tx:
-        evaluation = get_evaluation(tx, name)
-    _planned_rig_name(evaluation)
-    for source, checksum in evaluation.policies.items():
-        if identify(source)[1] != checksum:
-            raise RefusedError(
-                f"{source} has changed since '{evaluation.name}' was planned. Plan a new evaluation."
-            )
-    return {source: load_policy(source) for source in evaluation.policies}
-
-
-def open_trials(
-    workspace: Workspace, name: str, operator: str, rig: Rig, policies: Mapping[str, Policy]
-) -> AbstractContextManager[TrialRun]:
-    """Open a batch of trials on a rig that has passed its preflight. Leaving leaves engaged arms holding."""
-    return TrialRun(workspace, name, operator, rig, policies).open()
-
-
-def run_unattended(
-    workspace: Workspace,
-    name: str,
-    operator: str,
-    *,
-    rig: Rig | None = None,
-    policies: Mapping[str, Policy] | None = None,
-    progress: Progress = no_progress,
-) -> None:
-    """Run and score every trial that is left, by default with the rig and policies that the plan names.
-
-    The planned rig must be the simulator. `rig` can stand in for it with other cameras or settings.
-    """
-    with workspace.reading() as tx:
-        evaluation = get_evaluation(tx, name)
-        campaign, trials = get_campaign(tx, evaluation.campaign), list_trials(tx, evaluation.id)
-    planned = _planned_rig_name(evaluation)
-    if planned != SIM:
-        _require_simulator(rig_for(workspace, planned, campaign, unattended=True))
-    policies = policies or load_policies(workspace, name)
-    done, before = sum(not trial.waiting for trial in trials), None
-    while done != before:
-        before = done
-        simulator = _require_simulator(rig or rig_for(workspace, planned, campaign, unattended=True))
-        with open_trials(workspace, name, operator, simulator, policies) as run:
-            for _ in run.unattended():
-                done += 1
-                progress("Trials", done, max(done, len(trials)))
-
-
-def _require_simulator(rig: Rig) -> TableRig:
+def require_simulator(rig: Rig) -> TableRig:
     """Refuses any rig but `sim` or a stepped twin, whatever flag the rig or the evaluation carries."""
     if isinstance(rig, TableRig):
         return rig

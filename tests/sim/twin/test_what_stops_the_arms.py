@@ -10,7 +10,7 @@ from goodtake.base.errors import RefusedError
 from goodtake.collect.status import ArmState
 from goodtake.evaluate.evaluations import plan_evaluation
 from goodtake.evaluate.plan import TrialDesign
-from goodtake.evaluate.trial_run import open_trials
+from goodtake.evaluate.running import open_trials
 from goodtake.rigs.stop_reasons import StopCause
 from goodtake.sim.emulators.damiao_motor import OVERLOAD
 from goodtake.sim.settings import TABLE_Z_M

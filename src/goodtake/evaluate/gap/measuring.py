@@ -22,8 +22,8 @@ from goodtake.evaluate.gap.pairs import TrialPair, compare_pair
 from goodtake.evaluate.gap.summary import NOTICE_POINTS, GapMeasurement, GapSummary, points_between
 from goodtake.evaluate.gap.twins import fails_in_simulation, latest_twin, recording_of, simulation_of
 from goodtake.evaluate.policies import Policy
+from goodtake.evaluate.running import load_policies
 from goodtake.evaluate.statistics import SuccessRate
-from goodtake.evaluate.trial_run import load_policies
 from goodtake.sim.settings import SimSettings
 
 

@@ -35,7 +35,7 @@ from goodtake.evaluate.gap.fitting import MOST_EPISODES, ActuatorFit, fit_actuat
 from goodtake.evaluate.gap.pairs import MatchedSimRig
 from goodtake.evaluate.gap.replay import motion_of
 from goodtake.evaluate.policies import Policy
-from goodtake.evaluate.trial_run import load_policies, run_unattended
+from goodtake.evaluate.running import load_policies, run_unattended
 from goodtake.operators.roster import add_operator
 from goodtake.shifts.shift import SIM, simulator_settings
 from goodtake.sim.settings import SimSettings, SimulatorSection
