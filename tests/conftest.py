@@ -8,6 +8,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from goodtake.cli.main import main
+from goodtake.episodes.encoder_priority import at_own_priority
 
 os.environ.update(HF_HUB_DISABLE_TELEMETRY="1", WANDB_MODE="disabled", OMP_NUM_THREADS="1")
 os.environ["GOODTAKE_TRACEBACK"] = "1"  # An unforeseen error fails its test, instead of exiting with 2.
@@ -24,6 +25,13 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_protocol():
+    """Tests also encode AV1 through lerobot and PyAV. A browser that inherited its priority would hang."""
+    with at_own_priority():
+        return (yield)
 
 
 @pytest.fixture(scope="session")

@@ -1,4 +1,6 @@
+import os
 import shutil
+from pathlib import Path
 
 import av
 import numpy as np
@@ -59,6 +61,20 @@ def test_other_codecs_keep_the_grid(tmp_path, codec):
     assert [frame.time for frame in clip.frames()] == pytest.approx(np.arange(13) / 30, abs=1e-5)
     (image,) = clip.images(11, 12)
     assert np.abs(image.astype(int) - flat(11, 64, 96)).mean() < 4
+
+
+def test_av1_leaves_no_thread_at_real_time_priority(tmp_path):
+    """Only root can fail this: for anyone else, the encoder is not allowed the priority."""
+
+    def real_time_threads():
+        threads = [int(task.name) for task in Path("/proc/self/task").iterdir()]
+        return {thread for thread in threads if os.sched_getscheduler(thread) == os.SCHED_FIFO}
+
+    before = real_time_threads()
+    with VideoEncoder(tmp_path / "video.mp4", 96, 64, 30, codec="av1") as encoder:
+        encoder.write(flat(0, 64, 96))
+        assert real_time_threads() <= before
+    assert os.sched_getscheduler(0) == os.SCHED_OTHER
 
 
 def test_depth_is_readable_before_it_is_closed_and_true_to_its_coding(tmp_path):

@@ -5,7 +5,7 @@ in and can be cut without re-encoding.
 """
 
 import os
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from pathlib import Path
 from types import TracebackType
 from typing import TYPE_CHECKING, Literal, Self, cast
@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Literal, Self, cast
 import numpy as np
 
 from goodtake.episodes import depth
+from goodtake.episodes.encoder_priority import at_own_priority
 from goodtake.episodes.video import Image, exact_rate
 
 if TYPE_CHECKING:
@@ -79,7 +80,8 @@ class VideoEncoder:
         context.width, context.height, context.pix_fmt = width, height, self._format
         context.time_base, context.gop_size, context.max_b_frames = self._time_base, GOP, 0
         context.thread_count = 1
-        self._container.start_encoding()
+        with at_own_priority() if codec == "av1" else nullcontext():
+            self._container.start_encoding()
 
     def write(self, image: Image) -> None:
         """Append a frame: uint8 RGB [height, width, 3], or uint16 depth [height, width]."""
