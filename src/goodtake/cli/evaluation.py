@@ -39,7 +39,8 @@ def command() -> None:
     "policies",
     required=True,
     multiple=True,
-    help="A LeRobot checkpoint, or FILE.py:NAME. Give two to interleave them blind.",
+    help="A LeRobot checkpoint, FILE.py:NAME, or an openpi server as ws://HOST:PORT. "
+    "Give two to interleave them blind.",
 )
 @click.option("--rig", required=True, metavar="NAME", help="One of the workspace's rigs, sim, or a twin.")
 @click.option(

@@ -24,6 +24,7 @@ from goodtake.catalog.workspace import Workspace
 from goodtake.evaluate.follow_up import FollowUp, plan_follow_up
 from goodtake.evaluate.plan import TrialDesign, Values, plan_regression, plan_trials
 from goodtake.evaluate.policies import identify
+from goodtake.evaluate.policy_server.address import is_server_address
 from goodtake.evaluate.results import TrialResults, results_of
 from goodtake.evaluate.statistics import LEVEL, RateComparison, SuccessRate, compare
 from goodtake.evaluate.trial_sheet import read_trials
@@ -131,6 +132,11 @@ def evaluation_status(workspace: Workspace, name: str) -> EvaluationStatus:
         unfinished = any(trial.waiting for trial in trials)
         notes = readiness_warnings(tx, evaluation) if unfinished else []
         baseline = SuccessRate.of(list_trials(tx, evaluation.baseline_id)) if evaluation.baseline_id else None
+    if any(map(is_server_address, evaluation.policies)) and evaluation.rig and unfinished:
+        notes.append(
+            "A server is known only by its address and metadata. Keep the same checkpoint on it until the "
+            "last trial."
+        )
     if unfinished and len(evaluation.policies) > 1:
         trials = [replace(trial, policy="") for trial in trials]
         notes.append("The two policies stay blind until the last trial is scored.")

@@ -2,6 +2,8 @@
 
 from collections.abc import Collection
 
+from goodtake.rigs.stop_reasons import StopCause
+
 UNSAFE = "unsafe"
 FAILURES = {
     "no_attempt": "Froze, or never went for the object",
@@ -16,8 +18,16 @@ FAILURES = {
 }
 """Each kind of failure, by the key under which it is stored, with what it means."""
 RIG_FAILED = "the rig or a camera failed"
-USUAL_EXCLUSIONS = ("the scene was set wrongly", RIG_FAILED, "someone got in the way")
+SERVER_FAILED = "the policy server failed"
+USUAL_EXCLUSIONS = ("the scene was set wrongly", RIG_FAILED, "someone got in the way", SERVER_FAILED)
 """The reasons for excluding a trial that an operator can give without typing."""
+
+
+def exclusion_for(cause: StopCause | None) -> str | None:
+    """Return the reason for excluding a trial that ended so, or None if the equipment was not at fault."""
+    if cause is StopCause.POLICY_SERVER_FAILED:
+        return SERVER_FAILED
+    return RIG_FAILED if cause and cause.is_the_rigs else None
 
 
 def failure_in_simulation(faults: Collection[str]) -> str:

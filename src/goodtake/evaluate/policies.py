@@ -1,6 +1,6 @@
-"""Finds, checksums and loads a policy to evaluate: a LeRobot checkpoint or a Python callable.
+"""Finds, checksums and loads a policy to evaluate: a LeRobot checkpoint, a Python callable or a server.
 
-The callable takes an observation, as a mapping with LeRobot's keys and units. It returns the next action
+A callable takes an observation, as a mapping with LeRobot's keys and units. It returns the next action
 [joints] or a chunk of actions [n, joints]. Its `reset` method, if any, is called before each trial.
 """
 
@@ -8,30 +8,29 @@ import hashlib
 import importlib
 import importlib.util
 import sys
-from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
-
-from numpy.typing import ArrayLike
 
 from goodtake.base.atomic_writes import sha256_of
 from goodtake.base.errors import GoodtakeError
 from goodtake.evaluate.checkpoint import CheckpointPolicy
+from goodtake.evaluate.policy_drivers import PolicyFunction
+from goodtake.evaluate.policy_server.address import is_server_address
+from goodtake.evaluate.policy_server.identity import PolicyServer, find_server
 
-type Policy = Callable[[Mapping[str, Any]], ArrayLike]
-"""A function from an observation to the next action [joints], or to a chunk of them [n, joints].
+type Policy = PolicyFunction | PolicyServer
 
-Both use LeRobot's keys and units. If it has a `reset` method, that is called before each trial.
-"""
-
-_FORMS = "Give a LeRobot checkpoint's folder, FILE.py:NAME or MODULE:NAME."
+_FORMS = "Give a LeRobot checkpoint's folder, FILE.py:NAME, MODULE:NAME, or a server as ws://HOST:PORT."
 
 
 def identify(source: str) -> tuple[str, str]:
     """Return a policy's source with any path made absolute, and the SHA-256 of its files.
 
-    `source` is a checkpoint's folder, FILE.py:NAME or MODULE:NAME. The last has an empty checksum.
+    `source` is a checkpoint's folder, FILE.py:NAME or MODULE:NAME. The last has an empty checksum. It may
+    also be a server's address, which is asked for its metadata in place of files.
     """
+    if is_server_address(source):
+        return source, find_server(source).checksum
     if Path(source).is_dir():
         folder = _checkpoint_folder(Path(source))
         sums = "".join(sha256_of(path) for path in sorted(folder.iterdir()) if path.is_file())
@@ -50,11 +49,13 @@ def identify(source: str) -> tuple[str, str]:
 
 def load_policy(source: str) -> Policy:
     """Load a policy from the source that `identify` returned. A class is instantiated with no arguments."""
+    if is_server_address(source):
+        return find_server(source)
     try:
         if Path(source).is_dir():
             return CheckpointPolicy(Path(source))
         where, _, name = source.rpartition(":")
-        policy: Policy = getattr(_module(where), name)
+        policy: PolicyFunction = getattr(_module(where), name)
         if isinstance(policy, type):
             policy = policy()
     except GoodtakeError:

@@ -3,15 +3,20 @@
 from collections.abc import Mapping
 from contextlib import AbstractContextManager
 
-from goodtake.base.errors import RefusedError
+from goodtake.base.errors import GoodtakeError, RefusedError
 from goodtake.base.progress import Progress, no_progress
 from goodtake.campaigns.campaign import get_campaign
 from goodtake.catalog.trials import Evaluation, get_evaluation, list_trials
 from goodtake.catalog.workspace import Workspace
+from goodtake.evaluate.failures import SERVER_FAILED
 from goodtake.evaluate.policies import Policy, identify, load_policy
-from goodtake.evaluate.trial_run import TrialRun, require_simulator
+from goodtake.evaluate.trial_rigs import require_simulator
+from goodtake.evaluate.trial_run import TrialRun
 from goodtake.rigs.interface import Rig
 from goodtake.shifts.shift import SIM, rig_for
+
+_MOST_SERVER_FAILURES = 3
+"""How many trials in a row a policy server may spoil before an unattended run gives up."""
 
 
 def _planned_rig_name(evaluation: Evaluation) -> str:
@@ -66,10 +71,19 @@ def run_unattended(
         require_simulator(rig_for(workspace, planned, campaign, unattended=True))
     policies = policies or load_policies(workspace, name)
     done, before = sum(not trial.waiting for trial in trials), None
+    total, failures_in_a_row = len(trials), 0
     while done != before:
         before = done
         simulator = require_simulator(rig or rig_for(workspace, planned, campaign, unattended=True))
         with open_trials(workspace, name, operator, simulator, policies) as run:
-            for _ in run.unattended():
-                done += 1
-                progress("Trials", done, max(done, len(trials)))
+            run.progress = progress
+            for trial in run.unattended():
+                has_server_failed = trial.excluded == SERVER_FAILED
+                failures_in_a_row = failures_in_a_row + 1 if has_server_failed else 0
+                done, total = done + 1, total + (has_server_failed and trial.batch > 0)
+                progress("Trials", done, max(done, total))
+                if failures_in_a_row == _MOST_SERVER_FAILURES:
+                    raise GoodtakeError(
+                        f"{trial.note} That has ended {failures_in_a_row} trials in a row, which are "
+                        "excluded. Check the server, and run this command again to go on."
+                    )

@@ -1,19 +1,19 @@
 """Runs an evaluation's trials on a rig: a policy drives the arms, and a person supervises and scores it."""
 
 import time
-from collections import deque
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass, replace
+from contextlib import ExitStack, closing, suppress
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from goodtake.base.errors import GoodtakeError, RefusedError
+from goodtake.base.progress import Progress, no_progress
 from goodtake.campaigns.campaign import get_campaign
 from goodtake.campaigns.registration import register
 from goodtake.catalog.operators import get_operator
-from goodtake.catalog.trials import Evaluation, Trial, list_trials, update_trial
+from goodtake.catalog.trials import Trial, list_trials, update_trial
 from goodtake.catalog.workspace import Workspace
 from goodtake.collect.observation import Observation, StaleObservationError
 from goodtake.collect.status import PLANNED_HOLD, ArmState
@@ -21,23 +21,31 @@ from goodtake.episodes.episode import STATE, Ending, EpisodeKind
 from goodtake.episodes.leader_names import POLICY
 from goodtake.episodes.manifest import Provenance, read_manifest
 from goodtake.evaluate.evaluations import (
-    EvaluationStatus,
     evaluation_status,
     exclude_trial,
-    require_live_cameras,
 )
-from goodtake.evaluate.failures import FAILURES, UNSAFE, failure_in_simulation
+from goodtake.evaluate.failures import (
+    FAILURES,
+    RIG_FAILED,
+    SERVER_FAILED,
+    UNSAFE,
+    exclusion_for,
+    failure_in_simulation,
+)
 from goodtake.evaluate.policies import Policy
+from goodtake.evaluate.policy_drivers import LocalDriver, PolicyDriver
+from goodtake.evaluate.policy_server.driver import WARM_UP_TIMEOUT_S, ServerDriver
+from goodtake.evaluate.policy_server.errors import BadActionsError, PolicyServerError
+from goodtake.evaluate.policy_server.identity import PolicyServer
+from goodtake.evaluate.trial_rigs import NEVER_UNATTENDED, require_fit_rig
+from goodtake.evaluate.trial_state import EarlyEnd, TrialState
 from goodtake.operators.tiers import require_active
 from goodtake.rigs.interface import Rig
 from goodtake.rigs.stop_reasons import StopCause, StopReason
-from goodtake.robots.kinematics import Floats
 from goodtake.shifts.incident_log import enter_incidents
-from goodtake.shifts.sealed_takes import TakeOutcome, enter_strays, enter_take
-from goodtake.shifts.shift import SIM, assign, scripted_skill
-from goodtake.shifts.take_cycle import STEP_S, CycleState, Phase, SceneSetup, TakeCycle
-from goodtake.shifts.workspace_rigs import TWINS
-from goodtake.sim.table_rig import TableRig
+from goodtake.shifts.sealed_takes import enter_strays, enter_take
+from goodtake.shifts.shift import assign, scripted_skill
+from goodtake.shifts.take_cycle import STEP_S, Phase, SceneSetup, TakeCycle
 
 OBJECTS = "observation.environment_state"
 """The observation's key for each object's position and quaternion. Only the simulated rig gives it."""
@@ -53,41 +61,8 @@ _SCENE_SETTLING_S = 0.15
 """The least time that passes after a simulated scene is laid, before a policy sees it."""
 _FIRST_OBSERVATION_S = 0.5
 """How long a trial's start waits for fresh joints and pictures. A station that has just opened has none."""
-_UNATTENDED = "A policy never drives a real rig unattended. Leave out --headless."
-
-
-@dataclass(frozen=True)
-class EarlyEnd:
-    """Why a trial ended before its time, without a person stopping it."""
-
-    reason: str
-    """A sentence for the operator."""
-    by_rig: bool = False
-    """True if a motor, a bus, a camera or the recorder failed, and not the policy."""
-
-
-@dataclass(frozen=True, kw_only=True)
-class TrialState(CycleState):
-    """A snapshot of a batch of trials. In the phase VERDICT, the trial waits for its score."""
-
-    evaluation_status: EvaluationStatus
-    trial: Trial | None = None
-    """The trial that is set up, without the name of its policy. None at the end of a batch."""
-    early_end: EarlyEnd | None = None
-    suggested_failure: str | None = None
-    """The kind of failure to offer as the score, or None to offer a success."""
-    taken_over: bool = False
-    correction: TakeOutcome | None = None
-
-    @property
-    def awaits_score(self) -> bool:
-        """True from the end of a trial until it is scored or excluded."""
-        return self.phase in (Phase.SAVING, Phase.HANDING_OVER, Phase.VERDICT)
-
-    @property
-    def suggests_exclusion(self) -> bool:
-        """True if the rig's failure ended the trial, so that excluding it is offered before any score."""
-        return self.early_end is not None and self.early_end.by_rig and not self.taken_over
+_CONFIRMATION_LASTS_S = 5.0
+"""The longest wait for a server after which real arms still start. Later, nobody may expect them to move."""
 
 
 class TrialRun(TakeCycle[TrialState, None]):
@@ -106,7 +81,7 @@ class TrialRun(TakeCycle[TrialState, None]):
             self.campaign = get_campaign(tx, self.evaluation.campaign)
             self.operator = get_operator(tx, operator)
         require_active(self.operator)
-        _require_fit_rig(self.evaluation, rig)
+        require_fit_rig(self.evaluation, rig)
         self.task = self.campaign.recordable().task_in({})
         """The task, as it is worded for the trial that is set up."""
         self.longest_s = self.task.length_s[1] if self.task.length_s else _DEFAULT_LONGEST_S
@@ -114,7 +89,9 @@ class TrialRun(TakeCycle[TrialState, None]):
         self._trial: Trial | None = None
         self._batch: int | None = None
         self._last_cell_values: Mapping[str, str] = {}
-        self._planned_rad = deque[Floats]()
+        self.progress: Progress = no_progress
+        """Called while a policy server warms up."""
+        self._driver: PolicyDriver | None = None
         self._steps = 0
 
     @property
@@ -124,10 +101,10 @@ class TrialRun(TakeCycle[TrialState, None]):
 
     def advance(self, seconds: float = STEP_S) -> bool:
         """Take one step of the policy if it drives, or else let time pass. True when the take is over."""
-        if (period_s := self.policy_period_s) is None:
+        if (period_s := self.policy_period_s) is None or self._driver is None:
             return super().advance(seconds)
         try:
-            return self._step_policy(period_s)
+            return self._step_policy(self._driver, period_s)
         except GoodtakeError as error:
             self._update(early_end=EarlyEnd(str(error)))
             return True
@@ -152,28 +129,35 @@ class TrialRun(TakeCycle[TrialState, None]):
             )
         if failure is not None and failure not in FAILURES:
             raise RefusedError(f"'{failure}' is not a kind of failure. Choose from: {', '.join(FAILURES)}.")
-        note = self.state.early_end.reason if self.state.early_end else ""
-        self._store(success=failure is None, failure=failure, note=note)
+        self._store(success=failure is None, failure=failure, note=self._note)
         self._enter(Phase.PREPARING)
 
     def exclude(self, reason: str) -> None:
         """Leave the trial out of the results, with a reason that the report shows. It is planned again."""
         self._require(Phase.VERDICT)
         self._exclude(self._current, reason)
+        self._store(excluded=reason.strip(), note=self._note)
         self._enter(Phase.PREPARING)
 
     def unattended(self) -> Iterator[Trial]:
-        """Run the batch on the simulated rig, score each trial by the physics, and yield it."""
+        """Run the batch on the simulated rig, score each trial by the physics, and yield it.
+
+        A trial that a policy server's failure ends is excluded instead, and so is planned again.
+        """
         if self.simulator is None:
-            raise RefusedError(_UNATTENDED)
+            raise RefusedError(NEVER_UNATTENDED)
         while self.next_scene():
             self.start()
             self.run_to_end()
-            self.score(self.state.suggested_failure)
+            if self.state.suggested_exclusion == SERVER_FAILED:
+                self.exclude(SERVER_FAILED)
+            else:
+                self.score(self.state.suggested_failure)
             yield replace(self._current, policy="")
 
     def _on_open(self, before_station_closes: ExitStack, after_station_closes: ExitStack) -> None:
         after_station_closes.callback(enter_strays, self.workspace)
+        before_station_closes.callback(self._close_driver)
         before_station_closes.callback(self._keep_interrupted_trial)
 
     def _keep_interrupted_trial(self) -> None:
@@ -215,15 +199,14 @@ class TrialRun(TakeCycle[TrialState, None]):
 
     def _start_take(self, scene: SceneSetup) -> None:
         """Switch the arms on where they stand and give them to the policy, unless a hold comes first."""
-        policy = self._policies[self._current.policy]
-        # A first call can be slow, and a policy that does not fit fails before anything moves.
-        self._predict(policy, self._wait_for_observation())
-        with self._errors_without_policy_name():
-            getattr(policy, "reset", lambda: None)()
-        present_rad = self._wait_for_observation().latest_position_rad
-        if self._is_move_cancelled:
-            raise RefusedError("The trial was called off before it began.")
-        self._planned_rad.clear()
+        try:
+            self._prepare_driver()
+            present_rad = self._wait_for_observation().latest_position_rad
+            if self._is_move_cancelled:
+                raise RefusedError("The trial was called off before it began.")
+        except GoodtakeError:
+            self._close_driver()
+            raise
         self._steps = 0
         self.station.steer(present_rad)
         try:
@@ -236,13 +219,44 @@ class TrialRun(TakeCycle[TrialState, None]):
         if self.simulator:
             self.simulator.start_trial()
 
-    def _step_policy(self, period_s: float) -> bool:
+    def _prepare_driver(self) -> None:
+        """Try the policy before anything moves: a first call can be slow, and a policy may not fit.
+
+        Every server of the evaluation is tried, so that neither a wait nor an error tells whose turn it is.
+        """
+        self._close_driver()
+        self._update(server_wait_s=0)
+        began_s = time.monotonic()
+        for name, server in sorted(self._policies.items()):
+            if isinstance(server, PolicyServer):
+                with ExitStack() as stack:
+                    driver = ServerDriver(
+                        server, self.rig, self.station.now_mono_ns, self._policy_inputs, self._keep_waiting
+                    )
+                    stack.enter_context(closing(driver)).prepare(self._wait_for_observation())
+                    if name == self._current.policy:
+                        self._driver = driver
+                        stack.pop_all()
+        if time.monotonic() - began_s > _CONFIRMATION_LASTS_S and not self.rig.info.simulated:
+            raise RefusedError(
+                "The policy server is ready now, and nothing has moved. Start the trial again."
+            )
+        if not isinstance(policy := self._policies[self._current.policy], PolicyServer):
+            self._driver = LocalDriver(self._current.policy, policy, self.station.info, self._policy_inputs)
+            self._driver.prepare(self._wait_for_observation())
+
+    def _keep_waiting(self, waited_s: float) -> bool:
+        """Show how long a start has waited for a policy server. False once a person has called it off."""
+        if self.state.phase is Phase.STARTING and int(waited_s) != self.state.server_wait_s:
+            self._update(server_wait_s=int(waited_s))
+            self.progress("Seconds waited for the policy server to warm up", int(waited_s), WARM_UP_TIMEOUT_S)
+        return not (self._is_move_cancelled or self.is_closing)
+
+    def _step_policy(self, driver: PolicyDriver, period_s: float) -> bool:
         began_s = time.monotonic()
         try:
             # At every step, so that a camera that stalls also stops a chunk that is under way.
-            seen = self.station.observe()
-            if not self._planned_rad:
-                self._planned_rad.extend(self._predict(self._policies[self._current.policy], seen))
+            target_rad, over_s = driver.next_target(self.station.observe())
         except StaleObservationError as error:
             arms = self.station.status().arms
             # Arms that have stopped by themselves know the cause better, such as which motor is silent.
@@ -251,16 +265,23 @@ class TrialRun(TakeCycle[TrialState, None]):
                 StopCause.OBSERVATION_STALE, f"{why} That is not the policy's failure: exclude this trial."
             )
             return True
+        except PolicyServerError as error:
+            is_policys = isinstance(error, BadActionsError)
+            self._end_early(
+                StopCause.POLICY_FAILED if is_policys else StopCause.POLICY_SERVER_FAILED,
+                error.summary if len(self.evaluation.policies) > 1 else str(error),
+            )
+            return True
         except GoodtakeError as error:
             self._end_early(StopCause.POLICY_FAILED, str(error))
             return True
         status = self.station.status()
         if status.arms.state is not ArmState.FOLLOW or status.take is None or status.take.failure:
             failure, cause = status.take.failure if status.take else None, status.arms.cause
-            by_rig = bool(failure or (cause and cause.is_the_rigs))
-            self._update(early_end=EarlyEnd(failure or status.arms.reason, by_rig))
+            exclusion = RIG_FAILED if failure else exclusion_for(cause)
+            self._update(early_end=EarlyEnd(failure or status.arms.reason, exclusion))
             return True
-        self.station.steer(self._planned_rad.popleft(), period_s)
+        self.station.steer(target_rad, over_s)
         self.station.advance(period_s if self.simulator else max(period_s - (time.monotonic() - began_s), 0))
         self._steps += 1
         if self.simulator and self._steps % _SUCCESS_CHECK_STEPS == 0 and self.simulator.succeeded:
@@ -307,6 +328,10 @@ class TrialRun(TakeCycle[TrialState, None]):
             raise RefusedError("No trial is set up.")
         return self._trial
 
+    @property
+    def _note(self) -> str:
+        return self.state.early_end.reason if self.state.early_end else ""
+
     def _wait_for_observation(self) -> Observation:
         period_s = 1 / self.station.info.fps
         for _ in range(round(_FIRST_OBSERVATION_S / period_s)):
@@ -316,7 +341,7 @@ class TrialRun(TakeCycle[TrialState, None]):
         return self.station.observe()
 
     def _end_early(self, cause: StopCause, reason: str) -> None:
-        self._update(early_end=EarlyEnd(reason, cause.is_the_rigs))
+        self._update(early_end=EarlyEnd(reason, exclusion_for(cause)))
         with suppress(GoodtakeError):  # The control process is gone, and the trial must still end.
             self.station.hold(StopReason(cause, reason))
 
@@ -324,19 +349,12 @@ class TrialRun(TakeCycle[TrialState, None]):
         with suppress(GoodtakeError):  # The control process is gone, and the recording must still be sealed.
             self.station.hold(PLANNED_HOLD)
             self.station.steer(None)
+        self._close_driver()
 
-    @contextmanager
-    def _errors_without_policy_name(self) -> Iterator[None]:
-        """Turn whatever a policy raises into a GoodtakeError that keeps a blind trial blind."""
-        try:
-            yield
-        except Exception as error:
-            said = (
-                str(error)
-                if isinstance(error, GoodtakeError)
-                else f"The policy raised {type(error).__name__}: {error}"
-            )
-            raise GoodtakeError(said.replace(self._current.policy, "(the policy)")) from error
+    def _close_driver(self) -> None:
+        if self._driver:
+            self._driver.close()
+        self._driver = None
 
     def _store(self, **columns: Any) -> None:
         with self.workspace.writing() as tx:
@@ -354,10 +372,8 @@ class TrialRun(TakeCycle[TrialState, None]):
             scene_seed=self._current.start if self.simulator and kind is EpisodeKind.TRIAL else None,
         )
 
-    def _predict(self, policy: Policy, seen: Observation) -> Floats:
-        """Give the policy an observation in LeRobot's units, and return its actions [n, joints] in
-        radians.
-        """
+    def _policy_inputs(self, seen: Observation) -> dict[str, Any]:
+        """Return an observation with LeRobot's keys and units."""
         embodiment = self.station.info.embodiment
         observation: dict[str, Any] = {
             STATE: embodiment.to_lerobot(seen.position_rad).astype(np.float32),
@@ -366,44 +382,4 @@ class TrialRun(TakeCycle[TrialState, None]):
         }
         if self.simulator:
             observation[OBJECTS] = self.simulator.object_poses().astype(np.float32).ravel()
-        with self._errors_without_policy_name():
-            actions = np.atleast_2d(np.asarray(policy(observation), dtype=float))
-        if actions.shape[1:] != (len(embodiment.joints),) or not len(actions):
-            raise GoodtakeError(
-                f"The policy gave actions of shape {actions.shape}, "
-                f"and this rig has {len(embodiment.joints)} joints."
-            )
-        return embodiment.from_lerobot(actions)
-
-
-def _require_fit_rig(evaluation: Evaluation, rig: Rig) -> None:
-    """Refuses a rig that a policy would drive blind, or whose trials the evaluation would mark wrongly."""
-    require_live_cameras(rig.info)
-    if not isinstance(rig, TableRig):
-        require_attendable(evaluation)
-    if rig.info.marks_takes_simulated != evaluation.simulated:
-        planned, found = ("simulated", "real") if evaluation.simulated else ("real", "simulated")
-        raise RefusedError(
-            f"'{evaluation.name}' was planned as {planned}, and the rig '{rig.info.name}' is {found}, so its "
-            "results would be marked wrongly. Plan a new evaluation on this rig."
-        )
-
-
-def require_attendable(evaluation: Evaluation) -> None:
-    """Refuse to run trials on a twin with a person at it, since nobody could put its arms back."""
-    if evaluation.rig in TWINS:
-        raise RefusedError(
-            f"Trials on {evaluation.rig} run only unattended, and are scored by the physics. "
-            "Run `goodtake eval run` with --headless."
-        )
-
-
-def require_simulator(rig: Rig) -> TableRig:
-    """Refuses any rig but `sim` or a stepped twin, whatever flag the rig or the evaluation carries."""
-    if isinstance(rig, TableRig):
-        return rig
-    if rig.info.simulated:
-        raise RefusedError(
-            f"The rig '{rig.info.name}' cannot score its own trials, as '{SIM}' can. Leave out --headless."
-        )
-    raise RefusedError(_UNATTENDED)
+        return observation

@@ -17,6 +17,7 @@ class StopCause(StrEnum):
     LEADER_JUMPED = "leader_jumped"
     LEADER_FAILED = "leader_failed"
     POLICY_FAILED = "policy_failed"
+    POLICY_SERVER_FAILED = "policy_server_failed"
     OBSERVATION_STALE = "observation_stale"
     STATION_LOST = "station_lost"
     MOTOR_HOT = "motor_hot"
@@ -32,6 +33,7 @@ class StopCause(StrEnum):
         """True if the equipment failed, as opposed to anything that an operator or a policy did."""
         return self in (
             StopCause.LEADER_FAILED,
+            StopCause.POLICY_SERVER_FAILED,
             StopCause.OBSERVATION_STALE,
             StopCause.STATION_LOST,
             StopCause.MOTOR_HOT,

@@ -3,6 +3,9 @@
 The rows about the screen's process are in test_real_time.py.
 """
 
+import threading
+from contextlib import contextmanager
+
 import numpy as np
 import pytest
 
@@ -10,12 +13,13 @@ from goodtake.base.errors import RefusedError
 from goodtake.collect.status import ArmState
 from goodtake.evaluate.evaluations import plan_evaluation
 from goodtake.evaluate.plan import TrialDesign
-from goodtake.evaluate.running import open_trials
+from goodtake.evaluate.running import load_policies, open_trials
 from goodtake.rigs.stop_reasons import StopCause
 from goodtake.sim.emulators.damiao_motor import OVERLOAD
 from goodtake.sim.settings import TABLE_Z_M
 from goodtake.sim.twin.operated import OperatedTwin
 from testbed.catalogue import add_campaign, staffed_workspace
+from testbed.policy_server import TURNING_JOINT, LoopbackPolicyServer, TurningPolicy
 from testbed.twins import MAKES, RAISED_RAD, following, heights_m, lead
 from tests.support.safety_manual import shows_row
 
@@ -135,12 +139,60 @@ def test_a_policy_does_not_drive_on_once_its_camera_has_stalled(row, tmp_path):
                 run.tick()
             rig.stalled_camera, stalled_at_rad = "head", rig.plant.followers.position_rad[0]
             run.run_to_end()
-            assert run.state.suggests_exclusion and run.station.status().arms.state == row.state
+            assert run.state.suggested_exclusion and run.station.status().arms.state == row.state
             run.station.advance(1.2)
     # It turns by 0.3 rad/s, and had 1.8 s of its chunk left. A picture is one latency and frame old anyway.
     turned_s = (rig.plant.followers.position_rad[0] - stalled_at_rad) / 0.3
     assert 0.1 < turned_s < row.within_s + 0.1
     assert (heights_m(rig.plant) > TABLE_Z_M + 0.1).all()
+
+
+@contextmanager
+def driven_by_a_server(root, options=""):
+    """Yield a trial in which a server turns a joint by 0.2 rad/s, with chunks that would last for 10 s."""
+    rig = OperatedTwin(MAKES["dk1"], cameras=False)
+    with staffed_workspace(root) as workspace, LoopbackPolicyServer(TurningPolicy(rows=300)) as server:
+        add_campaign(workspace, task={"instruction": "Turn.", "simulation": "l1"})
+        design = TrialDesign(trials=1, per_object=0, warm_ups=0)
+        plan_evaluation(workspace, "first", "cubes", [server.url + options], "twin-dk1", design)
+        with open_trials(workspace, "first", "lead-1", rig, load_policies(workspace, "first")) as run:
+            run.next_scene()
+            run.start()
+            for _ in range(20):
+                run.tick()
+            yield run, rig.plant, server
+
+
+def seconds_turned_until_held(run, plant, row):
+    before_rad = plant.followers.position_rad[TURNING_JOINT]
+    run.run_to_end()
+    arms = run.station.status().arms
+    assert (arms.state, run.state.suggested_exclusion) == (row.state, "the policy server failed")
+    run.station.advance(0.5)
+    assert (heights_m(plant) > TABLE_Z_M + 0.1).all()
+    return (plant.followers.position_rad[TURNING_JOINT] - before_rad) / 0.2
+
+
+@shows_row("A policy server closes")
+def test_the_rest_of_a_chunk_is_not_played_once_its_server_is_gone(row, tmp_path):
+    with driven_by_a_server(tmp_path, "#simulated_latency_ms=150") as (run, plant, server):
+        server.connections[-1].close()
+        for thread in threading.enumerate():  # The twin's clock must not outrun the news.
+            if thread.name == "policy server":
+                thread.join()
+        assert abs(seconds_turned_until_held(run, plant, row)) < row.within_s
+
+
+@shows_row("A policy server is late")
+def test_a_frozen_server_drives_no_longer_than_the_limit_however_long_its_chunks(row, tmp_path):
+    thawed = threading.Event()
+    with driven_by_a_server(tmp_path) as (run, plant, server):
+        server.policy = lambda seen: thawed.wait()
+        try:
+            assert 0 < seconds_turned_until_held(run, plant, row) < row.within_s
+        finally:
+            thawed.set()
+        assert "was late" in run.state.early_end.reason
 
 
 @shows_row("A motor reports a fault")

@@ -5,8 +5,8 @@ from typing import NamedTuple
 from rich.text import Text
 from textual.widget import Widget
 
-from goodtake.evaluate.failures import FAILURES, RIG_FAILED, USUAL_EXCLUSIONS
-from goodtake.evaluate.trial_run import TrialState
+from goodtake.evaluate.failures import FAILURES, USUAL_EXCLUSIONS
+from goodtake.evaluate.trial_state import TrialState
 from goodtake.tui.palette import ACCENT, GOOD, VIOLET, WARN
 from goodtake.tui.widgets.panel import clipped, lines
 
@@ -57,9 +57,8 @@ class ScoreList(Widget):
 
     def suggest(self, state: TrialState) -> None:
         """Put the cursor on the entry that the trial's state suggests."""
-        score = (
-            _BY_EXCLUSION[RIG_FAILED] if state.suggests_exclusion else _BY_FAILURE[state.suggested_failure]
-        )
+        exclusion = state.suggested_exclusion
+        score = _BY_EXCLUSION[exclusion] if exclusion else _BY_FAILURE[state.suggested_failure]
         self.move(SCORES.index(score) - self._row)
 
     def move(self, rows: int) -> None:

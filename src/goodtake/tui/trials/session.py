@@ -7,7 +7,8 @@ from goodtake.catalog.workspace import Workspace
 from goodtake.evaluate.evaluations import readiness_warnings, unfinished_evaluation
 from goodtake.evaluate.policies import Policy
 from goodtake.evaluate.running import load_policies
-from goodtake.evaluate.trial_run import TrialRun, require_attendable
+from goodtake.evaluate.trial_rigs import require_attendable
+from goodtake.evaluate.trial_run import TrialRun
 from goodtake.rigs.setup.result import RigCheckResult
 from goodtake.shifts.confirmations import Destination
 from goodtake.shifts.rig_thread import RigThread

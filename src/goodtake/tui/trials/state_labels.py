@@ -8,7 +8,9 @@ from rich.text import Text
 from goodtake.catalog.trials import Trial
 from goodtake.collect.status import ArmState, StationStatus, TakeStatus
 from goodtake.episodes.episode import Ending
-from goodtake.evaluate.trial_run import TrialRun, TrialState
+from goodtake.evaluate.failures import SERVER_FAILED
+from goodtake.evaluate.trial_run import TrialRun
+from goodtake.evaluate.trial_state import TrialState
 from goodtake.shifts.confirmations import Question
 from goodtake.shifts.take_cycle import Phase
 from goodtake.tui.palette import ACCENT, BAD, GOOD, MUTED, VIOLET, WARN, marked
@@ -44,9 +46,12 @@ def trial_banner(
     if status is None or state.phase in WAITS:
         return waiting_banner(state.phase)
     if state.phase is Phase.STARTING:
-        return BannerContent(
-            "WAIT", VIOLET, "The policy is about to start.", "Any pedal holds the arms.", (HOLD,) * 3
-        )
+        headline = "The policy is about to start."
+        if state.server_wait_s:
+            headline = (
+                f"Waiting for the policy server, {state.server_wait_s} s. Its first answer can take minutes."
+            )
+        return BannerContent("WAIT", VIOLET, headline, "Any pedal holds the arms.", (HOLD,) * 3)
     if state.phase is Phase.SAVING or (state.mid_take and not status.take):
         return BannerContent(
             "SAVING", MUTED, "Saving the recording.", "", (HOLD, None, None), cue=SoundCue.STOP
@@ -142,7 +147,9 @@ def _scoring(run: TrialRun, state: TrialState, chosen: ScoreOption | None) -> Ba
             detail = f"The correction: {kept.verdict or kept.take.ending}. {kept.coaching}"
     elif state.early_end:
         advice = "If the policy was not the cause, exclude the trial."
-        if state.suggests_exclusion:
+        if state.suggested_exclusion == SERVER_FAILED:
+            advice = "The arms hold. Exclude the trial, unless the policy had failed already."
+        elif state.suggested_exclusion:
             advice = "The rig failed. Exclude the trial, unless the policy caused that."
         return BannerContent(
             "STOPPED", WARN, state.early_end.reason, advice, pedals, filled=True, cue=SoundCue.ALARM

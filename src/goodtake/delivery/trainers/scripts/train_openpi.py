@@ -5,7 +5,7 @@
 This registers the configurations NAME and NAME-frozen, whose image encoder is not trained, and then runs that
 script of openpi's. NAME is the recipe's name, and DATASET a folder in LeRobot v2.1. The recipe has the
 statistics, so do not run compute_norm_stats.py. With scripts/serve_policy.py, a client sends
-{"state": ..., "images": {CAMERA: ...}, "prompt": ...}.
+{"state": ..., "images": {CAMERA: ...}, "prompt": ...}, as `goodtake eval` does with --policy ws://HOST:PORT.
 
 Set GOODTAKE_PROMPT to subtask or paraphrase to train on those texts, where an episode has them.
 """
@@ -120,6 +120,8 @@ def register(dataset):
         # lerobot joins a repository's id to its home folder, which leaves an absolute path as it is.
         data=RobotData(repo_id=str(Path(dataset).resolve())),
         weight_loader=weight_loaders.CheckpointWeightLoader("gs://openpi-assets/checkpoints/pi0_base/params"),
+        # A server sends this first. `goodtake eval` checks the joints, and notices another checkpoint.
+        policy_metadata={"goodtake": {**RECIPE["names"], "arguments": sys.argv[2:]}},
     )
     frozen = dataclasses.replace(
         whole, name=f"{whole.name}-frozen", freeze_filter=nnx_utils.PathRegex("PaliGemma/img/.*")
