@@ -28,13 +28,19 @@ class _Scale:
 
 
 class ChunkPolicy:
-    def __init__(self, states: Array, chunks: Array, *, steps: int, seed: int) -> None:
-        """Train on states [n, state] and the chunks [n, horizon, action] that followed them."""
+    def __init__(
+        self, states: Array, chunks: Array, *, steps: int, seed: int, weights: Array | None = None
+    ) -> None:
+        """Train on states [n, state] and the chunks [n, horizon, action] that followed them.
+
+        `weights` [n] scale each sample's loss, and are normalised in each batch, as lerobot does.
+        """
         torch.set_num_threads(1)
         torch.manual_seed(seed)
         self._chunk_shape = chunks.shape[1:]
         inputs = torch.tensor(states, dtype=torch.float32)
         targets = torch.tensor(chunks, dtype=torch.float32).flatten(1)
+        shares = torch.ones(len(inputs)) if weights is None else torch.tensor(weights, dtype=torch.float32)
         self._inputs, self._targets = _Scale.of(inputs), _Scale.of(targets)
         inputs = (inputs - self._inputs.mean) / self._inputs.spread
         targets = (targets - self._targets.mean) / self._targets.spread
@@ -53,7 +59,9 @@ class ChunkPolicy:
             rows = torch.randint(len(inputs), (BATCH,))
             noise, time = torch.randn(BATCH, targets.shape[1]), torch.rand(BATCH, 1)
             direction = targets[rows] - noise
-            loss = nn.functional.mse_loss(self._flow(inputs[rows], noise + time * direction, time), direction)
+            flow = self._flow(inputs[rows], noise + time * direction, time)
+            errors = nn.functional.mse_loss(flow, direction, reduction="none").mean(1)
+            loss = errors @ shares[rows] / shares[rows].sum()
             optimiser.zero_grad()
             loss.backward()
             optimiser.step()

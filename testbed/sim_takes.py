@@ -47,14 +47,13 @@ def wait_until(station, condition, timeout_s=120.0):
     raise AssertionError(f"Still waiting after {timeout_s} simulated seconds: {station.status().arms.reason}")
 
 
-def record_take(station, rig, campaign, cell, skill, seed, failure=None):
-    """One whole take on a station whose arms are following."""
+def record_take(station, rig, campaign, cell, skill, seed, failure=None, origin=None):
+    """One whole take on a station whose arms are following. `origin` has other fields of its provenance."""
     rig.set_scene(cell, seed)
     wait_until(station, lambda: rig.ready)
     task = campaign.task
-    provenance = Provenance(
-        campaign=campaign.name, task=task.instruction, steps=task.steps, cell=dict(cell.values)
-    )
+    fields = {"cell": dict(cell.values), **(origin or {})}
+    provenance = Provenance(campaign=campaign.name, task=task.instruction, steps=task.steps, **fields)
     station.start_take(provenance, task.bounds)
     rig.start_operator(skill, seed, failure)
     for step in range(1, len(task.steps)):

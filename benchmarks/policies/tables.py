@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 
 import numpy as np
+from scipy import stats
 
 type Scores = dict[str, list[list[float]]]
 """By arm: [seeds, trials]. Trial i starts from the same scene in every arm."""
@@ -17,6 +18,13 @@ def interval(scores: np.ndarray) -> tuple[float, float]:
     seeds, trials = (rng.integers(size, size=(_RESAMPLES, size)) for size in scores.shape)
     means = scores[seeds[:, :, None], trials[:, None, :]].mean(axis=(1, 2))
     return tuple(np.quantile(means, [0.025, 0.975]))
+
+
+def interval_over_seeds(scores: np.ndarray) -> tuple[float, float]:
+    """Student's 95% interval of the mean, for seeds that each have trials of their own."""
+    means = scores.mean(axis=1)
+    half = stats.t.ppf(0.975, len(means) - 1) * stats.sem(means)
+    return means.mean() - half, means.mean() + half
 
 
 def report(work: Path, experiment: str, scores: Scores, sizes: dict[str, str]) -> None:
