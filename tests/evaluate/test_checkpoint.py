@@ -128,18 +128,18 @@ def fine_tuned(kind, trained_with, rename_map, state_length=32, **settings):
 @pytest.mark.parametrize(("kind", "state_length"), [("pi0", 32), ("pi05", 32), ("smolvla", 6)])
 def test_a_model_that_pads_does_without_only_what_it_was_trained_without(kind, state_length):
     inputs = fine_tuned(kind, [HEAD], {HEAD: FIRST}, state_length)
-    assert inputs.keys_from(observation(head=PICTURE, wrist=PICTURE)) == [STATE, HEAD]
+    assert list(inputs.taken_from(observation(head=PICTURE, wrist=PICTURE))) == [STATE, HEAD]
     with pytest.raises(GoodtakeError, match=rf"{STATE} of shape \(3,\), not \(4,\)"):
-        inputs.keys_from(observation((0, 0, 0, 0)))
+        inputs.taken_from(observation((0, 0, 0, 0)))
     with pytest.raises(GoodtakeError, match=f"needs {WRIST},"):
-        fine_tuned(kind, [HEAD, WRIST], {HEAD: FIRST, WRIST: SECOND}).keys_from(observation())
+        fine_tuned(kind, [HEAD, WRIST], {HEAD: FIRST, WRIST: SECOND}).taken_from(observation())
     with pytest.raises(GoodtakeError, match=f"needs {SECOND},"):
-        fine_tuned(kind, [HEAD, SECOND], {HEAD: FIRST}).keys_from(observation())
+        fine_tuned(kind, [HEAD, SECOND], {HEAD: FIRST}).taken_from(observation())
 
 
 def test_a_model_that_neither_pads_nor_resizes_needs_every_camera_at_its_size():
     square = np.zeros((224, 224, 3), np.uint8)
     with pytest.raises(GoodtakeError, match=f"needs {SECOND},"):
-        fine_tuned("act", [HEAD], {HEAD: FIRST}, 3).keys_from(observation(head=square))
+        fine_tuned("act", [HEAD], {HEAD: FIRST}, 3).taken_from(observation(head=square))
     with pytest.raises(GoodtakeError, match=f"{HEAD} of shape"):
-        fine_tuned("smolvla", [HEAD], {HEAD: FIRST}, resize_imgs_with_padding=None).keys_from(observation())
+        fine_tuned("smolvla", [HEAD], {HEAD: FIRST}, resize_imgs_with_padding=None).taken_from(observation())

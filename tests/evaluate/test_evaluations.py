@@ -51,6 +51,26 @@ def plan(lab, name="first", policies=("policies:one",), campaign="bowl", baselin
     return trials_of(lab, name)
 
 
+def test_a_plan_of_held_out_cells_alone(lab, goodtake):
+    words = (
+        "eval",
+        "plan",
+        "first",
+        "--campaign",
+        "bowl",
+        "--policy",
+        "policies:one",
+        "--rig",
+        "sim",
+        "--held-out",
+    )
+    assert "Leave out --novel" in goodtake(*words, "--novel", "lighting=dim").err
+    assert goodtake(*words, "--trials", 50, "--json").json["conditions"] == {"held out": 50}
+    counts = Counter(cell_key(trial.cell) for trial in trials_of(lab, "first") if trial.batch)
+    assert set(counts) == {key for key, cell in cells_of(lab, "bowl").items() if cell.held_out}
+    assert max(counts.values()) - min(counts.values()) <= 1
+
+
 def test_the_default_plan(lab):
     trials, cells = plan(lab), cells_of(lab, "bowl")
     assert Counter(trial.batch for trial in trials) == {0: 10, 1: 50, 2: 50}

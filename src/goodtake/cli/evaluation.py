@@ -75,6 +75,9 @@ def command() -> None:
     metavar="AXIS=VALUE",
     help="A condition that the grid lacks. Defaults are added until there are three.",
 )
+@click.option(
+    "--held-out", "held_out_only", is_flag=True, help="Spread exactly --trials over the held-out cells alone."
+)
 @click.option("--baseline", metavar="EVALUATION", help="Make it a regression run against that evaluation.")
 @click.option("--seed", type=click.IntRange(0), default=0, help="Another seed gives other starts.")
 @workspace_option
@@ -86,6 +89,7 @@ def plan(
     rig: str,
     trials: int | None,
     novel: tuple[str, ...],
+    held_out_only: bool,
     baseline: str | None,
     workspace_path: Path,
     as_json: bool,
@@ -100,7 +104,10 @@ def plan(
     if not all(axis.strip() and value.strip() for axis, value in conditions):
         raise click.BadParameter("write it like lighting=dim.", param_hint="--novel")
     design = TrialDesign(
-        trials or (REGRESSION_TRIALS if baseline else TrialDesign.trials), novel=conditions, **sizes
+        trials or (REGRESSION_TRIALS if baseline else TrialDesign.trials),
+        novel=conditions,
+        held_out_only=held_out_only,
+        **sizes,
     )
     with Workspace(workspace_path) as workspace:
         planned = plan_evaluation(workspace, name, campaign, policies, rig, design, baseline)

@@ -73,6 +73,19 @@ def letterbox(size: tuple[int, int], new_size: tuple[int, int]) -> tuple[int, in
     return width, height, (new_size[0] - width) // 2, (new_size[1] - height) // 2
 
 
+def resized_image(image: Image, new_size: tuple[int, int]) -> Image:
+    """Fit an RGB or a depth image into a (width, height), with black bars where the aspect ratio differs."""
+    import cv2
+
+    width, height, left, top = letterbox((image.shape[1], image.shape[0]), new_size)
+    is_depth, shrinks = image.ndim == 2, width < image.shape[1]
+    bars = top, new_size[1] - height - top, left, new_size[0] - width - left
+    # A blend of two depths is a surface that is not there.
+    method = cv2.INTER_NEAREST if is_depth else cv2.INTER_AREA if shrinks else cv2.INTER_LINEAR
+    fitted = cv2.resize(image, (width, height), interpolation=method)
+    return cv2.copyMakeBorder(fitted, *bars, cv2.BORDER_CONSTANT)
+
+
 @dataclass(frozen=True)
 class _Resized:
     source: Video
@@ -85,19 +98,8 @@ class _Resized:
         return self.source.is_depth
 
     def images(self, start: int = 0, stop: int | None = None) -> Iterator[Image]:
-        import cv2
-
-        width, height, left, top = letterbox(
-            (self.source.width, self.source.height), (self.width, self.height)
-        )
-        shrinks = width < self.source.width
-        bars = top, self.height - height - top, left, self.width - width - left
-        # A blend of two depths is a surface that is not there.
-        method = cv2.INTER_NEAREST if self.is_depth else cv2.INTER_AREA if shrinks else cv2.INTER_LINEAR
         for image in self.source.images(start, stop):
-            yield cv2.copyMakeBorder(
-                cv2.resize(image, (width, height), interpolation=method), *bars, cv2.BORDER_CONSTANT
-            )
+            yield resized_image(image, (self.width, self.height))
 
 
 def _of_rows(episode: Episode, rows: NDArray[np.int64]) -> Episode:

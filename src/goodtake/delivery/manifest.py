@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import re
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -10,6 +9,7 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from goodtake.base.errors import DamagedError, require_version
+from goodtake.base.slugs import delivery_slug
 from goodtake.campaigns.delivered_source import DELIVERY_MANIFEST, MOST_MANIFEST_BYTES
 from goodtake.datasets.reshaping.changes import Change
 from goodtake.delivery.order import DeliveryOrder, Split
@@ -211,12 +211,7 @@ class DeliveryManifest(BaseModel):
     @property
     def slug(self) -> str:
         """A name for the delivery that is safe in a path, a command and a repository's id."""
-        return f"{slug_of(self.campaigns[0].name)}-v{self.version}"
-
-
-def slug_of(name: str) -> str:
-    """Reduce a name to at most 40 lower-case letters, digits and hyphens."""
-    return "-".join(re.findall(r"[a-z0-9]+", name.lower()))[:40].strip("-") or "delivery"
+        return delivery_slug(self.campaigns[0].name, self.version)
 
 
 def checksum_lines(manifest: DeliveryManifest, encoded: bytes) -> bytes:

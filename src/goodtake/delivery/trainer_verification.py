@@ -5,9 +5,10 @@ from pathlib import Path
 
 from goodtake.base.atomic_writes import require_vacant, staged_folder
 from goodtake.base.progress import Progress, no_progress
+from goodtake.base.slugs import slug_of
 from goodtake.datasets.formats.folder import DatasetFolder
 from goodtake.datasets.formats.registry import open_dataset
-from goodtake.delivery.manifest import DeliveryManifest, slug_of
+from goodtake.delivery.manifest import DeliveryManifest
 from goodtake.delivery.order import Split
 from goodtake.delivery.trainers.recipe import RECIPE, read_recipe
 from goodtake.delivery.trainers.recipe_folder import generate_recipe, write_recipe

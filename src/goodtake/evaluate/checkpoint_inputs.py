@@ -5,10 +5,11 @@ configuration, cameras that the training data lacked included. Its preprocessor 
 side: the `--rename_map`, and statistics under the data's own keys. The tables follow lerobot 0.6.1's models.
 """
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 from goodtake.base.errors import GoodtakeError
+from goodtake.datasets.edits import resized_image
 from goodtake.episodes.episode import STATE
 
 _MASK_MISSING_CAMERAS = ("evo1", "pi0", "pi05", "pi0_fast", "smolvla", "wall_x", "xvla")
@@ -29,34 +30,43 @@ _PLACEHOLDER_CAMERA = "observation.images.empty_camera_"
 
 
 class CheckpointInputs:
-    """Chooses the keys of an observation that a checkpoint takes, and refuses one that does not fit.
+    """Chooses the parts of an observation that a checkpoint takes, and refuses one that does not fit.
 
-    Messages use the rig's keys, and never name the model, since a trial may be blind.
+    Messages use the rig's keys, and never name the model, since a trial may be blind. `delivered_sizes`
+    are each (width, height) to which the training data's delivery may have resized the rig's pictures.
     """
 
-    def __init__(self, config: Any, preprocessor: Any) -> None:
-        self._config = config
+    def __init__(
+        self, config: Any, preprocessor: Any, delivered_sizes: Collection[tuple[int, int]] = ()
+    ) -> None:
+        self._config, self._delivered_sizes = config, delivered_sizes
         self._renamed: dict[str, str] = {}
         self._statistics: dict[str, Mapping[str, Any]] = {}
         for step in preprocessor.steps:
             self._renamed |= getattr(step, "rename_map", {})
             self._statistics |= getattr(step, "stats", None) or {}
 
-    def keys_from(self, observation: Mapping[str, Any]) -> list[str]:
-        """Return the observation's keys that the preprocessor needs. Raises if one is missing or
-        misshapen.
-        """
-        keys, cameras = [], self._config.image_features
+    def taken_from(self, observation: Mapping[str, Any]) -> dict[str, Any]:
+        """Return copies of the inputs that the preprocessor needs. Raises if one is missing or misshapen."""
+        inputs, cameras = {}, self._config.image_features
         for model_key in self._config.input_features:
             sources = self._sources_of(model_key)
             if key := next((key for key in sources if key in observation), None):
-                self._check_shape(key, observation[key].shape, model_key)
-                keys.append(key)
+                inputs[key] = self._as_delivered(observation[key], model_key)
+                self._check_shape(key, inputs[key].shape, model_key)
             elif model_key not in cameras or not self._was_trained_without(model_key):
                 raise _missing(sources or [model_key], observation)
-        if cameras and not any(self._renamed.get(key, key) in cameras for key in keys):
+        if cameras and not any(self._renamed.get(key, key) in cameras for key in inputs):
             raise _missing(list(cameras), observation)
-        return keys
+        return inputs
+
+    def _as_delivered(self, value: Any, model_key: str) -> Any:
+        """Return a copy of an input. A picture is resized just as the delivery resized it for training."""
+        if model_key in self._config.image_features:
+            _, height, width = self._config.input_features[model_key].shape
+            if (width, height) in self._delivered_sizes:
+                return resized_image(value, (width, height))
+        return value.copy()
 
     def _sources_of(self, model_key: str) -> list[str]:
         """The keys of the training data that can have fed one of the model's inputs."""

@@ -47,6 +47,8 @@ class TrialDesign:
     novel: tuple[tuple[str, str], ...] = ()
     """Conditions that the grid lacks, as (axis, value). Defaults are added until there are three."""
     seed: int = 0
+    held_out_only: bool = False
+    """Whether every trial starts in a held-out cell, in place of the usual mix of conditions."""
 
 
 def plan_trials(
@@ -58,7 +60,8 @@ def plan_trials(
 ) -> list[Trial]:
     """Return an evaluation's trials in the order in which they are run.
 
-    Half of the starts are in trained cells, a quarter in held-out cells, and a quarter in novel conditions.
+    By default half of the starts are in trained cells, a quarter in held-out cells, and a quarter in novel
+    conditions.
     """
     if (
         max(design.trials, design.warm_ups, design.per_object * len(spec.grid.get(OBJECT, "x")))
@@ -66,22 +69,10 @@ def plan_trials(
     ):
         raise GoodtakeError(f"An evaluation has at most {_MOST_TRIALS:,} trials. Ask for fewer.")
     chance = random.Random(design.seed)
-    picker = _Picker(chance)
-    novel = _novel_conditions(spec, design.novel)
-    quarter = max(design.trials // 4, 1)
-    starts = [picker.pick(HELD_OUT, held_out) for _ in range(quarter if held_out else 0)]
-    for turn in range(max(quarter, len(novel))):
-        axis, value = novel[turn % len(novel)]
-        starts.append(picker.pick(f"novel {axis}: {value}", [{**cell, axis: value} for cell in trained]))
-    # Each object is topped up first, so that the total is passed only if that cannot be helped.
-    for name in dict.fromkeys(cell.get(OBJECT) for cell in (*trained, *held_out)):
-        of_object = [cell for cell in trained if cell.get(OBJECT) == name]
-        condition, cells = (
-            (TRAINED, of_object) if of_object else (HELD_OUT, [c for c in held_out if c.get(OBJECT) == name])
-        )
-        while sum(start.cell.get(OBJECT) == name for start in starts) < design.per_object:
-            starts.append(picker.pick(condition, cells))
-    starts += [picker.pick(TRAINED, trained) for _ in range(design.trials - len(starts))]
+    if design.held_out_only:
+        starts = _held_out_starts(held_out, design, _Picker(chance))
+    else:
+        starts = _mixed_starts(spec, trained, held_out, design, _Picker(chance))
     numbered = [
         replace(start, start=design.seed * 2 * _MOST_TRIALS % _SEED_LIMIT + at)
         for at, start in enumerate(starts, 1)
@@ -124,6 +115,43 @@ class _Picker:
         self._cells[frozenset(cell.items())] += 1
         self._values.update(cell.items())
         return Trial(0, condition=condition, cell=cell)
+
+
+def _mixed_starts(
+    spec: CampaignFile,
+    trained: Sequence[Values],
+    held_out: Sequence[Values],
+    design: TrialDesign,
+    picker: _Picker,
+) -> list[Trial]:
+    novel = _novel_conditions(spec, design.novel)
+    quarter = max(design.trials // 4, 1)
+    starts = [picker.pick(HELD_OUT, held_out) for _ in range(quarter if held_out else 0)]
+    for turn in range(max(quarter, len(novel))):
+        axis, value = novel[turn % len(novel)]
+        starts.append(picker.pick(f"novel {axis}: {value}", [{**cell, axis: value} for cell in trained]))
+    # Each object is topped up first, so that the total is passed only if that cannot be helped.
+    for name in dict.fromkeys(cell.get(OBJECT) for cell in (*trained, *held_out)):
+        of_object = [cell for cell in trained if cell.get(OBJECT) == name]
+        condition, cells = (
+            (TRAINED, of_object) if of_object else (HELD_OUT, [c for c in held_out if c.get(OBJECT) == name])
+        )
+        while sum(start.cell.get(OBJECT) == name for start in starts) < design.per_object:
+            starts.append(picker.pick(condition, cells))
+    starts += [picker.pick(TRAINED, trained) for _ in range(design.trials - len(starts))]
+    return starts
+
+
+def _held_out_starts(held_out: Sequence[Values], design: TrialDesign, picker: _Picker) -> list[Trial]:
+    if design.novel:
+        raise GoodtakeError(
+            "Trials in held-out cells have no novel conditions. Leave out --novel or --held-out."
+        )
+    if not held_out:
+        raise GoodtakeError(
+            "The campaign has no held-out cell that is still untrained. Leave out --held-out."
+        )
+    return [picker.pick(HELD_OUT, held_out) for _ in range(design.trials)]
 
 
 def _novel_conditions(spec: CampaignFile, asked: Sequence[tuple[str, str]]) -> list[tuple[str, str]]:

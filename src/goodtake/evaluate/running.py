@@ -8,6 +8,7 @@ from goodtake.base.progress import Progress, no_progress
 from goodtake.campaigns.campaign import get_campaign
 from goodtake.catalog.trials import Evaluation, get_evaluation, list_trials
 from goodtake.catalog.workspace import Workspace
+from goodtake.evaluate.checkpoint_delivery import delivered_sizes
 from goodtake.evaluate.failures import SERVER_FAILED
 from goodtake.evaluate.policies import Policy, identify, load_policy
 from goodtake.evaluate.trial_rigs import require_simulator
@@ -34,13 +35,14 @@ def load_policies(workspace: Workspace, name: str) -> dict[str, Policy]:
     """
     with workspace.reading() as tx:
         evaluation = get_evaluation(tx, name)
+        sizes = {source: delivered_sizes(tx, source) for source in evaluation.policies}
     _planned_rig_name(evaluation)
     for source, checksum in evaluation.policies.items():
         if identify(source)[1] != checksum:
             raise RefusedError(
                 f"{source} has changed since '{evaluation.name}' was planned. Plan a new evaluation."
             )
-    return {source: load_policy(source) for source in evaluation.policies}
+    return {source: load_policy(source, sizes[source]) for source in evaluation.policies}
 
 
 def open_trials(
