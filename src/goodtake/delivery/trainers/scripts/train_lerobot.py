@@ -5,6 +5,7 @@
 A value that barely moves is normalised by the floor in recipe.json, so that its noise is not magnified. The
 checkpoint keeps those statistics. --validation reports the loss on another dataset every --eval_steps.
 --freeze-vision keeps the visual backbone of ACT or Diffusion Policy as it is.
+Chunks of actions and states are read from memory, which takes a fraction of lerobot's time.
 """
 
 import argparse
@@ -15,10 +16,13 @@ from pathlib import Path
 from unittest.mock import patch
 
 import numpy as np
+import torch
 from lerobot.configs.train import TrainPipelineConfig
+from lerobot.datasets.dataset_reader import DatasetReader
 from lerobot.datasets.factory import make_dataset, make_train_eval_datasets
 from lerobot.policies.factory import make_policy
 from lerobot.scripts import lerobot_train
+from lerobot.utils.constants import ACTION, OBS_STATE
 
 RECIPE = json.loads(Path(__file__).with_name("recipe.json").read_text(encoding="utf-8"))
 
@@ -29,6 +33,25 @@ def apply_floors(stats):
         widening = np.maximum(floors["range"] - (own["max"] - own["min"]), 0) / 2
         own["min"], own["max"] = own["min"] - widening, own["max"] + widening
         own["std"] = np.maximum(own["std"], floors["std"])
+
+
+def chunks_from_memory(reader, rows_by_key, read_from_table=DatasetReader._query_hf_dataset):
+    """Gives what lerobot's own lookup gives. That one decodes every column of every row of a chunk."""
+    columns, chunks = vars(reader).setdefault("columns_in_memory", {}), {}
+    for key, rows in rows_by_key.items():
+        if key not in (ACTION, OBS_STATE):
+            chunks |= read_from_table(reader, {key: rows})
+            continue
+        if key not in columns:
+            columns[key] = torch.tensor(reader.hf_dataset.select_columns(key).with_format("numpy")[:][key])
+        if reader._absolute_to_relative_idx is not None:
+            rows = [reader._absolute_to_relative_idx[row] for row in rows]
+        chunks[key] = columns[key][rows]
+    return chunks
+
+
+# Not in main(), since the data loader's worker processes only import this file.
+DatasetReader._query_hf_dataset = chunks_from_memory
 
 
 def freeze_vision(policy):
