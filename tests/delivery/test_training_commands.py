@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import runpy
 import shlex
 import subprocess
 import sys
@@ -148,6 +149,22 @@ def test_the_checkpoint_keeps_the_floor_of_a_still_joint_and_the_delivery_stays_
     assert used[f"{STATE}.std"][1:] == pytest.approx(stored["std"][1:])
     assert used["action.max"][0] - used["action.min"][0] == pytest.approx(0.008, rel=1e-3)
     assert goodtake("verify", delivery, "--skip-lerobot", "--json").json["notes"] == []
+
+
+def test_the_script_reads_the_chunks_that_lerobot_reads(delivery, monkeypatch):
+    from lerobot.datasets.dataset_reader import DatasetReader
+    from lerobot.datasets.lerobot_dataset import LeRobotDataset
+
+    def chunks():
+        offsets_s = {"action": [0, 1 / 30, 5 / 30], STATE: [-1 / 30, 0], TORQUE: [0, 1 / 30]}
+        dataset = LeRobotDataset("local/cubes", delivery, [1], delta_timestamps=offsets_s)
+        items = [dataset[row] for row in (0, 7, 15)]
+        return [(item[key].dtype, item[key].tolist()) for item in items for key in offsets_s]
+
+    expected, own_lookup = chunks(), DatasetReader._query_hf_dataset
+    monkeypatch.setattr(DatasetReader, "_query_hf_dataset", own_lookup)  # So that it is put back.
+    runpy.run_path(str(delivery / "trainers/train_lerobot.py"))
+    assert DatasetReader._query_hf_dataset is not own_lookup and chunks() == expected
 
 
 def test_the_validation_split_gives_a_loss(logs):

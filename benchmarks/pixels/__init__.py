@@ -1,0 +1,1 @@
+"""Whether lerobot's ACT learns a task from the pictures of a delivery."""
