@@ -15,49 +15,64 @@ import click
 from goodtake.base.errors import GoodtakeError
 from goodtake.cli.console import has_terminal, printable, workspace_option
 
-# name: (module in this package, whose `command` it is; help)
-_COMMANDS = {
-    "demo": ("demo", "Record, judge, review and deliver on the simulated rig."),
-    "check": ("check", "Check any dataset for faults and poor demonstrations."),
-    "view": ("view", "Watch any dataset in a browser, and mark what to leave out or trim."),
-    "convert": ("convert", "Write a dataset in another format."),
-    "init": ("init", "Create a workspace."),
-    "operator": ("operator", "Add and promote operators, and show their scorecards."),
-    "campaign": ("campaign", "Plan a campaign and follow its progress."),
-    "rig": ("rig", "Discover, calibrate and check a rig."),
-    "record": ("record", "Record takes of a campaign."),
-    "import": ("importing", "Bring a dataset's episodes into a campaign."),
-    "qa": ("qa", "Run the automatic gates on a campaign; train the classifier."),
-    "review": ("review", "Spot-check episodes by eye, as a lead (gate 3)."),
-    "web": ("web", "Open the workspace in a browser, for all its leads."),
-    "episodes": ("episodes", "Find episodes, show their history, and correct their labels."),
-    "export": ("export", "Deliver a campaign's accepted episodes."),
-    "report": ("report", "Total a period's takes, rejects, hours and cost."),
-    "delivery": ("delivery", "List or void deliveries, take returns, and write notices."),
-    "verify": ("verify", "Check that a delivery is complete and unchanged."),
-    "push": ("push", "Upload a delivery to the Hugging Face Hub."),
-    "eval": ("evaluation", "Try a trained policy, and plan what to record next."),
-    "sync": ("sync", "Upload this rig's episodes to the shared store."),
-    "move": ("move", "Move the catalogue to PostgreSQL."),
-    "backup": ("backup", "Copy the workspace, or bring an earlier copy up to date."),
-    "restore": ("restore", "Make a workspace from a backup."),
-    "doctor": ("doctor", "Check the catalogue against the files."),
+# who uses them: {name: (module in this package, whose `command` it is; help)}
+_COMMANDS_BY_USER = {
+    "To try goodtake": {
+        "demo": ("demo", "Record, judge, review and deliver on the simulated rig."),
+    },
+    "For anyone with a dataset": {
+        "check": ("check", "Check any dataset for faults and poor demonstrations."),
+        "view": ("view", "Watch any dataset in a browser, and mark what to drop or trim."),
+        "convert": ("convert", "Write a dataset in another format."),
+    },
+    "For operators at a rig": {
+        "rig": ("rig", "Discover, calibrate and check a rig."),
+        "record": ("record", "Record takes of a campaign."),
+        "sync": ("sync", "Upload this rig's episodes to the shared store."),
+    },
+    "For QA leads": {
+        "init": ("init", "Create a workspace."),
+        "operator": ("operator", "Add and promote operators, and show their scorecards."),
+        "campaign": ("campaign", "Plan a campaign and follow its progress."),
+        "import": ("importing", "Bring a dataset's episodes into a campaign."),
+        "qa": ("qa", "Run the automatic gates on a campaign; train the classifier."),
+        "review": ("review", "Spot-check episodes by eye, as a lead (gate 3)."),
+        "web": ("web", "Open the workspace in a browser, for all its leads."),
+        "episodes": ("episodes", "Find episodes, show their history, and correct their labels."),
+        "report": ("report", "Total a period's takes, rejects, hours and cost."),
+        "export": ("export", "Deliver a campaign's accepted episodes."),
+        "delivery": ("delivery", "List or void deliveries, take returns, and write notices."),
+        "push": ("push", "Upload a delivery to the Hugging Face Hub."),
+        "eval": ("evaluation", "Try a trained policy, and plan what to record next."),
+    },
+    "For customers": {
+        "verify": ("verify", "Check that a delivery is complete and unchanged."),
+    },
+    "For whoever looks after the lab": {
+        "backup": ("backup", "Copy the workspace, or bring an earlier copy up to date."),
+        "restore": ("restore", "Make a workspace from a backup."),
+        "doctor": ("doctor", "Check the catalogue against the files."),
+        "move": ("move", "Move the catalogue to PostgreSQL."),
+    },
 }
+_MODULES = {name: module for group in _COMMANDS_BY_USER.values() for name, (module, _) in group.items()}
 
 
 class _LazyGroup(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(_COMMANDS)
+        return list(_MODULES)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in _COMMANDS:
+        if cmd_name not in _MODULES:
             return None
-        command: click.Command = import_module(f"goodtake.cli.{_COMMANDS[cmd_name][0]}").command
+        command: click.Command = import_module(f"goodtake.cli.{_MODULES[cmd_name]}").command
         return command
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        with formatter.section("Commands"):
-            formatter.write_dl([(name, text) for name, (_, text) in _COMMANDS.items()])
+        width = max(map(len, _MODULES))
+        for users, group in _COMMANDS_BY_USER.items():
+            with formatter.section(users):
+                formatter.write_dl([(name.ljust(width), text) for name, (_, text) in group.items()])
 
 
 @click.group(
