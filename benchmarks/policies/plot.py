@@ -26,7 +26,9 @@ _BLUE = colors.HexColor("#1f6fb2")
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("experiment", choices=_PICTURES)
-    parser.add_argument("--work", type=Path, default=Path("build/policies"), help="as given to the experiment")
+    parser.add_argument(
+        "--work", type=Path, default=Path("build/policies"), help="as given to the experiment"
+    )
     options = parser.parse_args()
     file_name, title, interval_of = _PICTURES[options.experiment]
     arms = json.loads((options.work / f"{options.experiment}.json").read_text())

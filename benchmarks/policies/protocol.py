@@ -14,7 +14,7 @@ from goodtake.operators.tiers import TaskLevel
 from goodtake.sim.operator_profile import SmoothFailure
 from goodtake.sim.wrong_scenes import SceneSetterSection
 
-SEEDS = (0, 1, 2, 3, 4)
+SEEDS = tuple(range(7))
 PILOT_SEED = 100
 AD_HOC_SCENES = 4
 TRIAL_S = 18
@@ -37,14 +37,16 @@ _ORIENTATIONS = ("0", "30", "60")
 
 @dataclass(frozen=True)
 class Sizes:
-    """What the pilot chose."""
+    """The simulated task, and the numbers of takes, training steps and trials. The pilot varies them."""
 
     task: str = "l2"
     takes: int = 24
     more_takes: int = 12
+    """The takes of the second round."""
     steps: int = 4_000
     trials: int = 40
     feeding_trials: int = 32
+    """The trials from which `eval next` plans. They score nothing."""
 
     @property
     def symmetry(self) -> int:

@@ -14,6 +14,8 @@ from benchmarks.policies.training_sets import AD_HOC, GATED, GRID, WEIGHTED
 
 COMPARISONS = ((GRID, AD_HOC), (GATED, GRID), (WEIGHTED, GRID), (TARGETED, EVEN))
 """The protocol's primary comparisons: each training set, and the one that it is measured against."""
+LATER_COMPARISONS = ((EVEN, GATED), (TARGETED, GATED))
+"""What the second round added. These were not in the protocol."""
 
 
 def print_tables(work: Path, seeds: Sequence[dict[str, dict]]) -> None:
@@ -26,7 +28,7 @@ def print_tables(work: Path, seeds: Sequence[dict[str, dict]]) -> None:
     for name in names:
         _print_row(name, *_estimate(np.array(scores[name]), "{:.2f}"))
     _print_head("Comparison", "Seeds", "Difference")
-    for name, base in COMPARISONS:
+    for name, base in (*COMPARISONS, *LATER_COMPARISONS):
         _print_row(f"{name}, against {base}", *_estimate(np.subtract(scores[name], scores[base]), "{:+.2f}"))
 
     tallies = {name: sum((Counter(seed[name]["tally"]) for seed in seeds), Counter()) for name in names}
