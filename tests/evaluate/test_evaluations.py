@@ -179,7 +179,7 @@ def test_the_next_campaign_leans_toward_failure_and_holds_out_fresh_cells(lab):
         return other.values.items() <= cell.values.items()
 
     spent = [was for was in old if was.held_out and any(cell.quota and within(cell, was) for cell in new)]
-    assert spent and f"records {len(spent)} held-out cells" in notes[1]
+    assert spent and f"records {len(spent)} of the held-out cells" in notes[1]
     assert sum(cell.held_out for cell in new) == sum(cell.held_out for cell in old)
     trained = [cell.values for cell in new if cell.quota]
     trained += [{"lighting": "normal", "distractors": "none", **cell.values} for cell in old if cell.quota]

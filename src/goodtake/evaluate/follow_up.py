@@ -88,8 +88,8 @@ def plan_follow_up(
     ]
     if spent:
         notes.append(
-            f"It records {len(spent)} held-out cells, so they can no longer test a policy trained on it. "
-            f"{len(spent)} fresh cells are held out in their place."
+            f"It records {len(spent)} of the held-out cells, which then cannot test a policy trained on it. "
+            "As many fresh cells are held out in their place."
         )
     if unspent:
         notes.append(
