@@ -14,9 +14,8 @@ from goodtake.catalog.database import Transaction
 from goodtake.catalog.deliveries import delivery_contents, list_deliveries
 from goodtake.catalog.events import EventKind, list_events
 from goodtake.datasets.reshaping.options import Reshaping
+from goodtake.datasets.reshaping.units import UNITS_PER_RAD
 from goodtake.rigs.interface import RigInfo
-
-_PER_RAD = {"rad": 1.0, "deg": math.degrees(1)}
 
 
 def delivered_edits(tx: Transaction, source: str) -> dict[str, Reshaping]:
@@ -44,7 +43,7 @@ def delivered_sizes(tx: Transaction, source: str) -> set[tuple[int, int]]:
     return {edits.resize for edits in delivered_edits(tx, source).values() if edits.resize}
 
 
-def require_rigs_actions(tx: Transaction, source: str, rig: RigInfo) -> None:
+def require_actions_fit_rig(tx: Transaction, source: str, rig: RigInfo) -> None:
     """Refuse a checkpoint whose training data had another rate, unit or form of action than the rig takes."""
     for path, edits in delivered_edits(tx, source).items():
         if danger := _danger(edits, rig):
@@ -62,7 +61,7 @@ def _danger(edits: Reshaping, rig: RigInfo) -> str | None:
     if edits.fps and edits.fps != rig.fps:
         return f"--fps {edits.fps:g}, so the arms would move at {rig.fps / edits.fps:.3g} times its speed"
     own_per_rad = rig.embodiment.joints[0].lerobot_per_rad
-    if edits.units and not math.isclose(_PER_RAD[edits.units], abs(own_per_rad)):
+    if edits.units and not math.isclose(UNITS_PER_RAD[edits.units], abs(own_per_rad)):
         return f"--units {edits.units}, so its angles would be read in the wrong unit"
     return None
 

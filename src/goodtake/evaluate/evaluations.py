@@ -21,7 +21,7 @@ from goodtake.catalog.trials import (
     update_trial,
 )
 from goodtake.catalog.workspace import Workspace
-from goodtake.evaluate.checkpoint_delivery import require_rigs_actions
+from goodtake.evaluate.checkpoint_delivery import require_actions_fit_rig
 from goodtake.evaluate.follow_up import FollowUp, plan_follow_up
 from goodtake.evaluate.plan import TrialDesign, Values, plan_regression, plan_trials
 from goodtake.evaluate.policies import identify
@@ -81,7 +81,7 @@ def plan_evaluation(
         raise GoodtakeError("A regression run repeats its baseline's starts. Leave out --held-out.")
     with workspace.writing() as tx:
         for source in named:
-            require_rigs_actions(tx, source, info)
+            require_actions_fit_rig(tx, source, info)
         earlier = get_evaluation(tx, baseline) if baseline else None
         if earlier:
             starts = _baseline_trials(tx, earlier, rig, simulated)

@@ -14,7 +14,7 @@ from goodtake.datasets.reshaping.repeated_values import with_main_column
 from goodtake.episodes.episode import ACTION, STATE, Column, Episode
 from goodtake.episodes.joint_names import Quantity, ReadFrom
 
-_PER_RAD = {"rad": 1.0, "deg": degrees(1)}
+UNITS_PER_RAD = {"rad": 1.0, "deg": degrees(1)}
 _MAY_HOLD_ANGLES = re.compile(r"joint|state|action|pos|angle|vel|speed|leader", re.IGNORECASE)
 _UNIT_IN_NAME = re.compile(r"(?<=[_.])(rad|deg)(?=$|\.)")
 
@@ -42,7 +42,7 @@ def units_notes(converted: Episode, unit: str, reading: SourceJoints) -> list[st
     notes = [
         f"No unit is stored. By their size the joints were in {found}: if not, say so under [joints], "
         "in the file of --config or the workspace's settings."
-        for found in _PER_RAD
+        for found in UNITS_PER_RAD
         if found in by_size
     ]
     left = [
@@ -65,7 +65,7 @@ def _require_known_units(reading: SourceJoints, unit: str) -> None:
     angles = False
     for key, dimensions in reading.dimensions.items():
         arm = [each for each in dimensions if each.quantity is not Quantity.POSE and not each.is_gripper]
-        angles |= any(each.unit in _PER_RAD for each in dimensions)
+        angles |= any(each.unit in UNITS_PER_RAD for each in dimensions)
         wanted = (Quantity.POSITION, Quantity.VELOCITY) if key == ACTION else (Quantity.POSITION,)
         if unknown := [each.name for each in arm if each.quantity in wanted and not each.unit]:
             raise RefusedError(
@@ -84,8 +84,8 @@ def _converted(column: Column, unit: str) -> Column | None:
     factors, names = np.ones(len(meanings)), list(column.names or ())
     for at, meaning in enumerate(meanings):
         angle, slash, period = (meaning.unit or "").partition("/")
-        if angle in _PER_RAD and angle != unit:
-            factors[at] = _PER_RAD[unit] / _PER_RAD[angle]
+        if angle in UNITS_PER_RAD and angle != unit:
+            factors[at] = UNITS_PER_RAD[unit] / UNITS_PER_RAD[angle]
             meanings[at] = replace(meaning, unit=unit + slash + period)
             names[at : at + 1] = [_UNIT_IN_NAME.sub(unit, name) for name in names[at : at + 1]]
     if (factors == 1).all():
