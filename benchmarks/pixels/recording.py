@@ -10,14 +10,12 @@ from goodtake.base.toml_file import parse_toml
 from goodtake.campaigns.campaign import create_campaign
 from goodtake.campaigns.campaign_file import CampaignFile
 from goodtake.campaigns.drafting import template_text
-from goodtake.campaigns.scheduling import is_stalled, reopen_cell
-from goodtake.catalog.campaigns import find_campaign_row, list_cells
+from goodtake.catalog.campaigns import find_campaign_row
 from goodtake.catalog.episodes import list_episodes
-from goodtake.catalog.operators import get_operator
 from goodtake.catalog.workspace import Workspace
-from goodtake.demo import REVIEWER, DemoShift, add_demo_people, review_by_truth
-from goodtake.review import reviewing
+from goodtake.demo import DemoShift, add_demo_people
 from goodtake.sim.ground_truth import TakeTruth
+from testbed.simulated_lead import judge_and_reopen
 
 CAMPAIGN = "pixels"
 
@@ -39,11 +37,8 @@ def record_campaign(workspace: Workspace, demonstrations: int, progress: Progres
         add_demo_people(tx)
         campaign = find_campaign_row(tx, CAMPAIGN) or create_campaign(tx, campaign_of(demonstrations))[0]
     while True:
-        reviewing.run_qa(workspace, CAMPAIGN)
-        review_by_truth(workspace, CAMPAIGN, lambda episode_id: _stored_truth(workspace, episode_id))
-        with workspace.writing() as tx:
-            for cell in filter(is_stalled, list_cells(tx, campaign.id)):
-                reopen_cell(tx, CAMPAIGN, cell.number, get_operator(tx, REVIEWER), "bad luck")
+        judge_and_reopen(workspace, CAMPAIGN, lambda episode_id: _stored_truth(workspace, episode_id))
+        with workspace.reading() as tx:
             before = taken = len(list_episodes(tx, campaign_id=campaign.id))
         with DemoShift(workspace, CAMPAIGN).open() as shift:
             for outcome in shift.scripted_takes(None):

@@ -5,17 +5,14 @@ from pathlib import Path
 
 from benchmarks.policies.protocol import HEAD_CAMERA, SCENE_SETTER, smooth_failure
 from goodtake.campaigns.campaign import get_campaign
-from goodtake.campaigns.scheduling import is_stalled, reopen_cell
-from goodtake.catalog.campaigns import list_cells
 from goodtake.catalog.episodes import EpisodeRow, get_episode, list_episodes
-from goodtake.catalog.operators import get_operator
 from goodtake.catalog.settings import SETTINGS
 from goodtake.catalog.workspace import Workspace
 from goodtake.delivery.delivering import deliver
 from goodtake.delivery.order import DeliveryOrder
-from goodtake.demo import REVIEWER, add_demo_people, operator_of_take, review_by_truth
-from goodtake.review import reviewing
+from goodtake.demo import add_demo_people, operator_of_take
 from goodtake.sim.ground_truth import TakeTruth
+from testbed.simulated_lead import judge_and_reopen
 from testbed.tracked_campaigns import TrackedRig, delivered_ids, log_of, record
 
 
@@ -48,11 +45,7 @@ def record_gated(workspace: Workspace, name: str) -> tuple[list[EpisodeRow], lis
 
     while taken := record(workspace, name, operator_of_take, recorded, None, rig()):
         recorded += taken
-        reviewing.run_qa(workspace, name)
-        review_by_truth(workspace, name, seen_by_the_lead)
-        with workspace.writing() as tx:
-            for cell in filter(is_stalled, list_cells(tx, campaign.id)):
-                reopen_cell(tx, name, cell.number, get_operator(tx, REVIEWER), "bad luck")
+        judge_and_reopen(workspace, name, seen_by_the_lead)
     with workspace.reading() as tx:
         return list_episodes(tx, campaign_id=campaign.id), reviewed
 
