@@ -21,7 +21,8 @@ from goodtake.robots.kinematics import Floats
 from goodtake.robots.known import QUANTILES, ZERO_ERROR_RAD, openarm_version
 from goodtake.robots.openarm import OPENARM, OPENARM_V1, OPENARM_V2
 
-_PER_RAD = {"rad": 1.0, "deg": degrees(1)}
+UNITS_PER_RAD = {"rad": 1.0, "deg": degrees(1)}
+"""How many of each unit of angle make one radian."""
 _LARGEST_SCALED, _LARGEST_PERCENT, _LARGEST_DEGREES, _LARGEST_COUNT = 1.05, 100.5, 400, 4096
 """The largest values of joints that are scaled to ±1 or to ±100, are in degrees, or are a servo's counts."""
 _LEAST_GRIPPER_DEGREES = tau
@@ -94,12 +95,12 @@ def robot_of_arms(
     robot = replace(robot, unit=unit)
     if not arm_type.joints:
         return replace(robot, no_model_because="each such arm has its own zero, which its calibration sets")
-    if unit not in _PER_RAD:
+    if unit not in UNITS_PER_RAD:
         return replace(robot, no_model_because=f"its values are not clearly radians or degrees. {_SAY_SO}")
     if not (stated or all(arm.is_named for arm in arms)):
         return replace(robot, no_model_because=f"no names say which joint is which. {_SAY_SO}")
 
-    low, middle, high = spread / _PER_RAD[unit]
+    low, middle, high = spread / UNITS_PER_RAD[unit]
     embodiment, arms = _embodiment(arm_type, arms, dimensions, _version(arms, low, high, stated))
     joints = [at for arm in arms for at in arm.joints]
     is_arm = [not joint.is_gripper for joint in embodiment.joints]
@@ -110,7 +111,7 @@ def robot_of_arms(
         return replace(
             robot, no_model_because=f"its values do not show that they have the maker's zero. {_SAY_SO}"
         )
-    return replace(robot, model=RobotModel(embodiment, tuple(joints), (_PER_RAD[unit],) * len(joints)))
+    return replace(robot, model=RobotModel(embodiment, tuple(joints), (UNITS_PER_RAD[unit],) * len(joints)))
 
 
 def _unit_of(arm_type: ArmType, arms: Sequence[ArmColumns], joints: Floats, spread: Floats) -> str | None:

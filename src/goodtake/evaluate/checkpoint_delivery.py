@@ -14,7 +14,7 @@ from goodtake.catalog.database import Transaction
 from goodtake.catalog.deliveries import delivery_contents, list_deliveries
 from goodtake.catalog.events import EventKind, list_events
 from goodtake.datasets.reshaping.options import Reshaping
-from goodtake.datasets.reshaping.units import UNITS_PER_RAD
+from goodtake.episodes.joint_robot import UNITS_PER_RAD
 from goodtake.rigs.interface import RigInfo
 
 

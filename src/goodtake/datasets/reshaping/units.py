@@ -2,7 +2,6 @@
 
 import re
 from dataclasses import replace
-from math import degrees
 
 import numpy as np
 
@@ -13,8 +12,8 @@ from goodtake.datasets.reshaping.meanings import with_meanings
 from goodtake.datasets.reshaping.repeated_values import with_main_column
 from goodtake.episodes.episode import ACTION, STATE, Column, Episode
 from goodtake.episodes.joint_names import Quantity, ReadFrom
+from goodtake.episodes.joint_robot import UNITS_PER_RAD
 
-UNITS_PER_RAD = {"rad": 1.0, "deg": degrees(1)}
 _MAY_HOLD_ANGLES = re.compile(r"joint|state|action|pos|angle|vel|speed|leader", re.IGNORECASE)
 _UNIT_IN_NAME = re.compile(r"(?<=[_.])(rad|deg)(?=$|\.)")
 
