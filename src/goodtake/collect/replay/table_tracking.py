@@ -17,8 +17,12 @@ from goodtake.robots.kinematics import Floats
 CORNER_NOISE = 0.004
 LEAST_FLOW = 0.01
 """The table must move by this much between two pictures for them to show how the camera is mounted."""
-_WIDTH_PX, _CORNER_SPACING_PX, _WINDOW_PX, _PYRAMID_LEVELS = 320, 12, 21, 3
-"""The settings for picking corners, which spread them so that the table has more than any prop."""
+_WIDTH_PX = 320
+"""The width to which a wrist camera's pictures are scaled before features are tracked in them."""
+_CORNER_SPACING_PX = 12
+"""The least distance between tracked corners, so that more of them lie on the table than on any object."""
+_WINDOW_PX, _PYRAMID_LEVELS = 21, 3
+"""The search window and the pyramid depth of the Lucas-Kanade optical flow."""
 _LEAST_CORNERS, _RETURNED_CORNERS = 15, 24
 _MOST_PLANES = 3
 """How many motions are tried. A grid on the table is also tracked to a cell beside the right one."""

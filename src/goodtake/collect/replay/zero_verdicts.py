@@ -17,7 +17,7 @@ SOUGHT_RAD = radians(3)
 _LEAST_RAD = radians(1.5)
 """The least shift of a zero that is reported."""
 _MODEL_DOUBT_RAD = radians(0.25)
-"""The least uncertainty of a zero from one kind of evidence, since no model of it is exact."""
+"""The uncertainty that is added to each estimate of a joint's zero offset, for its model's errors."""
 _SIGMAS = 4.0
 """How many standard deviations it takes to show a shift, or to rule one out."""
 _RIVAL_CHI2 = 6.0

@@ -9,7 +9,7 @@ from goodtake.base.errors import GoodtakeError
 _FORM = "Write it like ws://gpu-1:8000."
 _OPTIONS = "images.KEY=CAMERA, layout=chw, metadata=ignore, simulated_latency_ms=N"
 API_KEY_VARIABLE = "GOODTAKE_POLICY_API_KEY"
-"""The environment variable with the key that a server may ask for."""
+"""The environment variable that holds a policy server's API key."""
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class ServerAddress:
     ignores_metadata: bool = False
     """True for a server whose metadata changes by itself, and so cannot identify its policy."""
     simulated_latency_s: float | None = None
-    """The time that an answer takes on a simulator's clock, or None for the time that it really took."""
+    """The inference latency to simulate on a simulated rig, or None to use the server's measured latency."""
 
 
 def is_server_address(source: str) -> bool:

@@ -16,7 +16,7 @@ _MAX_POSITION_ERROR_M = 0.005
 """The largest position error of an IK solution that is still accepted."""
 _BOX_MARGIN_M = 0.002
 _MAX_TURN_ERROR_RAD = 0.3
-"""The orientation error from which further turns in the same direction are ignored."""
+"""How far a hand's orientation may lag its target before commands to turn it further are ignored."""
 _GRIP_STROKE_S = 0.6
 """How long a gripper takes from open to closed."""
 _BLOCKED_NOTICE_S = 1.5
