@@ -36,6 +36,7 @@ from goodtake.qa.checks.signals import TaskLimits
 from goodtake.qa.measuring import measure_episode
 from goodtake.review import reviewing
 from goodtake.review.episode_status import refresh_status
+from goodtake.shifts.unattended import scripted_takes
 from testbed.catalogue import add_campaign, add_take, staffed_workspace
 from testbed.episodes import Pictures
 from testbed.floor import configure, plan_floor, shift_at
@@ -139,7 +140,7 @@ def one_take(folder, postgres):
     plan_floor(root, operators=1, target=200)
     with Stopwatched(root) as workspace, shift_at(workspace, "lead-0") as shift:
         locked_s, takes = [], []
-        for outcome in shift.scripted_takes(TAKES):
+        for outcome in scripted_takes(shift, TAKES):
             takes.append(outcome.take)
             locked_s.append(workspace.locked_s)
         joints_mb = sum(megabytes(workspace.local_folder(take.id)) for take in takes)

@@ -33,9 +33,10 @@ from goodtake.collect.control.channel import MessageChannel
 from goodtake.collect.status import ArmState
 from goodtake.episodes.manifest import read_manifest
 from goodtake.operators.roster import add_operator
+from goodtake.shifts.assignment import assign
 from goodtake.shifts.rig_thread import RigThread
 from goodtake.shifts.sealed_takes import judge_in_this_process
-from goodtake.shifts.shift import Shift, assign, open_shift
+from goodtake.shifts.shift import Shift, open_shift
 from goodtake.tui.app import GoodtakeApp
 from goodtake.tui.shift.recording import RecordingScreen
 

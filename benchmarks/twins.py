@@ -15,7 +15,10 @@ from goodtake.catalog.operators import get_operator, update_operator
 from goodtake.cli.console import table
 from goodtake.collect.status import ArmState
 from goodtake.episodes.sealed import open_episode
-from goodtake.shifts.shift import assign, open_shift, rig_for
+from goodtake.shifts.assignment import assign
+from goodtake.shifts.rig_choice import rig_for
+from goodtake.shifts.shift import open_shift
+from goodtake.shifts.unattended import require_not_interrupted, start_scripted_take
 from goodtake.shifts.workspace_rigs import TWINS
 from testbed.catalogue import add_campaign, staffed_workspace
 from testbed.sim_takes import sim_campaign
@@ -33,9 +36,9 @@ def expert_takes(name, task, count, in_real_time):
             for _ in range(count):
                 shift.next_scene()
                 shift.station.advance(2 * in_real_time)  # A person reads the scene first.
-                shift.start_scripted_take()
+                start_scripted_take(shift)
                 shift.run_to_end()
-                outcomes.append(shift.require_not_interrupted())
+                outcomes.append(require_not_interrupted(shift))
                 succeeded += bool(shift.simulator and shift.simulator.truth().succeeded)
             cpu_s = time.process_time() - began_s
             shift.station.park()

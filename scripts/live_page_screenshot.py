@@ -12,6 +12,7 @@ from goodtake.catalog.settings import SETTINGS
 from goodtake.catalog.workspace import Workspace
 from goodtake.demo import DemoShift, prepare_demo
 from goodtake.shifts.live.page import LivePage
+from goodtake.shifts.unattended import scripted_takes
 from goodtake.tui.shift.live_source import ShiftLiveSource
 from goodtake.tui.shift.state_labels import shift_banner
 from testbed.browsers import chromium, free_port
@@ -24,7 +25,7 @@ def main(workspace: Workspace) -> None:
     shift = DemoShift(workspace, prepare_demo(workspace))
     with closing(LivePage(workspace)) as offered, shift.open(), chromium() as browser:
         offered.show(ShiftLiveSource(shift, lambda status: shift_banner(shift, status)))
-        list(shift.scripted_takes(1))
+        list(scripted_takes(shift, 1))
         cell = shift.next_scene().cell
         shift.table.set_scene(replace(cell, position_m=(0.26, cell.position_m[1])), 0)
         shift.advance(3)

@@ -43,8 +43,9 @@ from goodtake.rigs.leaders.jog.settings import KeyboardSettings
 from goodtake.rigs.rig_file import template
 from goodtake.rigs.setup.calibrating import calibrate
 from goodtake.robots.openarm import OPENARM_V2
+from goodtake.shifts.assignment import assign
 from goodtake.shifts.sealed_takes import change_ending
-from goodtake.shifts.shift import SceneDoubtedError, assign, open_shift
+from goodtake.shifts.shift import SceneDoubtedError, open_shift
 from goodtake.shifts.workspace_rigs import calibration_folder, write_rig_file
 from goodtake.sim.rig import SimRig
 from goodtake.sim.twin.bodies import PlantErrors

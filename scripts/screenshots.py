@@ -18,10 +18,13 @@ from goodtake.evaluate.plan import TrialDesign
 from goodtake.evaluate.running import load_policies
 from goodtake.evaluate.trial_run import TrialRun
 from goodtake.review import reviewing
+from goodtake.shifts.assignment import assign
+from goodtake.shifts.rig_choice import rig_for
 from goodtake.shifts.rig_thread import RigThread
-from goodtake.shifts.shift import SIM, Shift, assign, rig_for
+from goodtake.shifts.shift import Shift
 from goodtake.shifts.take_cycle import Phase
 from goodtake.shifts.teleoperation import Teleoperation
+from goodtake.shifts.workspace_rigs import SIM
 from goodtake.tui.launch import station_flow
 from goodtake.tui.review.screen import ReviewScreen
 from goodtake.tui.rig_tools.teleop import TeleopScreen

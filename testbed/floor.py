@@ -14,7 +14,9 @@ from goodtake.catalog.operators import Tier
 from goodtake.catalog.workspace import Workspace
 from goodtake.episodes.episode import Ending
 from goodtake.operators.roster import add_operator
-from goodtake.shifts.shift import assign, open_shift
+from goodtake.shifts.assignment import assign
+from goodtake.shifts.shift import open_shift
+from goodtake.shifts.unattended import scripted_takes
 from goodtake.sim.rig import SimRig
 from testbed.catalogue import add_campaign
 
@@ -54,7 +56,7 @@ def work_until_full(root, operator, allowed, dies=None):
                 time.sleep(0.1)
             if dies:
                 _die(shift, dies)
-            recorded = list(shift.scripted_takes(1))
+            recorded = list(scripted_takes(shift, 1))
             with suppress(UnreachableError):
                 synced = sync_workspace(workspace)
                 assert not synced.problems

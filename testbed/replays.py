@@ -11,6 +11,7 @@ from goodtake.shifts.assignment import assign
 from goodtake.shifts.replay_source import find_replay_source
 from goodtake.shifts.replaying import EpisodeReplay
 from goodtake.shifts.shift import open_shift
+from goodtake.shifts.unattended import scripted_takes
 from goodtake.sim.twin.bodies import PlantErrors
 from goodtake.sim.twin.operated import OperatedTwin
 from testbed.toy_rig import PROVENANCE, ToyRig, follow
@@ -31,7 +32,7 @@ def expert_take(workspace, campaign, twin):
     with workspace.writing() as tx:
         update_operator(tx, get_operator(tx, "lead-1").id, simulated_skill=1.0)
     with open_shift(workspace, assign(workspace, campaign.name, "lead-1"), twin) as shift:
-        [outcome] = shift.scripted_takes(1)
+        [outcome] = scripted_takes(shift, 1)
     return find_replay_source(workspace, outcome.take.id), twin.truth().succeeded
 
 

@@ -13,7 +13,9 @@ from goodtake.datasets.formats.registry import open_dataset
 from goodtake.episodes.episode import ACTION, STATE
 from goodtake.episodes.sealed import open_episode
 from goodtake.rigs.cell import Cell
-from goodtake.shifts.shift import assign, open_shift
+from goodtake.shifts.assignment import assign
+from goodtake.shifts.shift import open_shift
+from goodtake.shifts.unattended import scripted_takes
 from goodtake.sim.ground_truth import TakeTruth
 from goodtake.sim.operator_profile import SmoothFailure
 from goodtake.sim.rig import SimRig
@@ -91,7 +93,7 @@ def record(
     """
     rig, taken = rig or TrackedRig(), 0
     with open_shift(workspace, assign(workspace, campaign, operator_of(first)), rig) as shift:
-        for taken, outcome in enumerate(shift.scripted_takes(most), 1):
+        for taken, outcome in enumerate(scripted_takes(shift, most), 1):
             rig.save_logs(workspace, workspace.episode_folder(outcome.take.id))
             shift.assignment = assign(workspace, campaign, operator_of(first + taken))
     return taken

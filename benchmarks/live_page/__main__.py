@@ -23,8 +23,9 @@ from goodtake.catalog.settings import SETTINGS
 from goodtake.collect.control.channel import MessageChannel
 from goodtake.episodes.manifest import read_manifest
 from goodtake.rigs.setup.calibrating import calibrate
+from goodtake.shifts.assignment import assign
 from goodtake.shifts.live.page import LivePage
-from goodtake.shifts.shift import assign, open_shift
+from goodtake.shifts.shift import open_shift
 from goodtake.shifts.workspace_rigs import calibration_folder
 from goodtake.sim.table_mat import picture_of_mat
 from goodtake.tui.shift.live_source import headless_source

@@ -14,6 +14,7 @@ from goodtake.catalog.campaigns import find_campaign_row
 from goodtake.catalog.episodes import list_episodes
 from goodtake.catalog.workspace import Workspace
 from goodtake.demo import DemoShift, add_demo_people
+from goodtake.shifts.unattended import scripted_takes
 from goodtake.sim.ground_truth import TakeTruth
 from testbed.simulated_lead import judge_and_reopen
 
@@ -41,7 +42,7 @@ def record_campaign(workspace: Workspace, demonstrations: int, progress: Progres
         with workspace.reading() as tx:
             before = taken = len(list_episodes(tx, campaign_id=campaign.id))
         with DemoShift(workspace, CAMPAIGN).open() as shift:
-            for outcome in shift.scripted_takes(None):
+            for outcome in scripted_takes(shift, None):
                 truth = json.dumps(asdict(shift.simulator.truth()))
                 write_atomically(_truth_path(workspace, outcome.take.id), truth)
                 taken += 1

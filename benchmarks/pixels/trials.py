@@ -17,7 +17,7 @@ from goodtake.evaluate.evaluations import evaluation_status, plan_evaluation
 from goodtake.evaluate.plan import TrialDesign
 from goodtake.evaluate.results import TrialResults
 from goodtake.evaluate.running import run_unattended
-from goodtake.shifts.shift import SIM
+from goodtake.shifts.workspace_rigs import SIM
 from goodtake.sim.rig import SimRig
 
 

@@ -15,7 +15,7 @@ from goodtake.datasets.formats.registry import create_writer
 from goodtake.demo import operator_of_take
 from goodtake.episodes.sealed import open_episode
 from goodtake.evaluate.plan import Values
-from goodtake.shifts.shift import scripted_skill
+from goodtake.shifts.assignment import scripted_skill
 from goodtake.sim.table_rig import CameraSizes
 from testbed.sim_takes import record_take
 from testbed.tracked_campaigns import TrackedRig

@@ -17,8 +17,9 @@ from goodtake.episodes.manifest import write_manifest
 from goodtake.qa.checks.peers import MOST_PEERS
 from goodtake.rigs.calibration import Calibration, TableCalibration, write_calibration
 from goodtake.rigs.setup.views import save_view
+from goodtake.shifts.assignment import assign
 from goodtake.shifts.scene_check import SceneChecker
-from goodtake.shifts.shift import assign, open_shift
+from goodtake.shifts.shift import open_shift
 from goodtake.shifts.workspace_rigs import calibration_folder
 from goodtake.tabletop.peer_scenes import SceneGrid
 from goodtake.tabletop.reading import read_table

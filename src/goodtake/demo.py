@@ -26,9 +26,13 @@ from goodtake.episodes.leader_names import KEYBOARD
 from goodtake.operators.roster import add_operator
 from goodtake.review import reviewing
 from goodtake.review.decisions import Decision
+from goodtake.shifts.assignment import assign
+from goodtake.shifts.rig_choice import rig_for
 from goodtake.shifts.rig_thread import RigThread
-from goodtake.shifts.shift import SIM, Shift, assign, rig_for
+from goodtake.shifts.shift import Shift
 from goodtake.shifts.take_cycle import Phase, SceneSetup
+from goodtake.shifts.unattended import require_not_interrupted, scripted_takes, start_scripted_take
+from goodtake.shifts.workspace_rigs import SIM
 from goodtake.sim.ground_truth import TakeTruth
 
 REVIEWER = "demo-lead"
@@ -136,13 +140,13 @@ class DemoThread(RigThread[Shift]):
         if self.paused or time.monotonic() - self._since_mono_s < reading_s:
             return
         if state.outcomes:
-            shift.require_not_interrupted()
+            require_not_interrupted(shift)
         if len(state.outcomes) >= self.takes or state.scene is None:
             self.close()
         elif state.phase is Phase.VERDICT:
             shift.next_scene()
         else:
-            shift.start_scripted_take()
+            start_scripted_take(shift)
 
 
 def visitors_shift(workspace: Workspace, campaign: str) -> Shift:
@@ -189,7 +193,7 @@ def _record(workspace: Workspace, name: str, takes: int, progress: Progress) -> 
     truths = {}
     progress("Recording", 0, takes)
     with DemoShift(workspace, name).open() as shift:
-        for taken, outcome in enumerate(shift.scripted_takes(takes), 1):
+        for taken, outcome in enumerate(scripted_takes(shift, takes), 1):
             if shift.simulator:
                 truths[outcome.take.id] = shift.simulator.truth()
             progress("Recording", taken, takes)

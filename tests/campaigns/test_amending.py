@@ -17,7 +17,9 @@ from goodtake.catalog.tallies import recount
 from goodtake.delivery.hold_outs import held_out_by
 from goodtake.review.outdated import judge_again_if_outdated
 from goodtake.review.reviewing import run_qa
-from goodtake.shifts.shift import assign, open_shift
+from goodtake.shifts.assignment import assign
+from goodtake.shifts.shift import open_shift
+from goodtake.shifts.unattended import scripted_takes
 from goodtake.sim.rig import SimRig
 from testbed.amending import amend, edited
 from testbed.catalogue import GRID, add_campaign, add_take, campaign_spec, manifest_of, staffed_workspace
@@ -213,7 +215,7 @@ def test_new_lengths_and_bounds_judge_accepted_takes_again(workspace):
     wide = dict.fromkeys("xyz", (-500, 500))
     add_campaign(workspace, task=TASK | {"length_s": [1, 60], "bounds_cm": wide}, grid={})
     with open_shift(workspace, assign(workspace, "cubes", "lead-2"), SimRig(cameras=False)) as shift:
-        ids = [outcome.take.id for outcome in shift.scripted_takes(2)]
+        ids = [outcome.take.id for outcome in scripted_takes(shift, 2)]
     run_qa(workspace, "cubes")
     [reviewed] = review_all(workspace)
     [unseen] = set(ids) - {reviewed}

@@ -8,7 +8,9 @@ from goodtake.catalog.campaigns import CampaignState
 from goodtake.catalog.events import EventKind, list_events
 from goodtake.catalog.workspace import Workspace
 from goodtake.operators.activation import set_operator_active
-from goodtake.shifts.shift import CellTakenError, assign
+from goodtake.shifts.assignment import assign
+from goodtake.shifts.cell_leases import CellTakenError
+from goodtake.shifts.unattended import scripted_takes
 from testbed.amending import amend
 from testbed.catalogue import add_campaign, staffed_workspace
 from testbed.episodes import make_dataset
@@ -90,7 +92,7 @@ def test_a_shift_finishes_its_take_and_sees_each_change_before_the_next(workspac
         shift.advance(0.5)
         set_campaign_state(workspace, "bowl", CampaignState.CLOSED, "lead-1")
         assert shift.stop().take.task == "Drop it in the bowl"
-        assert list(shift.scripted_takes(1)) == [] and "closed" in shift.state.halted
+        assert list(scripted_takes(shift, 1)) == [] and "closed" in shift.state.halted
 
         set_campaign_state(workspace, "bowl", CampaignState.OPEN, "lead-1")
         assert shift.next_scene() and not shift.state.halted

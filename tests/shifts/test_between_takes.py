@@ -22,9 +22,10 @@ from goodtake.episodes.manifest import read_manifest
 from goodtake.episodes.sealed import open_episode
 from goodtake.qa.findings import GateResult, Verdict
 from goodtake.robots.openarm import OPENARM_V2
+from goodtake.shifts.assignment import assign
 from goodtake.shifts.clock import ShiftClock
 from goodtake.shifts.sealed_takes import TakeOutcome
-from goodtake.shifts.shift import assign, open_shift
+from goodtake.shifts.shift import open_shift
 from goodtake.shifts.summary import summarise
 from testbed.amending import amend
 from testbed.catalogue import add_campaign, add_take, manifest_of, staffed_workspace

@@ -17,7 +17,9 @@ from goodtake.collect.status import ArmState
 from goodtake.episodes.episode import Ending
 from goodtake.operators.scorecard import scorecard
 from goodtake.rigs.rig_file import load_rig
-from goodtake.shifts.shift import assign, open_shift, preflight
+from goodtake.shifts.assignment import assign
+from goodtake.shifts.rig_choice import preflight
+from goodtake.shifts.shift import open_shift
 from testbed.catalogue import add_campaign, staffed_workspace
 from testbed.recording_process import kill_control_process, wait_until
 from testbed.toy_rig import NumberedCamera, ToyRig, follow, waving

@@ -14,7 +14,9 @@ from goodtake.review import reviewing
 from goodtake.rigs.leaders.jog.interface import KeyAction
 from goodtake.rigs.leaders.jog.settings import KeyboardSettings
 from goodtake.rigs.rig_file import parse_rig_file
-from goodtake.shifts.shift import assign, open_shift, rig_for
+from goodtake.shifts.assignment import assign
+from goodtake.shifts.rig_choice import rig_for
+from goodtake.shifts.shift import open_shift
 from goodtake.sim.rig import SimRig
 from testbed.catalogue import add_campaign, staffed_workspace
 from testbed.deliveries import manifest_in, seal

@@ -17,8 +17,10 @@ from goodtake.episodes.episode import Ending
 from goodtake.qa.checks import registry
 from goodtake.qa.findings import Finding, Verdict
 from goodtake.review import reviewing
+from goodtake.shifts.assignment import assign
 from goodtake.shifts.judging_worker import JudgingWorker
-from goodtake.shifts.shift import assign, open_shift
+from goodtake.shifts.shift import open_shift
+from goodtake.shifts.unattended import scripted_takes
 from goodtake.sim.rig import SimRig
 from testbed.catalogue import add_campaign, staffed_workspace
 from testbed.floor import TASK, configure, plan_floor, shift_at
@@ -59,7 +61,7 @@ def say_process(episode):
 
 
 def judging_pid(shift):
-    [outcome] = shift.scripted_takes(1)
+    [outcome] = scripted_takes(shift, 1)
     return next(int(seen.message) for seen in outcome.results[0].findings if seen.check == "say_process")
 
 
@@ -69,7 +71,7 @@ def test_added_checks_and_plugins_run_in_the_worker_and_their_coaching_comes_bac
 
     (workspace.root / "mine.py").write_text(PLUGIN)
     configure(workspace.root, checks={"plugins": ["mine.py"]})
-    [outcome] = shift.scripted_takes(1)
+    [outcome] = scripted_takes(shift, 1)
     assert (outcome.verdict, outcome.coaching) == (Verdict.REJECT, "Mind the plugin.")
 
 
@@ -89,7 +91,7 @@ def test_a_crash_keeps_the_take_and_says_so_and_the_shift_goes_on(workspace, shi
     def crash(episode):
         os.kill(os.getpid(), signal.SIGKILL)
 
-    [lost] = shift.scripted_takes(1)
+    [lost] = scripted_takes(shift, 1)
     assert (lost.take.ending, lost.verdict) == (Ending.COMPLETE, None)
     assert "The take is saved" in lost.coaching and "crashed or was killed" in lost.coaching
 
@@ -111,10 +113,10 @@ def test_the_worker_judges_in_the_standby_during_an_outage_and_in_the_shared_cat
     plan_floor(root, operators=1, target=8)
     with Workspace(root) as rig, closing(JudgingWorker(rig)) as worker, shift_at(rig, "lead-0") as shift:
         shift._judge = worker.judge
-        [before] = shift.scripted_takes(1)
+        [before] = scripted_takes(shift, 1)
         with postgres.down():
-            [alone] = shift.scripted_takes(1)
-        [after] = shift.scripted_takes(1)
+            [alone] = scripted_takes(shift, 1)
+        [after] = scripted_takes(shift, 1)
         assert [bool(each.take.gate1) for each in (before, alone, after)] == [True] * 3
         assert [take.offline for take in takes(rig) if take.gate1] == [False, False]
 

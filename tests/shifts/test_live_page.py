@@ -16,12 +16,13 @@ from goodtake.review import reviewing
 from goodtake.review.decisions import Decision
 from goodtake.rigs.limits import Limits
 from goodtake.rigs.setup import calibrating
+from goodtake.shifts.assignment import assign
 from goodtake.shifts.live import page as page_module
 from goodtake.shifts.live.reference import reference_take
 from goodtake.shifts.live.settings import KEY_FILE, LivePageSection
 from goodtake.shifts.live.source import WantedScene
 from goodtake.shifts.rig_choice import rig_for
-from goodtake.shifts.shift import assign, open_shift
+from goodtake.shifts.shift import open_shift
 from goodtake.shifts.workspace_rigs import calibration_folder
 from goodtake.sim.cameras import head_lens
 from goodtake.sim.inverse_kinematics import START_RAD
@@ -254,7 +255,7 @@ def test_a_busy_port_does_not_stop_a_shift(workspace, goodtake, monkeypatch):
             assert page.announcement == []
         set_live_page(workspace, port=port)
         monkeypatch.setattr(page_module, "_PORTS_TRIED", 1)
-        monkeypatch.setattr("goodtake.shifts.shift.rig_for", lambda *_, **__: SimRig(cameras=False))
+        monkeypatch.setattr("goodtake.shifts.rig_choice.rig_for", lambda *_, **__: SimRig(cameras=False))
         who = ["--campaign", "cubes", "--operator", "junior-1", "--workspace", workspace.root]
         done = goodtake("record", *who, "--rig", "sim", "--headless", "--episodes", 1, "--json")
     assert done.json["recorded"] == 1 and "The live page is off" in done.err and "all in use" in done.err

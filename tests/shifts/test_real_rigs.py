@@ -19,7 +19,9 @@ from goodtake.qa.findings import Verdict
 from goodtake.rigs import python_rigs
 from goodtake.rigs.rig_file import load_rig
 from goodtake.rigs.setup import calibrating, camera_checks
-from goodtake.shifts.shift import assign, open_shift, preflight
+from goodtake.shifts.assignment import assign
+from goodtake.shifts.rig_choice import preflight
+from goodtake.shifts.shift import open_shift
 from goodtake.shifts.workspace_rigs import calibrate_rig, find_rig
 from testbed.catalogue import add_campaign, staffed_workspace
 from testbed.filmed_rig import FilmedRig, FilmingCamera

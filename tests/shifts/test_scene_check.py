@@ -25,7 +25,9 @@ from goodtake.review.decisions import Decision
 from goodtake.review.sightings import has_seen_unblinded
 from goodtake.rigs import python_rigs
 from goodtake.rigs.setup import calibrating, camera_checks
-from goodtake.shifts.shift import SceneDoubtedError, Shift, assign, open_shift
+from goodtake.shifts.assignment import assign
+from goodtake.shifts.shift import SceneDoubtedError, Shift, open_shift
+from goodtake.shifts.unattended import start_scripted_take
 from goodtake.shifts.workspace_rigs import calibration_folder
 from goodtake.sim.rig import SimRig
 from goodtake.tui.screens.campaign import CampaignScreen
@@ -287,7 +289,7 @@ def test_a_scripted_operator_sets_a_wrong_scene_and_mends_it_or_not(tmp_path, me
         shift.notify = told.append
         with shift.open():
             shift.next_scene()
-            shift.start_scripted_take()
+            start_scripted_take(shift)
             true_cm = 100 * rig.object_poses()[0, :2]
             take, found = finish(shift)
         with workspace.reading() as tx:

@@ -12,8 +12,10 @@ from goodtake.episodes.manifest import damaged_files
 from goodtake.episodes.sealed import open_episode
 from goodtake.qa.findings import Verdict
 from goodtake.review import reviewing
+from goodtake.shifts.assignment import assign
 from goodtake.shifts.sealed_takes import change_ending
-from goodtake.shifts.shift import assign, open_shift
+from goodtake.shifts.shift import open_shift
+from goodtake.shifts.unattended import scripted_takes
 from goodtake.sim.rig import SimRig
 from testbed.catalogue import add_campaign, staffed_workspace
 
@@ -76,7 +78,7 @@ def test_the_command_line_refuses_with_the_reason(workspace, goodtake):
 
 def test_a_take_has_its_cell_its_steps_and_a_verdict(workspace):
     with shift_of(workspace) as shift:
-        [outcome] = shift.scripted_takes(1)
+        [outcome] = scripted_takes(shift, 1)
         cell, second = shift.scene.cell, shift.next_scene()
     assert (outcome.verdict, outcome.take.status, outcome.take.cell) == (
         Verdict.PASS,
@@ -104,7 +106,7 @@ def test_a_reject_is_coached_and_offers_the_same_cell(workspace):
 
 def test_discard_and_undo_leave_the_files_alone(workspace):
     with shift_of(workspace) as shift:
-        [outcome] = shift.scripted_takes(1)
+        [outcome] = scripted_takes(shift, 1)
     assert change_ending(workspace, outcome.take.id, Ending.DISCARDED).take.status is None
     assert campaign_forecast(workspace, "sim-l1").recorded == 0
     assert change_ending(workspace, outcome.take.id, Ending.COMPLETE).take.status is EpisodeStatus.PENDING
@@ -119,7 +121,7 @@ def test_discard_and_undo_leave_the_files_alone(workspace):
 def test_practice_and_held_out_takes_fill_nothing(workspace):
     for options in ({"kind": EpisodeKind.PRACTICE}, {"held_out": True}):
         with shift_of(workspace, **options) as shift:
-            assert next(shift.scripted_takes(1)).verdict is Verdict.PASS
+            assert next(scripted_takes(shift, 1)).verdict is Verdict.PASS
     assert [(take.status, take.held_out) for take in takes(workspace)] == [
         (None, False),
         (EpisodeStatus.PENDING, True),

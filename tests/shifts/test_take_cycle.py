@@ -9,9 +9,10 @@ from goodtake.base.errors import GoodtakeError, RefusedError
 from goodtake.collect.status import ArmState
 from goodtake.episodes.episode import Ending
 from goodtake.shifts import confirmations as rules
+from goodtake.shifts.assignment import assign
 from goodtake.shifts.confirmations import Confirmations, Question
 from goodtake.shifts.rig_thread import RigThread
-from goodtake.shifts.shift import Shift, assign
+from goodtake.shifts.shift import Shift
 from goodtake.shifts.take_cycle import Phase, WrongPhaseError
 from testbed.catalogue import add_campaign, staffed_workspace
 from tests.support.shifts import bench

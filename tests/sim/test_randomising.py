@@ -4,7 +4,9 @@ import pytest
 from goodtake.campaigns.drafting import draft_campaign_file
 from goodtake.episodes.manifest import read_manifest
 from goodtake.rigs.cell import Cell
-from goodtake.shifts.shift import assign, open_shift
+from goodtake.shifts.assignment import assign
+from goodtake.shifts.shift import open_shift
+from goodtake.shifts.unattended import scripted_takes
 from goodtake.sim.randomise_section import RandomiseSection
 from goodtake.sim.randomising import draw
 from goodtake.sim.rig import SimRig
@@ -28,7 +30,7 @@ def test_each_take_gets_its_own_physics_and_keeps_what_was_drawn(create):
     assert create().status == 0
     workspace, rig, masses = create.workspace, SimRig(cameras=False), set()
     with open_shift(workspace, assign(workspace, "bowl", "lead-1"), rig) as shift:
-        for outcome in shift.scripted_takes(2):
+        for outcome in scripted_takes(shift, 2):
             drawn = read_manifest(workspace.episode_folder(outcome.take.id)).provenance.randomised
             model = rig.arms().world.model
             assert len(drawn) == 7

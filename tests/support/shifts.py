@@ -5,8 +5,9 @@ from math import degrees
 
 from goodtake.catalog.episodes import list_episodes
 from goodtake.robots.openarm import OPENARM_V2
+from goodtake.shifts.assignment import assign
 from goodtake.shifts.rig_thread import RigThread
-from goodtake.shifts.shift import Shift, assign
+from goodtake.shifts.shift import Shift
 from goodtake.tui.shift.recording import RecordingScreen
 from testbed.toy_rig import NumberedCamera, ToyRig
 from tests.support.terminal import SMALL, showing

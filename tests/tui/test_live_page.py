@@ -5,7 +5,7 @@ import asyncio
 from goodtake.evaluate.evaluations import plan_evaluation
 from goodtake.evaluate.plan import TrialDesign
 from goodtake.rigs import python_rigs
-from goodtake.shifts.shift import assign
+from goodtake.shifts.assignment import assign
 from goodtake.tui.shift import preflight
 from goodtake.tui.shift.session import record
 from goodtake.tui.trials import session

@@ -19,8 +19,9 @@ from goodtake.rigs import python_rigs
 from goodtake.rigs.pedals import PedalsSection
 from goodtake.rigs.stop_reasons import StopCause
 from goodtake.shifts import sealed_takes
+from goodtake.shifts.assignment import assign
 from goodtake.shifts.rig_thread import RigThread
-from goodtake.shifts.shift import Shift, assign
+from goodtake.shifts.shift import Shift
 from goodtake.tui.repeat_filter import RepeatFilter
 from goodtake.tui.shift.recording import RecordingScreen
 from goodtake.tui.trials import screen as trials_screen

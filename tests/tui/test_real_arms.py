@@ -18,7 +18,8 @@ from goodtake.cli import prompted
 from goodtake.collect.status import ArmState
 from goodtake.rigs.calibration import write_calibration
 from goodtake.rigs.rig_file import load_rig
-from goodtake.shifts.shift import assign, open_shift
+from goodtake.shifts.assignment import assign
+from goodtake.shifts.shift import open_shift
 from testbed.powered_leaders import HANGING_RAD, POWERED, powered_rig
 from testbed.workstation import Workstation
 from tests.support.shifts import at_the_rig

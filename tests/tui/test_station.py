@@ -10,7 +10,7 @@ from goodtake.catalog.workspace import Workspace
 from goodtake.datasets.formats.registry import open_dataset
 from goodtake.episodes.episode import Ending
 from goodtake.review import assurance, reviewing
-from goodtake.shifts.shift import assign
+from goodtake.shifts.assignment import assign
 from goodtake.tui.dialogs import ChoiceDialog, FormDialog
 from goodtake.tui.launch import demo_flow, station_flow
 from goodtake.tui.review.screen import ReviewScreen

@@ -5,7 +5,8 @@ import threading
 import numpy as np
 from playwright.sync_api import expect
 
-from goodtake.shifts.shift import assign, open_shift
+from goodtake.shifts.assignment import assign
+from goodtake.shifts.shift import open_shift
 from goodtake.tui.palette import ACCENT
 from goodtake.tui.shift.live_source import headless_source
 from testbed.browsers import free_port

@@ -68,18 +68,21 @@ def command(
     from goodtake.cli.live_page import headless_live_page
     from goodtake.cli.prompted import prompted_takes
     from goodtake.episodes.episode import Ending, EpisodeKind
-    from goodtake.shifts import shift as recording
+    from goodtake.shifts.assignment import assign
+    from goodtake.shifts.rig_choice import preflight, require_twin_to_rehearse, rig_for
+    from goodtake.shifts.shift import Shift
+    from goodtake.shifts.unattended import scripted_takes
 
     with Workspace(workspace_path) as workspace:
         practice = practice or bool(rehearse)
         kind = EpisodeKind.PRACTICE if practice else EpisodeKind.DEMONSTRATION
-        assignment = recording.assign(workspace, campaign, operator, kind, held_out)
+        assignment = assign(workspace, campaign, operator, kind, held_out)
         rehearsed = tuple(fault for fault in RehearsedFault if rehearse in (fault, _ANY))
         assignment = replace(assignment, rehearsed=rehearsed)
-        rig = recording.rig_for(
+        rig = rig_for(
             workspace, rig_name, assignment.campaign, unattended=headless and not rehearse, leader=leader
         )
-        recording.require_twin_to_rehearse(assignment, rig)
+        require_twin_to_rehearse(assignment, rig)
         if not headless:
             if episodes or as_json:
                 raise click.UsageError("--episodes and --json go with --headless.")
@@ -95,14 +98,14 @@ def command(
             raise click.UsageError(f"{what} only on the recording screen. Leave out --headless.")
         if episodes is None and (practice or held_out) and rig.info.simulated:
             raise click.UsageError("These takes fill no quota, so say how many with --episodes.")
-        for warning in recording.preflight(workspace, rig):
+        for warning in preflight(workspace, rig):
             click.echo(warning, err=True)
         outcomes = []
-        shift = recording.Shift(workspace, assignment, rig)
+        shift = Shift(workspace, assignment, rig)
         shift.notify = lambda message: click.echo(message, err=True)
         with headless_live_page(shift), shift.open():
             for outcome in (
-                shift.scripted_takes(episodes) if shift.simulator else prompted_takes(shift, episodes)
+                scripted_takes(shift, episodes) if shift.simulator else prompted_takes(shift, episodes)
             ):
                 outcomes.append(outcome)
                 click.echo(

@@ -30,8 +30,8 @@ from goodtake.evaluate.results import TrialResults, results_of
 from goodtake.evaluate.statistics import LEVEL, RateComparison, SuccessRate, compare
 from goodtake.evaluate.trial_sheet import read_trials
 from goodtake.rigs.interface import RigInfo
-from goodtake.shifts.shift import SIM, rig_for
-from goodtake.shifts.workspace_rigs import TWINS
+from goodtake.shifts.rig_choice import rig_for
+from goodtake.shifts.workspace_rigs import SIM, TWINS
 
 _READY_IN_SIMULATION = 0.9
 """The success rate in simulation under which a policy gets a warning before a real run."""

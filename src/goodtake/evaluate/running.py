@@ -14,7 +14,8 @@ from goodtake.evaluate.policies import Policy, identify, load_policy
 from goodtake.evaluate.trial_rigs import require_simulator
 from goodtake.evaluate.trial_run import TrialRun
 from goodtake.rigs.interface import Rig
-from goodtake.shifts.shift import SIM, rig_for
+from goodtake.shifts.rig_choice import rig_for
+from goodtake.shifts.workspace_rigs import SIM
 
 _MOST_SERVER_FAILURES = 3
 """How many trials in a row a policy server may spoil before an unattended run gives up."""

@@ -4,8 +4,7 @@ from goodtake.base.errors import RefusedError
 from goodtake.catalog.trials import Evaluation
 from goodtake.evaluate.evaluations import require_live_cameras
 from goodtake.rigs.interface import Rig
-from goodtake.shifts.shift import SIM
-from goodtake.shifts.workspace_rigs import TWINS
+from goodtake.shifts.workspace_rigs import SIM, TWINS
 from goodtake.sim.table_rig import TableRig
 
 NEVER_UNATTENDED = "A policy never drives a real rig unattended. Leave out --headless."

@@ -42,9 +42,9 @@ from goodtake.evaluate.trial_state import EarlyEnd, TrialState
 from goodtake.operators.tiers import require_active
 from goodtake.rigs.interface import Rig
 from goodtake.rigs.stop_reasons import StopCause, StopReason
+from goodtake.shifts.assignment import assign, scripted_skill
 from goodtake.shifts.incident_log import enter_incidents
 from goodtake.shifts.sealed_takes import enter_strays, enter_take
-from goodtake.shifts.shift import assign, scripted_skill
 from goodtake.shifts.take_cycle import STEP_S, Phase, SceneSetup, TakeCycle
 
 OBJECTS = "observation.environment_state"

@@ -1,16 +1,12 @@
 """An operator's shift at a rig: choose the next scene, record an episode, save it, check it, and repeat."""
 
-from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, suppress
 from dataclasses import replace
 from math import radians
 
 from goodtake.base.errors import GoodtakeError, RefusedError
 from goodtake.campaigns.forecast import Forecast, campaign_forecast
-from goodtake.campaigns.problem_reports import (
-    ProblemKind,
-    enter_problems,
-)
+from goodtake.campaigns.problem_reports import ProblemKind, enter_problems
 from goodtake.campaigns.start_pose import start_pose_rad
 from goodtake.catalog.episodes import EpisodeRow
 from goodtake.catalog.workspace import Workspace
@@ -24,26 +20,19 @@ from goodtake.rigs.cell import Cell
 from goodtake.rigs.interface import Rig
 from goodtake.rigs.leaders.jog.interface import JogStatus
 from goodtake.robots.kinematics import Floats
-from goodtake.shifts.assignment import Assignment as Assignment
-from goodtake.shifts.assignment import assign as assign
-from goodtake.shifts.assignment import scripted_skill as scripted_skill
-from goodtake.shifts.cell_leases import CellLeases
-from goodtake.shifts.cell_leases import CellTakenError as CellTakenError
+from goodtake.shifts.assignment import Assignment, assign, scripted_skill
+from goodtake.shifts.cell_leases import CellLeases, CellTakenError
 from goodtake.shifts.clock import ShiftClock
 from goodtake.shifts.confirmations import leaders_are_switching, leaders_need_power
 from goodtake.shifts.countdown import Countdown
 from goodtake.shifts.problem_reporter import ProblemReporter
 from goodtake.shifts.rehearsal import Rehearsal
-from goodtake.shifts.rig_choice import preflight as preflight
-from goodtake.shifts.rig_choice import require_twin_to_rehearse as require_twin_to_rehearse
-from goodtake.shifts.rig_choice import rig_for as rig_for
-from goodtake.shifts.rig_choice import simulator_settings as simulator_settings
+from goodtake.shifts.rig_choice import require_twin_to_rehearse
 from goodtake.shifts.scene_check import SceneChecker, find_table_camera
 from goodtake.shifts.sealed_takes import TakeOutcome, change_ending, enter_strays, enter_take
-from goodtake.shifts.shift_state import ShiftState as ShiftState
+from goodtake.shifts.shift_state import ShiftState
 from goodtake.shifts.summary import ShiftSummary, summarise
 from goodtake.shifts.take_cycle import STEP_S, Phase, SceneSetup, TakeCycle, WrongPhaseError
-from goodtake.shifts.workspace_rigs import SIM as SIM
 from goodtake.sim.randomising import Drawn, changes_pictures, draw
 from goodtake.sim.scripted_table import RehearsingTable
 from goodtake.sim.wrong_scenes import SceneSetterSection
@@ -84,7 +73,8 @@ class Shift(TakeCycle[ShiftState, TakeOutcome]):
         self._checker = SceneChecker(workspace, rig.info.name)
         self._table_camera: TableCamera | None = None
         self._overrides_doubts = False
-        self._scene_setter = workspace.settings("simulated_scenes", SceneSetterSection)
+        self.scene_setter = workspace.settings("simulated_scenes", SceneSetterSection)
+        """How often the scripted operator sets a scene wrongly, and how often it then mends it."""
         self.clock = ShiftClock()
         self.countdown = Countdown(self)
         self._reporter = ProblemReporter(workspace, rig.info.name)
@@ -93,6 +83,11 @@ class Shift(TakeCycle[ShiftState, TakeOutcome]):
     def scene(self) -> SceneSetup | None:
         """The scene that is being set up or recorded, or None if no cell is open."""
         return self.state.scene
+
+    @property
+    def scene_seed(self) -> int:
+        """The seed from which a simulated table lays out the present scene."""
+        return self._leases.seed
 
     @property
     def needs_time(self) -> bool:
@@ -203,38 +198,6 @@ class Shift(TakeCycle[ShiftState, TakeOutcome]):
         if self.state.may_recall:
             self._enter(Phase.VERDICT)
 
-    def start_scripted_take(self) -> None:
-        """Engage the simulated arms and start. If another rig has filled the cell, only the scene changes."""
-        self.engage()
-        with suppress(CellTakenError):
-            with suppress(SceneDoubtedError):
-                self.start()
-                return
-            mends = self._scene_setter.mends(self._leases.seed)
-            then = "sets the scene again" if mends else "starts anyway"
-            self.notify(f"{' '.join(self.state.scene_doubts)} The scripted operator {then}.")
-            if mends:
-                with suppress(SceneDoubtedError):
-                    self.start()
-                    return
-            self.start_anyway()
-
-    def require_not_interrupted(self) -> TakeOutcome:
-        """Return the last take's outcome. Raises if it was interrupted, which unattended work cannot mend."""
-        if (outcome := self.state.outcomes[-1]).take.ending is Ending.INTERRUPTED:
-            raise GoodtakeError(f"Recording stopped: {outcome.problem} The takes so far are kept.")
-        return outcome
-
-    def scripted_takes(self, most: int | None) -> Iterator[TakeOutcome]:
-        """Record takes on the simulated rig and yield each outcome, until `most` or until no cell is open."""
-        taken = 0
-        while taken != most and self.next_scene():
-            self.start_scripted_take()
-            if self.state.mid_take:
-                self.run_to_end()
-                yield self.require_not_interrupted()
-                taken += 1
-
     @property
     def _is_returning(self) -> bool:
         return self._arms_follow and self.is_scripted and self.table is not None and not self.table.ready
@@ -293,7 +256,7 @@ class Shift(TakeCycle[ShiftState, TakeOutcome]):
         if self.table:
             # Checking again, and not overriding, means that the scripted operator has mended the scene.
             if self.state.scene_doubts and not self._overrides_doubts:
-                self.table.set_scene(cell, self._leases.seed, self._randomised)
+                self.table.set_scene(cell, self.scene_seed, self._randomised)
                 self._reset_jogged_simulator()
             rgb: Image | None = self.table.head_picture(camera.plane.width, camera.plane.height)
         else:
@@ -327,9 +290,9 @@ class Shift(TakeCycle[ShiftState, TakeOutcome]):
             changed = tuple(axis for axis, value in cell.values.items() if before.get(axis) != value)
             if self.table:
                 spec = self.assignment.campaign.recordable()
-                self._randomised = draw(spec.randomise, self._leases.seed)
-                as_set = self._scene_setter.as_set(cell, spec.grid, self._leases.seed)
-                self.table.set_scene(as_set, self._leases.seed, self._randomised)
+                self._randomised = draw(spec.randomise, self.scene_seed)
+                as_set = self.scene_setter.as_set(cell, spec.grid, self.scene_seed)
+                self.table.set_scene(as_set, self.scene_seed, self._randomised)
             if self._table_camera:
                 self._checker.read_peers(self.assignment.campaign)
             scene = SceneSetup(row.number, cell, changed, again=cell == self._last_cell)
@@ -375,7 +338,7 @@ class Shift(TakeCycle[ShiftState, TakeOutcome]):
             leader=self.leader_name,
             cell=dict(scene.cell.values),
             randomised=self._randomised,
-            scene_seed=self._leases.seed if self.table else None,
+            scene_seed=self.scene_seed if self.table else None,
             scene=seen.as_json() if seen else None,
             break_s=round(self.clock.break_since_last_take_s, 1),
             leader_offset_rad=self.station.status().arms.leader_offset_rad,
@@ -385,10 +348,10 @@ class Shift(TakeCycle[ShiftState, TakeOutcome]):
         self._last_cell = scene.cell
         self.clock.note_take()
         if self._rehearsal:
-            self._rehearsal.begin_take(self._leases.seed)
+            self._rehearsal.begin_take(self.scene_seed)
             self._update(rehearsal_advice="")
         if self.table and self.is_scripted:
-            self.table.start_operator(scripted_skill(operator), self._leases.seed)
+            self.table.start_operator(scripted_skill(operator), self.scene_seed)
 
     def _save_take(self, ending: Ending, recorded_in: Phase) -> TakeOutcome:
         take, jog = (status := self.station.status()).take, status.arms.jog

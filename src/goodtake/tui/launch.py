@@ -8,8 +8,8 @@ from goodtake.campaigns.first_steps import next_first_step
 from goodtake.catalog.operators import Operator, get_operator
 from goodtake.catalog.workspace import Workspace, is_workspace
 from goodtake.review import reviewing
+from goodtake.shifts.assignment import Assignment
 from goodtake.shifts.replaying import EpisodeReplay
-from goodtake.shifts.shift import Assignment
 from goodtake.tui.app import GoodtakeApp, ScreenFlow
 from goodtake.tui.review.screen import ReviewScreen
 from goodtake.tui.screens import lead_dialogs

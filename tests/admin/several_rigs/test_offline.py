@@ -12,8 +12,10 @@ from goodtake.catalog.operators import Tier
 from goodtake.catalog.workspace import Workspace
 from goodtake.episodes.episode import Ending
 from goodtake.operators.roster import add_operator
+from goodtake.shifts.assignment import assign
+from goodtake.shifts.cell_leases import CellTakenError
 from goodtake.shifts.sealed_takes import change_ending
-from goodtake.shifts.shift import CellTakenError, assign
+from goodtake.shifts.unattended import scripted_takes
 from testbed.floor import configure, plan_floor, shift_at
 from testbed.servers import wait_until
 
@@ -34,7 +36,7 @@ def entered(workspace):
 
 
 def record(shift):
-    return next(shift.scripted_takes(1))
+    return next(scripted_takes(shift, 1))
 
 
 def let_leases_lapse(workspace):

@@ -10,7 +10,7 @@ from goodtake.rigs.calibration import read_calibration, write_calibration
 from goodtake.rigs.lock import lock_rig
 from goodtake.rigs.rig_file import load_rig
 from goodtake.rigs.setup import calibrating, camera_checks
-from goodtake.shifts.shift import preflight
+from goodtake.shifts.rig_choice import preflight
 from goodtake.shifts.workspace_rigs import calibrate_rig, check_rig
 from testbed.episodes import numbered_image
 from testbed.filmed_rig import FilmedRig, FilmingCamera

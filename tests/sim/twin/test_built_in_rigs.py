@@ -14,9 +14,11 @@ from goodtake.collect.station import open_station
 from goodtake.collect.status import ArmState
 from goodtake.episodes.episode import EpisodeKind
 from goodtake.robots.conventions import conventions_of
+from goodtake.shifts.assignment import assign
 from goodtake.shifts.confirmations import Confirmations, Question
 from goodtake.shifts.rig_thread import RigThread
-from goodtake.shifts.shift import Shift, assign, open_shift
+from goodtake.shifts.shift import Shift, open_shift
+from goodtake.shifts.unattended import start_scripted_take
 from goodtake.shifts.workspace_rigs import TWINS, find_rig, find_twin, usual_rig
 from goodtake.sim.settings import TABLE_Z_M
 from goodtake.sim.twin.makes import TWIN_MAKES
@@ -180,7 +182,7 @@ def test_a_rehearsed_fault_happens_and_its_advice_gets_the_arms_back(fault, work
     with open_shift(workspace, assignment, rig) as shift:
         station = shift.station
         shift.next_scene()
-        shift.start_scripted_take()
+        start_scripted_take(shift)
         while (status := station.status()).arms.state is ArmState.FOLLOW:
             if any(camera.problem for camera in status.cameras):
                 break
@@ -199,7 +201,7 @@ def test_a_rehearsed_fault_happens_and_its_advice_gets_the_arms_back(fault, work
             station.wait_for(ArmState.OFF)
             station.advance(1)
         shift.next_scene()
-        shift.start_scripted_take()
+        start_scripted_take(shift)
         assert shift.state.mid_take and not shift.state.rehearsal_advice
     with workspace.reading() as tx:
         totals = operator_totals(tx, get_operator(tx, "junior-1").id)

@@ -37,7 +37,8 @@ from goodtake.evaluate.gap.replay import motion_of
 from goodtake.evaluate.policies import Policy
 from goodtake.evaluate.running import load_policies, run_unattended
 from goodtake.operators.roster import add_operator
-from goodtake.shifts.shift import SIM, simulator_settings
+from goodtake.shifts.rig_choice import simulator_settings
+from goodtake.shifts.workspace_rigs import SIM
 from goodtake.sim.settings import SimSettings, SimulatorSection
 
 

@@ -17,7 +17,7 @@ from goodtake.catalog.workspace import Workspace
 from goodtake.episodes.episode import EpisodeKind
 from goodtake.operators.promotion import PromotionStatus, promotion_status
 from goodtake.operators.tiers import require_lead, why_ineligible
-from goodtake.shifts.shift import assign
+from goodtake.shifts.assignment import assign
 from goodtake.tui.app import WIDE_COLUMNS
 from goodtake.tui.base_screen import BaseScreen, background_action
 from goodtake.tui.dialogs import ChoiceDialog

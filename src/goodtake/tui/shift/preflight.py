@@ -18,7 +18,7 @@ from goodtake.episodes.leader_names import JOG_LEADERS, driven_by
 from goodtake.rigs.interface import Rig
 from goodtake.rigs.setup.result import RigCheckResult
 from goodtake.shifts.live.page import LivePage
-from goodtake.shifts.shift import rig_for
+from goodtake.shifts.rig_choice import rig_for
 from goodtake.shifts.workspace_rigs import SIM, TWINS, check_rig, rig_names
 from goodtake.tui.base_screen import BACK, BaseScreen, background_action
 from goodtake.tui.palette import ACCENT, BAD, GOOD, MUTED, marked, plain

@@ -1,9 +1,10 @@
 """The sequence of screens for recording: preflight, the recording screen, and the shift's summary."""
 
 from goodtake.catalog.workspace import Workspace
+from goodtake.shifts.assignment import Assignment
 from goodtake.shifts.confirmations import Destination
 from goodtake.shifts.rig_thread import RigThread
-from goodtake.shifts.shift import Assignment, Shift
+from goodtake.shifts.shift import Shift
 from goodtake.tui.app import GoodtakeApp
 from goodtake.tui.shift.preflight import PreflightScreen, leaders_from
 from goodtake.tui.shift.recording import RecordingScreen
