@@ -30,7 +30,7 @@ def ids(tmp_path, monkeypatch):
 
 def test_they_keep_their_ids_and_the_doctor_names_the_repeats(ids, goodtake):
     found = goodtake("doctor", "--json").json
-    assert found["repaired"] == ["Gave 7 earlier imports an identity. Their ids are unchanged."]
+    assert found["repaired"] == ["Gave 7 earlier imports an identity. No id has changed."]
     assert "2 episodes are held twice or more, in 'a' and 'b'" in found["notes"][0]
     assert [each["id"] for each in found["damaged"]] == [ids["b"][1]], "the purge had missed this copy"
     goodtake("review", "purge", ids["b"][1], "--reviewer", "lead-1", "--reason", "A face.", "--yes")

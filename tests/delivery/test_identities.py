@@ -123,7 +123,7 @@ def test_a_leads_reject_holds_for_other_campaigns_but_not_for_a_duplicate_beside
     imported(source, "b")
     reject(lab, in_a[1])
     reject(lab, in_a[2])
-    assert "Left out 1 accepted episodes" in goodtake("export", "b", "delivery").out
+    assert "Left out 1 accepted episode that is" in goodtake("export", "b", "delivery").out
     assert shipped("delivery") == {"train": [0, 2]}
     reject(lab, in_a[1], "privacy")
     assert goodtake("export", "a", "later").status == 0 and shipped("later") == {"train": [2]}
@@ -230,7 +230,7 @@ def test_an_export_applies_a_limit_that_was_tightened_since_the_gates_ran(lab, g
     for episode_id in lab.local_episode_ids():
         reviewing.submit(lab, episode_id, "lead-1", Decision(True))
     Path("lab/goodtake.toml").write_text("[checks.frozen_state]\nreject_s = 0.5\n")
-    assert "now reject 1 accepted episodes" in goodtake("export", "a", "delivery").out
+    assert "now reject 1 accepted episode of" in goodtake("export", "a", "delivery").out
     assert [each["source_index"] for each in manifest_in(Path("delivery"))["episodes"]] == [0, 2]
     assert goodtake("qa", "run", "a", "--json").json["rejected"] == 1
 

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from goodtake.base.errors import GoodtakeError
+from goodtake.base.plurals import counted
 from goodtake.base.progress import Progress, no_progress
 from goodtake.campaigns.older_imports import identify_older_imports
 from goodtake.catalog.copying import structural_damage
@@ -56,7 +57,7 @@ def examine(workspace: Workspace, progress: Progress = no_progress) -> Diagnosis
         for row in enter_strays(workspace)
     ]
     if identified := identify_older_imports(workspace, progress):
-        found.repaired.append(f"Gave {identified} earlier imports an identity. Their ids are unchanged.")
+        found.repaired.append(f"Gave {counted(identified, 'earlier import')} an identity. No id has changed.")
     local = workspace.local_episode_ids()
     rows = _check_derived(workspace, found)
     with workspace.reading() as tx:
@@ -104,7 +105,8 @@ def _repeats(tx: Transaction) -> Iterator[str]:
             groups[tuple(dict.fromkeys(f"'{copy.campaign}'" for copy in kept))].append(kept)
     for campaigns, repeats in groups.items():
         yield (
-            f"{len(repeats)} episodes are held twice or more, in {' and '.join(campaigns)}: for one, "
+            f"{counted(len(repeats), 'episode is', 'episodes are')} held twice or more, in "
+            f"{' and '.join(campaigns)}: for one, "
             f"{' and '.join(copy.id[:8] for copy in repeats[0])} are the same. A delivery takes each once."
         )
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from goodtake.base.plurals import counted
 from goodtake.campaigns.campaign import Campaign
 from goodtake.campaigns.campaign_file import CampaignFile
 from goodtake.campaigns.replanning import PlannedCell
@@ -82,30 +83,30 @@ def _shown(value: Any) -> str:
 def _cell_effects(cells: Sequence[CellRow], planned: Sequence[PlannedCell]) -> Iterator[tuple[str, int, str]]:
     pairs, added = list(zip(cells, planned, strict=False)), planned[len(cells) :]
     held = sum(cell.held_out for cell in added)
-    to_record = _counted(sum(cell.quota for cell in added), "take")
+    to_record = counted(sum(cell.quota for cell in added), "take")
     uses = f"{len(added) - held} for {to_record}" + f", and {held} held out" * bool(held)
-    yield "cells_added", len(added), f"Adds {_counted(len(added), 'cell')}: {uses}."
+    yield "cells_added", len(added), f"Adds {counted(len(added), 'cell')}: {uses}."
 
     count = sum(after.held_out and not cell.held_out for cell, after in pairs)
-    yield "cells_held_out", count, f"Holds out {_counted(count, 'cell')} without takes."
+    yield "cells_held_out", count, f"Holds out {counted(count, 'cell')} without takes."
     count = sum(cell.held_out and not after.held_out for cell, after in pairs)
-    yield "cells_released", count, f"No longer holds out {_counted(count, 'cell')} without takes."
+    yield "cells_released", count, f"No longer holds out {counted(count, 'cell')} without takes."
 
     moved = [(cell.quota, after.quota) for cell, after in pairs if cell.quota != after.quota]
     raised, ended = sum(now > was for was, now in moved), sum(not now for _, now in moved)
     parts = {"up": raised, "down": len(moved) - raised - ended, "to nothing": ended}
     ways = ", ".join(f"{count:,} {way}" for way, count in parts.items() if count)
-    yield "quotas_moved", len(moved), f"Moves the quota of {_counted(len(moved), 'cell')}: {ways}."
+    yield "quotas_moved", len(moved), f"Moves the quota of {counted(len(moved), 'cell')}: {ways}."
 
     over = sum(max(min(cell.accepted + cell.pending, cell.quota) - after.quota, 0) for cell, after in pairs)
     kept = "They are kept and can be delivered, but no longer count toward the target."
-    yield "takes_over_quota", over, f"Puts {_counted(over, 'take')} over quota. {kept}"
+    yield "takes_over_quota", over, f"Puts {counted(over, 'take')} over quota. {kept}"
 
 
 def _take_effects(tx: Transaction, campaign: Campaign, new: CampaignFile) -> Iterator[tuple[str, int, str]]:
     was, now = campaign.recordable().task, new.task
     count = campaign_funnel(tx, campaign.id).recorded
-    takes = _counted(count, "take")
+    takes = counted(count, "take")
     if (was.length_s, was.bounds_cm) != (now.length_s, now.bounds_cm):
         yield (
             "takes_judged_again",
@@ -115,7 +116,7 @@ def _take_effects(tx: Transaction, campaign: Campaign, new: CampaignFile) -> Ite
         )
     if now.length_s and now.length_s != was.length_s:
         outside = count_outside_lengths(tx, campaign.id, now.length_s)
-        usable = _counted(outside, "accepted or pending take")
+        usable = counted(outside, "accepted or pending take")
         yield "takes_outside_lengths", outside, f"The new lengths do not fit {usable}."
     for note in new.placeholder_notes():
         if note not in campaign.recordable().placeholder_notes():
@@ -127,7 +128,3 @@ def _take_effects(tx: Transaction, campaign: Campaign, new: CampaignFile) -> Ite
             f"Leaves the recorded wording of {takes} as it is. "
             "To correct that, use `goodtake episodes label` or the episode library.",
         )
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"

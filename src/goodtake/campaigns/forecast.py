@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
 from typing import Any
 
+from goodtake.base.plurals import counted
 from goodtake.campaigns.campaign import Campaign, get_campaign
 from goodtake.campaigns.scheduling import is_stalled
 from goodtake.catalog.campaigns import CampaignState, CellRow, list_cells
@@ -165,7 +166,7 @@ class Forecast:
             return f"{left}. No takes in the last {_PACE_DAYS} days to project a finish from."
         due = ""
         if (late := self.days_late) is not None:
-            due = f", {late} days after it is due" if late > 0 else ", in time"
+            due = f", {counted(late, 'day')} after it is due" if late > 0 else ", in time"
         return f"{left}. At {self.takes_a_day:.0f} a day it finishes on {self.projected_finish}{due}."
 
 

@@ -5,6 +5,7 @@ import shlex
 from dataclasses import dataclass
 from enum import StrEnum
 
+from goodtake.base.plurals import counted
 from goodtake.campaigns.campaign import list_campaigns
 from goodtake.campaigns.forecast import Forecast, campaign_forecast
 from goodtake.catalog.campaign_totals import campaign_funnel
@@ -131,7 +132,8 @@ def _recording_step(workspace: Workspace, forecast: Forecast, team: list[Operato
     if not rigs:
         return _step(StepKind.SET_UP_RIG, "Set up a rig to record on.", "rig", "discover", "NAME")
     who = ("--operator", _only(able, "NAME"), "--rig", rigs[0] if len(rigs) == 1 else "RIG")
-    words = f"Record the {forecast.to_record:,} takes that are left, or some of them."
+    left = counted(forecast.to_record, "take that is left", "takes that are left, or some of them")
+    words = f"Record the {left}."
     return _step(StepKind.RECORD, words, "record", "--campaign", name, *who)
 
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from goodtake.base.errors import RefusedError
+from goodtake.base.plurals import counted
 from goodtake.campaigns.balanced_cells import Cells, choose_balanced
 from goodtake.campaigns.campaign_file import CampaignFile
 from goodtake.campaigns.grid import axis_values, candidate_cells, fits_any, is_allowed, planned_counts
@@ -210,8 +211,8 @@ def _require_new_values_recorded(
         if value not in old.grid[axis] and (axis, value) not in planned:
             recorded = sum(cell.accepted + cell.pending for cell in cells if not cell.held_out)
             raise RefusedError(
-                f"With {recorded} takes recorded, a target of {new.target} leaves none for {axis} '{value}'. "
-                "Raise the target."
+                f"With {counted(recorded, 'take')} recorded, a target of {new.target} leaves none for "
+                f"{axis} '{value}'. Raise the target."
             )
 
 

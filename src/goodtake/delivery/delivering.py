@@ -14,6 +14,7 @@ from filelock import FileLock
 
 from goodtake.base.atomic_writes import require_vacant, sha256_of, staged_folder
 from goodtake.base.errors import GoodtakeError, RefusedError
+from goodtake.base.plurals import counted
 from goodtake.base.progress import Progress, no_progress
 from goodtake.campaigns.older_imports import identify_older_imports
 from goodtake.catalog import deliveries
@@ -91,8 +92,9 @@ def deliver(
     notes = [*remembered, *manifest.notes]
     if manifest.relabelled:
         notes.append(
-            f"The labels of {len(manifest.relabelled)} episodes that this customer has were corrected "
-            "since. `goodtake delivery notice` writes the new ones, and an export without --top-up has them."
+            f"The labels of {counted(len(manifest.relabelled), 'episode')} that this customer has were "
+            "corrected since. `goodtake delivery notice` writes the new ones, and an export without "
+            "--top-up has them."
         )
     return DeliveryResult(destination, manifest.version, *totals, manifest.splits, notes)
 
@@ -111,7 +113,8 @@ def bring_up_to_date(workspace: Workspace, campaigns: Iterable[str], progress: P
     identify_older_imports(workspace, progress)
     lost = {name: judge_again_if_outdated(workspace, name, progress) for name in campaigns}
     return [
-        f"The checks or their limits have changed, and now reject {count} accepted episodes of '{name}'."
+        f"The checks or their limits have changed, and now reject "
+        f"{counted(count, 'accepted episode')} of '{name}'."
         for name, count in lost.items()
         if count
     ]

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from fractions import Fraction
 
 from goodtake.base.errors import RefusedError
+from goodtake.base.plurals import counted
 from goodtake.catalog.episodes import EpisodeRow, EpisodeStatus
 from goodtake.datasets.extras.table import FAILURES
 from goodtake.delivery.hold_outs import matches
@@ -70,7 +71,8 @@ def select(
             )
     mixed = _is_mixed(candidates, order)
     if mixed and order.simulated_per_real is None and (count := sum(row.simulated for row in rows)):
-        notes.append(f"Left out {count} simulated episodes: they are mixed in only at a stated ratio.")
+        simulated_ones = counted(count, "simulated episode: it is", "simulated episodes: they are")
+        notes.append(f"Left out {simulated_ones} mixed in only at a stated ratio.")
         rows = [row for row in rows if not row.simulated]
 
     fixed = {**known.void_splits, **known.earlier} if known.has_customer else {}
@@ -133,10 +135,12 @@ def _usable(
                 f"Every accepted episode is a copy of one that must not be used: {because} in "
                 f"'{first.decided_on.campaign}'. If a reject was wrong, overrule it there."
             )
-        notes.append(
-            f"Left out {len(withdrawals)} accepted episodes that are copies of rejected or purged ones: "
-            f"{because}."
+        copies = counted(
+            len(withdrawals),
+            "accepted episode that is a copy of a rejected or purged one",
+            "accepted episodes that are copies of rejected or purged ones",
         )
+        notes.append(f"Left out {copies}: {because}.")
     return [row for row in accepted if row.id not in known.withdrawn]
 
 
@@ -148,7 +152,8 @@ def _one_of_each(rows: list[EpisodeRow], known: SelectionConstraints, notes: lis
     ):
         kept.setdefault(row.identity, row.id)
     if repeats := len(rows) - len(kept):
-        notes.append(f"Left out {repeats} further copies of episodes that are held more than once.")
+        copies = counted(repeats, "further copy of an episode that is", "further copies of episodes that are")
+        notes.append(f"Left out {copies} held more than once.")
     return [row for row in rows if kept[row.identity] == row.id]
 
 
@@ -166,7 +171,8 @@ def _set_apart_held_out(
     rows = [row for row in rows if row.identity not in seen_before]
     held = [row for row in rows if row.identity in held_out or fixed.get(row.identity) is Split.HELD_OUT]
     if others := sum(held_out.get(row.identity, row.campaign) != row.campaign for row in held):
-        notes.append(f"Set apart {others} episodes that another campaign with this instruction holds out.")
+        episodes = counted(others, "episode")
+        notes.append(f"Set apart {episodes} that another campaign with this instruction holds out.")
     held_ids = {row.id for row in held}
     return held, [row for row in rows if row.id not in held_ids]
 
@@ -229,8 +235,8 @@ def _validation(
     chosen.update([row.id for row in free[: max(wanted - len(chosen), 0)]])
     if len(chosen) != wanted:
         notes.append(
-            f"Validation has {len(chosen)} episodes where {wanted} were asked for, because every episode of "
-            "an earlier delivery keeps its split."
+            f"Validation has {counted(len(chosen), 'episode')} where {counted(wanted, 'was', 'were')} asked "
+            "for, because every episode of an earlier delivery keeps its split."
         )
     return chosen
 

@@ -7,6 +7,7 @@ from itertools import pairwise
 import numpy as np
 
 from goodtake.base.errors import GoodtakeError
+from goodtake.base.plurals import counted
 from goodtake.campaigns.campaign_file import ORIENTATION, POSITION, CampaignFile, usual_value
 from goodtake.campaigns.grid import unused_cells
 from goodtake.catalog.trials import Trial
@@ -44,19 +45,19 @@ def plan_follow_up(
     `trained` has every cell of this task that any campaign records. A held-out cell that failed is recorded
     only if a fresh cell can be held out in its place.
     """
-    counted = [trial for trial in trials if trial.counts]
-    if all(trial.success for trial in counted):
+    scored = [trial for trial in trials if trial.counts]
+    if all(trial.success for trial in scored):
         raise GoodtakeError("No counted trial failed, so the evaluation shows nothing that needs more takes.")
     # A column of a trial sheet is an axis only if the grid has it, or a novel condition brought it in.
     novel_axes = [
         axis
-        for trial in counted
+        for trial in scored
         if not trial.success
         for axis in trial.cell
         if f"novel {axis}:" in trial.condition
     ]
     axes = list(dict.fromkeys([*spec.grid, *novel_axes]))
-    if missing := [axis for axis in spec.grid if any(axis not in trial.cell for trial in counted)]:
+    if missing := [axis for axis in spec.grid if any(axis not in trial.cell for trial in scored)]:
         raise GoodtakeError(
             f"The trials do not all say which {missing[0]} they had, so they cannot be placed on the grid."
         )
@@ -66,8 +67,8 @@ def plan_follow_up(
         known = {(axis, value.lower()): value for axis, values in spec.grid.items() for value in values}
         return {axis: known.get((axis, value.lower()), value) for axis, value in spelt.items()}
 
-    tried = [whole(trial.cell) for trial in counted]
-    failed = _by_key([cell for cell, trial in zip(tried, counted, strict=True) if not trial.success])
+    tried = [whole(trial.cell) for trial in scored]
+    failed = _by_key([cell for cell, trial in zip(tried, scored, strict=True) if not trial.success])
     old, kept_out = _by_key([*map(whole, trained)]), _by_key([*map(whole, held_out)])
     spec = _with_values(spec, [*old.values(), *failed.values()]).model_copy(update={"target": target})
     spent = [key for key in kept_out if key in failed]
@@ -75,7 +76,7 @@ def plan_follow_up(
     unspent, spent = spent[len(fresh) :], spent[: len(fresh)]
 
     cells = list((old | {key: cell for key, cell in failed.items() if key not in unspent}).values())
-    risk = _failure_chances(tried, [not trial.success for trial in counted], cells) ** 2
+    risk = _failure_chances(tried, [not trial.success for trial in scored], cells) ** 2
     shares = _EVEN_SHARE / len(cells) + (1 - _EVEN_SHARE) * risk / risk.sum()
     quotas = [(cell, quota) for cell, quota in zip(cells, _apportion(shares, target), strict=True) if quota]
     recorded = {cell_key(cell) for cell, _ in quotas}
@@ -83,8 +84,8 @@ def plan_follow_up(
 
     to_failing = sum(quota for cell, quota in quotas if cell_key(cell) in failed)
     notes = [
-        f"{to_failing} of the {target} demonstrations go to the {len(recorded & failed.keys())} cells "
-        "that failed."
+        f"{to_failing} of the {target} demonstrations go to the "
+        f"{counted(len(recorded & failed.keys()), 'cell')} that failed."
     ]
     if spent:
         notes.append(
@@ -92,9 +93,8 @@ def plan_follow_up(
             "As many fresh cells are held out in their place."
         )
     if unspent:
-        notes.append(
-            f"{len(unspent)} held-out cells that failed stay held out: the grid has none to replace them."
-        )
+        stay = counted(len(unspent), "held-out cell that failed stays", "held-out cells that failed stay")
+        notes.append(f"{stay} held out: the grid has no replacement.")
     still_out = [cell for key, cell in kept_out.items() if key not in spent]
     return FollowUp(spec, quotas, still_out + fresh[: len(spent)], notes)
 

@@ -7,6 +7,7 @@ from statistics import NormalDist
 from typing import Any
 
 from goodtake.base.errors import GoodtakeError
+from goodtake.base.plurals import counted
 from goodtake.base.proportions import wilson_interval
 from goodtake.catalog.trials import Trial
 
@@ -109,4 +110,5 @@ def too_few(rate: SuccessRate, subject: str) -> list[str]:
     """Return a warning if a rate rests on too few trials, and otherwise an empty list."""
     if rate.trials >= FEWEST_TRIALS:
         return []
-    return [f"{subject} has only {rate.trials} counted trials. Under {FEWEST_TRIALS}, a rate says little."]
+    trials = counted(rate.trials, "counted trial")
+    return [f"{subject} has only {trials}. Under {FEWEST_TRIALS}, a rate says little."]

@@ -7,6 +7,7 @@ from dateutil.relativedelta import relativedelta
 from pydantic import Field
 
 from goodtake.base.errors import RefusedError
+from goodtake.base.plurals import counted
 from goodtake.base.toml_file import Section
 from goodtake.catalog.database import Transaction
 from goodtake.catalog.events import EventKind, log_event
@@ -119,7 +120,7 @@ def _standing(tx: Transaction, operator: Operator, rules: PromotionRules) -> Pro
     if date.today() < (earliest := operator.started_on + relativedelta(months=months)):
         unmet.append(f"tenure, until {earliest}")
     if card.reviewed < reviewed:
-        unmet.append(f"{reviewed - card.reviewed} more reviewed takes")
+        unmet.append(counted(reviewed - card.reviewed, "more reviewed take"))
     if (low := card.accept_interval[0]) < rate:
         unmet.append(f"an accept rate whose 95% interval starts above {rate:.0%} (now {low:.0%})")
     return PromotionStatus(card, tier, unmet)

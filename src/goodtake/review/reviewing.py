@@ -11,6 +11,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+from goodtake.base.plurals import counted
 from goodtake.base.progress import Progress, no_progress
 from goodtake.campaigns.campaign import get_campaign
 from goodtake.campaigns.shared_findings import log_shared_findings
@@ -372,5 +373,5 @@ def _decide(
 def _lot_change_sentence(before: LotState, after: LotState) -> str:
     number = after.lot.number
     if more := len(set(after.plan.waiting) - set(before.plan.waiting)):
-        return f"That escalates the spot check: {more} more episodes of lot {number} to review."
+        return f"That escalates the spot check: {counted(more, 'more episode')} of lot {number} to review."
     return f"Lot {number} is done." if before.plan.waiting and not after.plan.waiting else ""

@@ -12,6 +12,7 @@ from math import inf, nextafter
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from goodtake.base.errors import RefusedError
+from goodtake.base.plurals import counted
 from goodtake.campaigns.campaign import list_campaigns
 from goodtake.catalog import episode_search as sql
 from goodtake.catalog.campaigns import get_campaign_row, list_cells
@@ -128,7 +129,7 @@ def count_left_out(tx: Transaction, query: EpisodeQuery) -> int:
 
 def left_out_sentence(count: int) -> str:
     """Say that a search has passed over some episodes, and why."""
-    subject = "1 episode that waits" if count == 1 else f"{count:,} episodes that wait"
+    subject = counted(count, "episode that waits", "episodes that wait")
     return f"This search passes over {subject} for a blind spot check, so as to give nothing away."
 
 

@@ -18,6 +18,7 @@ from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
 from goodtake.base.errors import DamagedError, RefusedError
+from goodtake.base.plurals import counted
 from goodtake.datasets.browsing import MARK_FILTERS, ORDERS, DatasetBrowser, DatasetQuery
 from goodtake.datasets.convert import require_outside_source
 from goodtake.datasets.formats.reader import DatasetReader
@@ -193,7 +194,7 @@ class _DatasetHandlers:
             instruction=outline.damage or marks.instruction or outline.instruction,
             duration_s=outline.duration_s,
             badges=[*badges, *(["left out"] * bool(marks.left_out)), *(["trimmed"] * is_trimmed)],
-            facts=[f"{outline.rows:,} frames", *([] if score is None else [f"score {score:.2f}"])],
+            facts=[counted(outline.rows, "frame"), *([] if score is None else [f"score {score:.2f}"])],
             findings=result.findings if result else (),
         )
 

@@ -9,6 +9,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from goodtake.base.errors import GoodtakeError, RefusedError
+from goodtake.base.plurals import counted
 from goodtake.episodes.episode import Episode, TaskOutcome
 from goodtake.episodes.labels import EpisodeLabels, LabelledSpan
 from goodtake.qa.findings import Finding, Verdict, gravest_first
@@ -66,7 +67,7 @@ class Paging:
         if not self.shown:
             return "No episodes"
         if self.total == self.shown:
-            return f"{self.shown} episode{'s' * (self.shown > 1)}"
+            return counted(self.shown, "episode")
         return f"Episodes {first + 1:,} to {first + self.shown:,}" + (
             f" of {self.total:,}" if self.total else ""
         )
@@ -103,8 +104,8 @@ class SelectionRequest(BaseModel):
         keys = matching(self.search)
         if self.count not in (None, len(keys)):
             raise RefusedError(
-                f"{len(keys):,} episodes match now, not {self.count:,}, so nothing was changed. "
-                "Select them again."
+                f"{counted(len(keys), 'episode matches', 'episodes match')} now, not {self.count:,}, so "
+                "nothing was changed. Select them again."
             )
         return keys
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from goodtake.base.atomic_writes import write_atomically
 from goodtake.base.errors import DamagedError, GoodtakeError, RefusedError, UnreachableError
+from goodtake.base.plurals import counted
 from goodtake.base.progress import Progress, no_progress
 from goodtake.campaigns.campaign import get_campaign
 from goodtake.campaigns.campaign_file import CampaignFile
@@ -40,14 +41,15 @@ def measure_gap(
             )
         twin, settings = found
         twins = {(each.start, each.policy): each for each in list_trials(tx, twin.id) if each.counts}
-        counted = [each for each in list_trials(tx, evaluation.id) if each.counts]
+        scored = [each for each in list_trials(tx, evaluation.id) if each.counts]
         earlier = _earlier(tx, twin, spec)
     matched = [
-        (each, twins[each.start, each.policy]) for each in counted if (each.start, each.policy) in twins
+        (each, twins[each.start, each.policy]) for each in scored if (each.start, each.policy) in twins
     ]
     notes = []
-    if left := len(counted) - len(matched):
-        notes.append(f"{left} trials have no twin yet, and are left out. `goodtake eval twin` runs them.")
+    if left := len(scored) - len(matched):
+        trials_left = counted(left, "trial has no twin yet, and is", "trials have no twin yet, and are")
+        notes.append(f"{trials_left} left out. `goodtake eval twin` runs the rest.")
 
     image_features, pairs, attributions = ImageFeatureSet(features), [], {}
     for done, trials in enumerate(matched, 1):
