@@ -1,16 +1,19 @@
 """What the recording screen offers between takes, worked by its pedals at 80x24."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from goodtake.campaigns.problem_reports import open_problems
 from goodtake.catalog.operators import get_operator
 from goodtake.collect.status import ArmState
+from goodtake.qa.findings import Finding, GateResult, Verdict
 from goodtake.tui.screens.campaign import CampaignScreen
 from goodtake.tui.shift.summary import SummaryScreen
 from testbed.catalogue import add_campaign
 from testbed.toy_rig import START_RAD
 from tests.support.control_bench import moved
-from tests.support.shifts import at_the_rig, bench, choose, start_pose_deg, start_take, takes
+from tests.support.shifts import at_the_rig, bench, choose, start_pose_deg, start_take, takes, verdict
 from tests.support.terminal import showing
 
 
@@ -113,3 +116,23 @@ async def test_a_typed_report_holds_the_arms_and_a_lead_closes_it_on_the_dashboa
         await ui.press("enter")
         await ui.until("there are none")
     assert not open_problems(workspace)
+
+
+async def test_the_playback_gives_long_findings_whole_and_counts_those_without_room(workspace):
+    messages = [f"Fault {number}: {'a long account of it ' * 5}ends here." for number in range(1, 6)]
+    findings = tuple(Finding("idle", Verdict.FLAG, message) for message in messages)
+    async with at_the_rig(workspace, bench()) as ui:
+        await start_take(ui)
+        await ui.press("c")
+        await verdict(ui)
+        shift = ui.screen.cycle
+        flagged = replace(shift.state.outcomes[-1], results=(GateResult(1, Verdict.FLAG, findings=findings),))
+        ui.screen.rig_thread.send(
+            lambda _: setattr(shift, "state", replace(shift.state, outcomes=(flagged,)))
+        )
+        await ui.until(lambda: shift.state.outcomes[-1] is flagged)
+        await ui.press("v")
+        await ui.until("And 3 more")
+        assert messages[0] in ui.words() and messages[1] in ui.words()
+        await ui.press("c")
+        await ui.until(lambda: "Fault 2" not in ui.words())

@@ -26,9 +26,9 @@ _PICTURE_ROWS_PER_100_COLUMNS = 41
 
 
 class EpisodePlayer(Vertical):
-    """Plays, pauses, seeks and zooms one episode. The widget `beside` is laid out next to the traces."""
+    """Plays, pauses, seeks and zooms one episode. Any widgets `beside` are laid out next to the traces."""
 
-    def __init__(self, beside: Widget) -> None:
+    def __init__(self, *beside: Widget) -> None:
         super().__init__()
         self.cameras, self.traces, self._beside = CameraStrip(), Traces(), beside
         self.episode: Episode | None = None
@@ -48,7 +48,7 @@ class EpisodePlayer(Vertical):
 
     def compose(self) -> ComposeResult:
         yield self.cameras
-        yield Horizontal(self.traces, self._beside, id="below")
+        yield Horizontal(self.traces, *self._beside, id="below")
 
     def on_mount(self) -> None:
         self.set_interval(_TICK_S, self._tick)

@@ -112,10 +112,12 @@ class BetweenTakesScreen(AttendedScreen, ShiftScreen):
             episode = open_episode(self.workspace.local_folder(outcome.take.id))
             findings = tuple(finding for result in outcome.results for finding in result.findings)
             self._word_before_watching = self.banner.content.word
-            self.player = player = EpisodePlayer(about := TextPanel("The gates", id="about"))
-            about.show(panels.findings_text(outcome))
+            self.player = player = EpisodePlayer()
+            found = TextPanel().add_class("findings")
+            width, height = self.size
+            found.show(panels.findings_text(outcome, self.app.console, width - 2, height // 4))
             self.add_class("-watching")
-            await self.mount(player, after=self.banner)
+            await self.mount(player, found, after=self.banner)
             if self.player is player:
                 player.load(episode, findings)
 
@@ -178,5 +180,6 @@ class BetweenTakesScreen(AttendedScreen, ShiftScreen):
     def _stop_watching(self) -> None:
         if self.player:
             self.player.remove()
+            self.query(".findings").remove()
             self.player = None
             self.remove_class("-watching")

@@ -69,10 +69,20 @@ def takes_text(outcomes: Sequence[TakeOutcome], width: int, height: int) -> Text
     return lines(*rows) if rows else Text("No takes yet.", MUTED)
 
 
-def findings_text(outcome: TakeOutcome) -> Text:
-    """Return a take's verdict, and a line for each fault that the gates found in it."""
+def findings_text(outcome: TakeOutcome, console: Console, width: int, height: int) -> Text:
+    """Return each fault that the gates found in a take or, if there is none, its verdict.
+
+    Short of room, the last faults are only counted. Rejects come first, and the first is always given whole.
+    """
     findings = [seen for result in outcome.results for seen in result.findings if seen.verdict != "pass"]
-    return lines(marked(outcome.verdict or outcome.take.ending), *(plain(seen.message) for seen in findings))
+    findings.sort(key=lambda seen: seen.verdict != "reject")
+    faults = [marked(seen.verdict) + plain(f"  {seen.message}") for seen in findings]
+    text = lines(*faults) if faults else marked(outcome.verdict or outcome.take.ending)
+    for shown in range(len(faults) - 1, 0, -1):
+        if len(text.wrap(console, width)) > height:
+            rest = f"And {len(faults) - shown} more: goodtake episodes show {outcome.take.id[:8]}"
+            text = lines(*faults[:shown], Text(rest, MUTED))
+    return text
 
 
 def camera_caption(camera: CameraStatus) -> Text:
