@@ -3,6 +3,7 @@
 import json
 import re
 import sys
+import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -35,6 +36,8 @@ topics_option = click.option(
 )
 DATASET_LOCATION = click.Path()
 """A path or a Hub id. It stays text, since a Path would drop the `./` that tells the two apart."""
+_PROGRESS_LINE_EVERY_S = 10
+"""The least time between two lines of progress in a log, apart from those that say that a stage is done."""
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 
 
@@ -75,7 +78,10 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
 
 @contextmanager
 def progress_on_stderr() -> Iterator[Progress]:
-    """Yield a progress callback that draws bars on a terminal, and elsewhere prints a line at each tenth."""
+    """Yield a progress callback that draws bars on a terminal, and elsewhere prints lines.
+
+    A line is printed when a stage is done, and now and then while a long one runs.
+    """
     from rich.console import Console
 
     console = Console(stderr=True)
@@ -86,9 +92,13 @@ def progress_on_stderr() -> Iterator[Progress]:
         return step != before
 
     if not console.is_terminal:
+        printed_mono_s = time.monotonic()
 
         def print_line(label: str, done: int, total: int) -> None:
-            if is_new_step(label, 10 * done // max(total, 1)):
+            nonlocal printed_mono_s
+            is_due = done == total or time.monotonic() - printed_mono_s >= _PROGRESS_LINE_EVERY_S
+            if is_new_step(label, done) and is_due:
+                printed_mono_s = time.monotonic()
                 click.echo(f"{label}: {done}/{total}", err=True)
 
         yield print_line

@@ -53,7 +53,7 @@ def command() -> None:
     type=click.IntRange(0),
     default=20,
     show_default=True,
-    help="The fewest trials of each object.",
+    help="The fewest trials of each object. It can raise --trials.",
 )
 @click.option(
     "--warm-ups",
@@ -118,6 +118,8 @@ def plan(
         f"Planned {len(counted)} trials in {batches} batch{'es' * (batches > 1)}, "
         f"after {design.warm_ups} warm-ups."
     )
+    if trials and not baseline and len(counted) > trials * len(policies):
+        heading += f" That is more than --trials, so that each object has {design.per_object} (--per-object)."
     lines = [
         heading,
         table(("Condition", "Trials"), mix.items()),
@@ -129,7 +131,7 @@ def plan(
 
 @command.command()
 @click.argument("name")
-@click.option("--operator", required=True, metavar="NAME")
+@click.option("--operator", required=True, metavar="NAME", help="Who sets the scenes and scores the trials.")
 @click.option("--headless", is_flag=True, help="On sim or a twin only: run and score every trial unattended.")
 @workspace_option
 @json_option
@@ -247,7 +249,13 @@ def compare(first: str, second: str, workspace_path: Path, as_json: bool) -> Non
 
 @command.command()
 @click.argument("rates", nargs=2, metavar="RATE RATE")
-@click.option("--power", type=click.FloatRange(0.5, 0.999), default=0.8, show_default=True)
+@click.option(
+    "--power",
+    type=click.FloatRange(0.5, 0.999),
+    default=0.8,
+    show_default=True,
+    help="The chance that so many trials show the difference.",
+)
 @json_option
 def needed(rates: tuple[str, str], power: float, as_json: bool) -> None:
     """How many trials it takes to tell two success rates apart, such as 70% and 80%."""
@@ -299,7 +307,13 @@ def export(name: str, file: Path, workspace_path: Path, as_json: bool) -> None:
 @command.command("next")
 @click.argument("name")
 @click.argument("campaign")
-@click.option("--target", type=click.IntRange(1, 1_000_000), default=100, show_default=True)
+@click.option(
+    "--target",
+    type=click.IntRange(1, 1_000_000),
+    default=100,
+    show_default=True,
+    help="The number of accepted takes to record.",
+)
 @workspace_option
 @json_option
 def next_campaign(name: str, campaign: str, target: int, workspace_path: Path, as_json: bool) -> None:

@@ -39,7 +39,9 @@ def twin(name: str, workspace_path: Path, as_json: bool) -> None:
     "--features",
     default="colour-and-edges",
     show_default=True,
-    help="Or a timm network, with the train extra. inception_v3.tf_in1k gives FID.",
+    metavar="NAME",
+    help="What the pictures are compared by: colour-and-edges or, with the vision extra, a timm network. "
+    "inception_v3.tf_in1k gives FID.",
 )
 @workspace_option
 @json_option

@@ -7,6 +7,7 @@ import atexit
 import gc
 import os
 import sys
+from collections.abc import Iterator, Mapping
 from importlib import import_module
 from pathlib import Path
 
@@ -23,50 +24,61 @@ _COMMANDS_BY_USER = {
     "For anyone with a dataset": {
         "check": ("check", "Check any dataset for faults and poor demonstrations."),
         "view": ("view", "Watch any dataset in a browser, and mark what to drop or trim."),
-        "convert": ("convert", "Write a dataset in another format."),
+        "convert": ("convert", "Convert, merge, reshape or repair datasets."),
     },
     "For operators at a rig": {
-        "rig": ("rig", "Discover, calibrate and check a rig."),
         "record": ("record", "Record takes of a campaign."),
+        "rig": ("rig", "Set up, check, monitor and move a rig; list its incidents."),
         "sync": ("sync", "Upload this rig's episodes to the shared store."),
     },
-    "For QA leads": {
+    "For leads who plan and follow the work": {
         "init": ("init", "Create a workspace."),
         "operator": ("operator", "Add and promote operators, and show their scorecards."),
         "campaign": ("campaign", "Plan a campaign and follow its progress."),
         "import": ("importing", "Bring a dataset's episodes into a campaign."),
-        "qa": ("qa", "Run the automatic gates on a campaign; train the classifier."),
-        "review": ("review", "Spot-check episodes by eye, as a lead (gate 3)."),
-        "web": ("web", "Open the workspace in a browser, for all its leads."),
-        "episodes": ("episodes", "Find episodes, show their history, and correct their labels."),
         "report": ("report", "Total a period's takes, rejects, hours and cost."),
+        "web": ("web", "Follow campaigns, review and find episodes in a browser."),
+    },
+    "For leads who judge episodes": {
+        "qa": ("qa", "Run the automatic gates on a campaign; train the classifier."),
+        "review": ("review", "Spot-check episodes by eye (gate 3)."),
+        "episodes": ("episodes", "Find episodes, show their history, and correct their labels."),
+    },
+    "For leads who deliver data and test policies": {
         "export": ("export", "Deliver a campaign's accepted episodes."),
         "delivery": ("delivery", "List or void deliveries, take returns, and write notices."),
         "push": ("push", "Upload a delivery to the Hugging Face Hub."),
         "eval": ("evaluation", "Try a trained policy, and plan what to record next."),
     },
-    "For customers": {
-        "verify": ("verify", "Check that a delivery is complete and unchanged."),
+    "For customers, who can also use check, view and convert": {
+        "verify": ("verify", "Check that a delivery is whole, and fits your training stack."),
     },
     "For whoever looks after the lab": {
         "backup": ("backup", "Copy the workspace, or bring an earlier copy up to date."),
         "restore": ("restore", "Make a workspace from a backup."),
-        "doctor": ("doctor", "Check the catalogue against the files."),
+        "doctor": ("doctor", "Find damaged episodes, and repair what a crash left."),
         "move": ("move", "Move the catalogue to PostgreSQL."),
     },
 }
 _MODULES = {name: module for group in _COMMANDS_BY_USER.values() for name, (module, _) in group.items()}
 
 
-class _LazyGroup(click.Group):
-    def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(_MODULES)
+class _LazyCommands(Mapping[str, click.Command]):
+    """The commands by name. Looking one up imports its module, and listing the names imports none."""
 
-    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in _MODULES:
-            return None
-        command: click.Command = import_module(f"goodtake.cli.{_MODULES[cmd_name]}").command
+    def __getitem__(self, name: str) -> click.Command:
+        command: click.Command = import_module(f"goodtake.cli.{_MODULES[name]}").command
         return command
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(_MODULES)
+
+    def __len__(self) -> int:
+        return len(_MODULES)
+
+
+class _GroupedByUser(click.Group):
+    """A command group whose help has a section for each kind of user."""
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         width = max(map(len, _MODULES))
@@ -76,7 +88,10 @@ class _LazyGroup(click.Group):
 
 
 @click.group(
-    cls=_LazyGroup, invoke_without_command=True, context_settings={"help_option_names": ["-h", "--help"]}
+    cls=_GroupedByUser,
+    commands=_LazyCommands(),
+    invoke_without_command=True,
+    context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="goodtake", message="%(package)s %(version)s")
 @workspace_option
@@ -84,7 +99,7 @@ class _LazyGroup(click.Group):
 def cli(ctx: click.Context, workspace_path: Path) -> None:
     """Collect robot demonstrations that are worth training on.
 
-    With no command, opens the terminal UI.
+    With no command, opens the terminal UI, which also sets up a new lab.
     """
     if ctx.invoked_subcommand is not None:
         if ctx.get_parameter_source("workspace_path") is click.ParameterSource.COMMANDLINE:

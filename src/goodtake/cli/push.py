@@ -8,7 +8,7 @@ from goodtake.cli.console import json_option, progress_on_stderr, report
 
 
 @click.command()
-@click.argument("path", metavar="DST", type=click.Path(path_type=Path))
+@click.argument("path", metavar="DELIVERY", type=click.Path(path_type=Path))
 @click.argument("repo_id", metavar="OWNER/NAME")
 @click.option("--public", is_flag=True, help="Let anyone download it. Without this it is private.")
 @json_option

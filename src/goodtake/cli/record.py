@@ -18,8 +18,10 @@ _ANY = "any"
 
 
 @click.command()
-@click.option("--campaign", required=True, metavar="NAME")
-@click.option("--operator", required=True, metavar="NAME")
+@click.option("--campaign", required=True, metavar="NAME", help="One of `goodtake campaign list`.")
+@click.option(
+    "--operator", required=True, metavar="NAME", help="Who records: one of `goodtake operator list`."
+)
 @click.option(
     "--rig",
     "rig_name",

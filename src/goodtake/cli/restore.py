@@ -20,6 +20,8 @@ def command(ctx: click.Context, backup: Path, workspace_path: Path, as_json: boo
     """
     from goodtake.admin.restoring import restore
 
+    if ctx.get_parameter_source("workspace_path") is click.ParameterSource.DEFAULT and any(Path().iterdir()):
+        raise click.UsageError("This folder is not empty. Name a new one to restore into: --workspace DIR")
     with progress_on_stderr() as progress:
         done = restore(backup, workspace_path, progress)
     summary = f"Restored {done.episodes} intact episodes into {workspace_path}."

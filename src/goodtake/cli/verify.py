@@ -17,13 +17,13 @@ _FOLDER = click.Path(path_type=Path)
 
 
 @click.command()
-@click.argument("location", metavar="DST", type=DATASET_LOCATION)
+@click.argument("location", metavar="DELIVERY", type=DATASET_LOCATION)
 @click.option(
     "--for",
     "stack",
     type=click.Choice(list(STACKS), case_sensitive=False),
     help="Also send the actions through this training stack's slicing, deltas and normalising and back. "
-    "DST may then be any dataset.",
+    "DELIVERY may then be any dataset.",
 )
 @click.option("--recipe", metavar="FOLDER", type=_FOLDER, help="With --for: use the recipe in this folder.")
 @click.option(
@@ -46,7 +46,7 @@ def command(
     as_json: bool,
 ) -> None:
     """Recheck a delivery's checksums and structure, and load it with lerobot where that is installed.
-    It needs no workspace, and no network unless DST is a Hub id (ORG/NAME)."""
+    It needs no workspace, and no network unless DELIVERY is a Hub id (ORG/NAME)."""
     from goodtake.delivery.verification_report import verify_location
 
     with progress_on_stderr() as progress:

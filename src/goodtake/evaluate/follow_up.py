@@ -59,7 +59,8 @@ def plan_follow_up(
     axes = list(dict.fromkeys([*spec.grid, *novel_axes]))
     if missing := [axis for axis in spec.grid if any(axis not in trial.cell for trial in scored)]:
         raise GoodtakeError(
-            f"The trials do not all say which {missing[0]} they had, so they cannot be placed on the grid."
+            f"The trials do not all say which {missing[0]} they had, so they cannot be placed on the grid. "
+            f"Import them again, with a column for each axis: {', '.join(spec.grid)}."
         )
 
     def whole(cell: Values) -> Values:
