@@ -33,7 +33,7 @@ def open_dataset(
     if topics is not None and not format.is_one_episode:
         reader.note("assumed", f"{path} holds no bags, so --topics is not used.")
     if found != path:
-        reader.note("assumed", f"The dataset read is {found.relative_to(path)}, the only one in {path}.")
+        reader.note("assumed", f"The dataset read is {found.relative_to(path)}, the folder's only one.")
     return reader
 
 
