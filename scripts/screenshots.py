@@ -1,6 +1,6 @@
-"""Draws the terminal UI's pictures in docs/images, by working it on the simulated rig.
+"""Draws the pictures of the terminal UI and the library in docs/images, by using both on the simulated rig.
 
-python -m scripts.screenshots
+It records about 50 takes, which needs several minutes: python -m scripts.screenshots
 """
 
 import asyncio
@@ -8,11 +8,13 @@ import math
 import os
 import tempfile
 from pathlib import Path
+from urllib.parse import urljoin
 
 from goodtake import demo
 from goodtake.campaigns.campaign import get_campaign
 from goodtake.catalog.operators import get_operator
 from goodtake.catalog.workspace import Workspace
+from goodtake.cli.console import progress_on_stderr
 from goodtake.evaluate.evaluations import plan_evaluation
 from goodtake.evaluate.plan import TrialDesign
 from goodtake.evaluate.running import load_policies
@@ -32,17 +34,20 @@ from goodtake.tui.screens.campaign import CampaignScreen
 from goodtake.tui.screens.team import TeamScreen
 from goodtake.tui.shift.recording import RecordingScreen
 from goodtake.tui.trials.screen import TrialScreen
-from scripts.terminal_image import save_png
+from scripts.terminal_image import save_gif, save_png
+from testbed.browsers import chromium, served
 from testbed.jogging import hints, tap_keys
 from tests.support.shifts import verdict
 from tests.support.terminal import SMALL, showing, terminal
 
 IMAGES = Path(__file__).parent.parent / "docs" / "images"
 CAMPAIGN, EARLIER_TAKES, SHIFT_TAKES = "demo", 30, 7
+FILM_FRAME_S = 0.16
 
 
 def save(ui, name: str) -> None:
     save_png(ui.strips(), *ui.app.size, IMAGES / f"{name}.png")
+    print(f"{name}.png", flush=True)
 
 
 def shift(workspace: Workspace, size: tuple[int, int], leader: str | None = None):
@@ -82,6 +87,32 @@ async def recording(workspace: Workspace) -> None:
         await ui.until("Step 2 of")
         await asyncio.sleep(1)
         save(ui, "recording")
+
+
+async def film(workspace: Workspace) -> None:
+    """One take at its true speed, from the scene to the verdict.
+
+    The simulator runs slowly and frames are taken by its clock, so a busy machine gives the same film.
+    """
+    async with shift(workspace, (120, 42)) as ui:
+        await ui.banner("ARMS OFF")
+        for _ in range(2):
+            await press_for(ui, "READY")
+            await ui.press("c")
+            await verdict(ui)
+        await press_for(ui, "READY")
+        await asyncio.sleep(2)
+        frames = [(ui.strips(), 1.7)]
+        ui.screen.rig_thread.speed = 0.25
+        await press_for(ui, "REC")
+        while take := ui.screen.status().take:
+            if take.elapsed_s >= len(frames) * FILM_FRAME_S:
+                frames.append((ui.strips(), FILM_FRAME_S))
+            await asyncio.sleep(0.03)
+        await verdict(ui)
+        await asyncio.sleep(2)
+        save_gif([*frames, (ui.strips(), 1.8)], *ui.app.size, IMAGES / "station.gif")
+        print("station.gif", flush=True)
 
 
 async def small(workspace: Workspace) -> None:
@@ -180,13 +211,26 @@ async def first_steps() -> None:
         save(ui, "first-steps")
 
 
+def library(workspace: Workspace) -> None:
+    command = ("web", "--workspace", workspace.root, "--lead", demo.REVIEWER)
+    with served(*command) as (_, link), chromium() as browser:
+        page = browser.new_page(viewport={"width": 1600, "height": 830})
+        page.goto(link)
+        page.goto(urljoin(link, "/library?sort=operator"), wait_until="networkidle")  # Mixed backgrounds.
+        page.screenshot(path=IMAGES / "library.png")
+    print("library.png", flush=True)
+
+
 async def main(root: Path) -> None:
     os.environ.pop("NO_COLOR", None)
     os.environ["SSH_CONNECTION"] = "so that no player sounds"
     with Workspace.create(root) as workspace:
-        demo.run_demo(workspace, EARLIER_TAKES)
+        with progress_on_stderr() as progress:
+            demo.run_demo(workspace, EARLIER_TAKES, progress)
+        await asyncio.to_thread(library, workspace)
         await first_steps()
         await recording(workspace)
+        await film(workspace)
         await small(workspace)
         await teleoperation(workspace)
         await leading(workspace)

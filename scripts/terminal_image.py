@@ -1,8 +1,9 @@
-"""Draws a terminal's contents as a PNG. Like a terminal, it draws blocks, dots and frames itself."""
+"""Draws a terminal's contents as a PNG or a GIF. Like a terminal, it draws blocks, dots and frames itself."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 from rich.segment import Segment
 from rich.style import Style
@@ -10,6 +11,7 @@ from rich.style import Style
 from goodtake.tui.palette import BACKGROUND, TEXT
 
 WIDE, TALL, MARGIN = 10, 20, 12
+_GIF_COLOURS = 96
 _FONTS = {bold: ImageFont.truetype(f"DejaVuSansMono{'-Bold' * bold}.ttf", 16) for bold in (False, True)}
 # Left, top, right and bottom, in eighths of a character.
 _BLOCKS = {
@@ -22,16 +24,38 @@ _CORNERS = {"╭": (1, 1), "╮": (-1, 1), "╰": (1, -1), "╯": (-1, -1)}
 _DOTS = ((0, 0), (0, 1), (0, 2), (1, 0), (1, 1), (1, 2), (0, 3), (1, 3))
 
 
-def save_png(lines: Iterable[Iterable[Segment]], columns: int, rows: int, path: Path) -> None:
+type Lines = Iterable[Iterable[Segment]]
+
+
+def save_png(lines: Lines, columns: int, rows: int, path: Path) -> None:
+    _with_palette(_picture(lines, columns, rows), 256).save(path, optimize=True)
+
+
+def save_gif(frames: Sequence[tuple[Lines, float]], columns: int, rows: int, path: Path) -> None:
+    """Write a looping film, given each frame's lines and its length in seconds.
+
+    All frames share one palette, so that what does not change is stored once.
+    """
+    pictures = [_picture(lines, columns, rows) for lines, _ in frames]
+    samples = [*pictures[:: max(len(pictures) // 6, 1)], pictures[-1]]
+    palette = _with_palette(Image.fromarray(np.concatenate(samples)), _GIF_COLOURS)
+    first, *rest = (each.quantize(palette=palette, dither=Image.Dither.NONE) for each in pictures)
+    lengths_ms = [round(1000 * length_s) for _, length_s in frames]
+    first.save(path, save_all=True, append_images=rest, duration=lengths_ms, loop=0, optimize=True)
+
+
+def _with_palette(image: Image.Image, colours: int) -> Image.Image:
+    return image.quantize(colours, Image.Quantize.MAXCOVERAGE, kmeans=2, dither=Image.Dither.NONE)
+
+
+def _picture(lines: Lines, columns: int, rows: int) -> Image.Image:
     image = Image.new("RGB", (columns * WIDE + 2 * MARGIN, rows * TALL + 2 * MARGIN), BACKGROUND)
     draw = ImageDraw.Draw(image)
     for row, line in enumerate(lines):
         glyphs = ((glyph, segment.style or Style()) for segment in line for glyph in segment.text)
         for column, (glyph, style) in enumerate(glyphs):
             _draw(draw, MARGIN + column * WIDE, MARGIN + row * TALL, glyph, style)
-    image.quantize(256, Image.Quantize.MAXCOVERAGE, kmeans=2, dither=Image.Dither.NONE).save(
-        path, optimize=True
-    )
+    return image
 
 
 def _draw(draw: ImageDraw.ImageDraw, x: int, y: int, glyph: str, style: Style) -> None:
