@@ -6,3 +6,8 @@ def error_message(error: Exception) -> str:
     if isinstance(error, OSError):
         return f"{error.filename or 'The system refused'}: {error.strerror or error}."
     return str(error)
+
+
+def describe_error(error: BaseException) -> str:
+    """Return an unexpected exception's type and message."""
+    return f"{type(error).__name__}: {error}"

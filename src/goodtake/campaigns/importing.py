@@ -16,6 +16,7 @@ from filelock import FileLock
 
 from goodtake.base.atomic_writes import remove_folder
 from goodtake.base.errors import DamagedError, GoodtakeError, RefusedError
+from goodtake.base.listing import some_of
 from goodtake.base.progress import Progress, no_progress
 from goodtake.campaigns.campaign import campaign_for_imports
 from goodtake.campaigns.identities import SourceEpisode, identify
@@ -26,7 +27,7 @@ from goodtake.catalog.episodes import EpisodeRow, EpisodeStatus, copies_by_ident
 from goodtake.catalog.names import clean_name, name_key
 from goodtake.catalog.reviews import purged_identities
 from goodtake.catalog.workspace import Workspace
-from goodtake.datasets.formats.reader import DatasetReader, some_of
+from goodtake.datasets.formats.reader import DatasetReader
 from goodtake.datasets.formats.registry import open_dataset
 from goodtake.episodes.dataset import episode_with_damage
 from goodtake.episodes.episode import Irregularity, TaskOutcome

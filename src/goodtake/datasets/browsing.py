@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from goodtake.base.error_messages import describe_error
 from goodtake.base.errors import DamagedError, GoodtakeError, RefusedError
 from goodtake.base.progress import Progress, no_progress
 from goodtake.datasets.checking import CheckReport, EpisodeReport, check_dataset
@@ -13,7 +14,6 @@ from goodtake.datasets.formats.reader import DatasetReader
 from goodtake.datasets.marks import NO_MARKS, EpisodeMarks
 from goodtake.episodes.camera_matching import with_matched_cameras
 from goodtake.episodes.episode import Episode
-from goodtake.qa.findings import describe_error
 
 ORDERS = ("index", "lowest-score", "highest-score", "longest", "shortest", "most-findings", "instruction")
 MARK_FILTERS: dict[str, Callable[[EpisodeMarks], bool]] = {

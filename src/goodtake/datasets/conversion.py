@@ -8,10 +8,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from goodtake.base.errors import GoodtakeError
+from goodtake.base.listing import some_of
 from goodtake.base.progress import Progress, no_progress
 from goodtake.datasets.conversion_sources import ConversionSource, numbering_notes, with_task, with_verdicts
 from goodtake.datasets.extras.table import EXTRAS, NEEDS_A_WORKSPACE
-from goodtake.datasets.formats.reader import Conventions, DatasetReader, some_of
+from goodtake.datasets.formats.reader import Conventions, DatasetReader
 from goodtake.datasets.formats.table import DEFAULT_FORMAT
 from goodtake.datasets.merging import CommandWords
 from goodtake.datasets.reshaping.options import Reshaping

@@ -6,8 +6,9 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from goodtake.base.errors import DamagedError, GoodtakeError, RefusedError
+from goodtake.base.listing import some_of
 from goodtake.datasets import edits
-from goodtake.datasets.formats.reader import DatasetReader, some_of
+from goodtake.datasets.formats.reader import DatasetReader
 from goodtake.datasets.marks import (
     EpisodeMarks,
     MarksEdit,

@@ -7,7 +7,7 @@ from itertools import islice
 
 import numpy as np
 
-from goodtake.datasets.formats.reader import some_of
+from goodtake.base.listing import some_of
 from goodtake.episodes.action_pairing import ActionKind
 from goodtake.episodes.episode import ACTION, STATE, Episode
 from goodtake.episodes.joint_names import ReadFrom

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from goodtake.base.errors import RefusedError
-from goodtake.datasets.formats.reader import some_of
+from goodtake.base.listing import some_of
 from goodtake.datasets.formats.state_and_action import holds_actions
 from goodtake.episodes.action_pairing import ActionKind
 from goodtake.episodes.episode import ACTION, Column, Episode

@@ -5,8 +5,8 @@ from collections import defaultdict
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from goodtake.base.listing import some_of
 from goodtake.datasets.edits import letterbox
-from goodtake.datasets.formats.reader import some_of
 from goodtake.delivery.preparing import PreparedEpisode
 from goodtake.episodes.camera_setup import CameraSetup, Extrinsics, FactoryLens
 from goodtake.episodes.manifest import EpisodeManifest

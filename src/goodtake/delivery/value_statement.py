@@ -2,7 +2,7 @@
 
 from collections.abc import Container
 
-from goodtake.datasets.formats.reader import some_of
+from goodtake.base.listing import some_of
 from goodtake.delivery.manifest import ValueRecord
 from goodtake.episodes.episode import SENSOR_PREFIX, Column, Episode
 from goodtake.episodes.joint_names import ReadFrom

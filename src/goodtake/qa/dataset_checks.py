@@ -5,15 +5,18 @@ values.
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import compress
 from typing import Any
 
 import numpy as np
 
+from goodtake.base.error_messages import describe_error
+from goodtake.base.listing import some_of
 from goodtake.episodes.dataset import Dataset
 from goodtake.episodes.episode import ACTION, STATE
 from goodtake.qa.checks.irregularities import irregularity_finding, missing_videos
 from goodtake.qa.checks.signals import NotRunError, Signals
-from goodtake.qa.findings import Finding, Verdict, crash_finding, describe_error
+from goodtake.qa.findings import Finding, Verdict, crash_finding
 from goodtake.robots.kinematics import Floats
 
 _SAMPLED_ROWS = 20_000
@@ -123,20 +126,15 @@ def _metadata(dataset: Dataset, totals: DatasetTotals) -> Iterator[Finding]:
     yield from map(irregularity_finding, dataset.irregularities)
 
 
-def _listed(names: tuple[str, ...], chosen: Any) -> str:
-    listed = [name for name, is_chosen in zip(names, chosen, strict=True) if is_chosen]
-    more = f" and {len(listed) - _MOST_NAMED} more" if len(listed) > _MOST_NAMED else ""
-    return ", ".join(listed[:_MOST_NAMED]) + more
-
-
 def _near_constant(key: str, column: _ColumnTotals) -> Iterator[Finding]:
     spans = np.ptp(np.quantile(np.vstack(column.samples), [0.01, 0.99], axis=0), axis=0)
     limit = _NEAR_CONSTANT_SHARE * max(1.0, float(np.median(spans)))
     if (narrow := spans <= limit).any():
+        names = some_of(compress(column.names, narrow), _MOST_NAMED)
         yield Finding(
             "constant_dimension",
             Verdict.FLAG,
-            f"Nearly constant in {key}: {_listed(column.names, narrow)} (the middle 98% of values span "
+            f"Nearly constant in {key}: {names} (the middle 98% of values span "
             f"{spans[narrow].max():.2g}). Normalising by so small a range magnifies noise in training.",
             key,
             value=float(spans[narrow].max()),
@@ -168,12 +166,12 @@ def _column_statistics(key: str, column: _ColumnTotals, stats: Mapping[str, Any]
             beyond = sign * (sample - stated) > allowed / _PERCENTILE_STRICTNESS
             wrong[name] = beyond.mean(axis=0) > _MOST_SHARE_BEYOND_A_PERCENTILE
     if kinds := [name for name, dimensions in wrong.items() if dimensions.any()]:
+        names = some_of(compress(column.names, np.any(list(wrong.values()), axis=0)), _MOST_NAMED)
         yield Finding(
             "statistics",
             Verdict.FLAG,
             f"The stored statistics of {key} do not match its values: wrong {', '.join(kinds)} for "
-            f"{_listed(column.names, np.any(list(wrong.values()), axis=0))}. "
-            "`goodtake convert` computes them again.",
+            f"{names}. `goodtake convert` computes them again.",
             key,
         )
 

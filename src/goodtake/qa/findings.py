@@ -70,11 +70,6 @@ def gravest_first(findings: Iterable[Finding]) -> tuple[Finding, ...]:
     return tuple(sorted(findings, key=lambda finding: -list(Verdict).index(finding.verdict)))
 
 
-def describe_error(error: BaseException) -> str:
-    """Return an unexpected exception's type and message."""
-    return f"{type(error).__name__}: {error}"
-
-
 def crash_finding(check: str, error: str) -> Finding:
     """Return the flag that stands in for a crashed check, which has neither passed nor rejected anything."""
     return Finding(check, Verdict.FLAG, f"The check failed to run, so a person must look. Its error: {error}")

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from goodtake.base.error_messages import describe_error
 from goodtake.qa.checks.check import Check, CheckContext
 from goodtake.qa.checks.peers import MOST_PEERS, MeasuredEpisode, PeerGroup, Population
 from goodtake.qa.checks.registry import UNREADABLE
@@ -22,16 +23,7 @@ from goodtake.qa.checks.stored_measurements import (
     same_numbers,
     unpack_measurements,
 )
-from goodtake.qa.findings import (
-    CRASHED,
-    Finding,
-    GateResult,
-    Verdict,
-    crash_finding,
-    describe_error,
-    gravest_first,
-    worst,
-)
+from goodtake.qa.findings import CRASHED, Finding, GateResult, Verdict, crash_finding, gravest_first, worst
 from goodtake.qa.proposals.events import MOTION_EVENTS
 from goodtake.qa.shared_faults import SharedFault, shared_faults
 

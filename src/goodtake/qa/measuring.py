@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from itertools import islice
 
+from goodtake.base.error_messages import describe_error
 from goodtake.base.errors import GoodtakeError
 from goodtake.episodes.camera_matching import with_matched_cameras
 from goodtake.episodes.episode import Episode, TaskOutcome
@@ -17,7 +18,6 @@ from goodtake.qa.checks.stored_measurements import EpisodeMeasurements, pack
 from goodtake.qa.classifier.backbone_files import Backbone
 from goodtake.qa.classifier.features import ERROR_KEY, motion_features
 from goodtake.qa.dataset_checks import DatasetTotals, episode_totals
-from goodtake.qa.findings import describe_error
 from goodtake.qa.outcome.evidence import (
     EndPictures,
     SceneEvidence,

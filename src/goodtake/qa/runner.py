@@ -7,13 +7,14 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
+from goodtake.base.error_messages import describe_error
 from goodtake.base.progress import Progress, no_progress
 from goodtake.episodes.episode import TaskOutcome
 from goodtake.qa import heuristics
 from goodtake.qa.checks.peers import MeasuredEpisode, Population
 from goodtake.qa.classifier import gate as gate2
 from goodtake.qa.classifier.comparison import TakeFeatures
-from goodtake.qa.findings import Finding, GateResult, Verdict, describe_error
+from goodtake.qa.findings import Finding, GateResult, Verdict
 from goodtake.qa.outcome.judging import JudgedOutcome, OutcomeSubject, judge_outcomes
 
 if TYPE_CHECKING:

@@ -4,6 +4,7 @@ from contextlib import AbstractContextManager, ExitStack, suppress
 from dataclasses import replace
 from math import radians
 
+from goodtake.base.error_messages import describe_error
 from goodtake.base.errors import GoodtakeError, RefusedError
 from goodtake.campaigns.forecast import Forecast, campaign_forecast
 from goodtake.campaigns.problem_reports import ProblemKind, enter_problems
@@ -15,7 +16,6 @@ from goodtake.collect.status import PLANNED_HOLD, ArmState
 from goodtake.episodes.episode import Ending
 from goodtake.episodes.manifest import Provenance
 from goodtake.episodes.video import Image
-from goodtake.qa.findings import describe_error
 from goodtake.rigs.cell import Cell
 from goodtake.rigs.interface import Rig
 from goodtake.rigs.leaders.jog.interface import JogStatus

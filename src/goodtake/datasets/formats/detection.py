@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from goodtake.base.errors import GoodtakeError
+from goodtake.base.listing import some_of
 from goodtake.datasets.formats.hub_ids import advice_on_missing
-from goodtake.datasets.formats.reader import some_of
 from goodtake.datasets.formats.signatures import visible_entries
 from goodtake.datasets.formats.table import FORMATS, Format
 

@@ -16,11 +16,12 @@ import yaml
 from numpy.typing import NDArray
 
 from goodtake.base.errors import DamagedError, GoodtakeError
+from goodtake.base.listing import some_of
 from goodtake.datasets.formats import limits
 from goodtake.datasets.formats.folder import DatasetFolder
 from goodtake.datasets.formats.image_sequence import ImageSequence, bgr_to_rgb, decode_image, layout_of
 from goodtake.datasets.formats.parquet import read_table, to_numpy
-from goodtake.datasets.formats.reader import DatasetReader, ReadOptions, assemble, some_of
+from goodtake.datasets.formats.reader import DatasetReader, ReadOptions, assemble
 from goodtake.episodes.episode import ACTION, STATE, Column, Episode
 from goodtake.episodes.video import Image, PickedFrames, Video
 

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from goodtake.base.errors import DamagedError
+from goodtake.base.listing import some_of
 from goodtake.datasets.formats import limits
 from goodtake.datasets.formats.hub_ids import snapshot_name
 from goodtake.datasets.formats.outcomes import stored_outcome
@@ -124,12 +125,6 @@ class DatasetReader(ABC):
                 f"No task is stored, so it is called {self.default_task!r}. `convert` and `import` "
                 "take --task to set it.",
             )
-
-
-def some_of(things: Iterable[object], shown: int = 5) -> str:
-    """List the first few things for a message, as in "a, b, c and 4 more"."""
-    names = [str(thing) for thing in things]
-    return ", ".join(names[:shown]) + (f" and {len(names) - shown} more" if len(names) > shown else "")
 
 
 def measured_fps(time_s: NDArray[np.float64]) -> float | None:

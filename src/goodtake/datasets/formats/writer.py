@@ -13,8 +13,9 @@ from typing import Self
 import numpy as np
 
 from goodtake.base.errors import DamagedError, GoodtakeError
+from goodtake.base.listing import some_of
 from goodtake.datasets.formats.prepared_video import PreparedVideo, VideoRequest, open_prepared_video
-from goodtake.datasets.formats.reader import Conventions, some_of
+from goodtake.datasets.formats.reader import Conventions
 from goodtake.episodes.dataset import ROW_TASK
 from goodtake.episodes.episode import ACTION, STATE, Episode, TaskOutcome
 from goodtake.episodes.packets import PacketRun

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from goodtake.base.errors import RefusedError
-from goodtake.datasets.formats.reader import some_of
+from goodtake.base.listing import some_of
 from goodtake.datasets.reshaping.joint_values import SourceJoints
 from goodtake.datasets.reshaping.meanings import with_meanings
 from goodtake.datasets.reshaping.poses import require_arms, side_by_side, tool_pose

@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
+from goodtake.base.listing import some_of
 from goodtake.datasets.formats.lerobot.writer import LeRobotWriter
 from goodtake.datasets.formats.prepared_video import VideoRequest
-from goodtake.datasets.formats.reader import some_of
 from goodtake.datasets.formats.registry import writer_class_of
 from goodtake.datasets.formats.table import FORMATS
 from goodtake.datasets.formats.writer import require_writable

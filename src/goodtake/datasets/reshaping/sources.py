@@ -8,7 +8,7 @@ from functools import cached_property
 from math import ceil
 
 from goodtake.base.errors import DamagedError, RefusedError
-from goodtake.datasets.formats.reader import some_of
+from goodtake.base.listing import some_of
 from goodtake.datasets.merging import CommandWords, meaning_differences, shape_differences
 from goodtake.datasets.reshaping.joint_values import SourceJoints
 from goodtake.datasets.reshaping.options import Reshaping

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from goodtake.base.errors import RefusedError
-from goodtake.datasets.formats.reader import some_of
+from goodtake.base.listing import some_of
 from goodtake.datasets.reshaping.joint_values import SourceJoints
 from goodtake.datasets.reshaping.meanings import with_meanings
 from goodtake.datasets.reshaping.repeated_values import with_main_column

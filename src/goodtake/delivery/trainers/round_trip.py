@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from goodtake.datasets.formats.reader import some_of
+from goodtake.base.listing import some_of
 from goodtake.delivery.trainers.pipeline import Pipeline, Singles
 from goodtake.delivery.trainers.training_set import Rows, TrainingRows
 from goodtake.episodes.episode import ACTION, STATE

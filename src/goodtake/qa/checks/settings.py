@@ -9,6 +9,7 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, ConfigDict, Field, create_model
 
+from goodtake.base.error_messages import describe_error
 from goodtake.base.errors import GoodtakeError
 from goodtake.base.toml_file import Section, read_toml
 from goodtake.qa.checks.check import JOINTS, Check
@@ -86,6 +87,6 @@ def _run_plugin(plugin: Path, settings: Path) -> None:
         runpy.run_path(str(plugin))
     except Exception as error:
         raise GoodtakeError(
-            f"The plugin {plugin} does not run: {type(error).__name__}: {error}. "
+            f"The plugin {plugin} does not run: {describe_error(error)}. "
             f"Mend it, or take it out of {settings}."
         ) from error

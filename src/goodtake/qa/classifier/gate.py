@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from goodtake.base.error_messages import describe_error
 from goodtake.base.errors import DamagedError, GoodtakeError, UnreachableError
 from goodtake.episodes.episode import STATE
 from goodtake.qa.classifier import label_free
@@ -22,15 +23,7 @@ from goodtake.qa.classifier.features import FEATURES_VERSION
 from goodtake.qa.classifier.measures import MEASURES
 from goodtake.qa.classifier.model import REJECT_BELOW
 from goodtake.qa.classifier.visual import ending_features
-from goodtake.qa.findings import (
-    CRASHED,
-    SCORING_CHECK,
-    Finding,
-    GateResult,
-    Verdict,
-    crash_finding,
-    describe_error,
-)
+from goodtake.qa.findings import CRASHED, SCORING_CHECK, Finding, GateResult, Verdict, crash_finding
 from goodtake.robots.kinematics import Floats
 
 if TYPE_CHECKING:

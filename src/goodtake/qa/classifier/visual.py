@@ -10,13 +10,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from goodtake.base.atomic_writes import write_atomically
+from goodtake.base.error_messages import describe_error
 from goodtake.base.errors import DamagedError, GoodtakeError, UnreachableError, import_extra
 from goodtake.episodes.episode import Episode
 from goodtake.episodes.video import Image
 from goodtake.qa.classifier.backbone_files import EXTRA, Backbone, find_backbone
 from goodtake.qa.classifier.comparison import TakeFeatures
 from goodtake.qa.classifier.resnet import Maps, NumpyResNet
-from goodtake.qa.findings import describe_error
 from goodtake.robots.kinematics import Floats
 
 if TYPE_CHECKING:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from itertools import batched
 from math import ceil
 
+from goodtake.base.error_messages import describe_error
 from goodtake.episodes.episode import TaskOutcome
 from goodtake.qa.classifier.comparison import ENDING_S, TakeFeatures, task_groups
 from goodtake.qa.findings import (
@@ -17,7 +18,6 @@ from goodtake.qa.findings import (
     GateResult,
     Verdict,
     crash_finding,
-    describe_error,
     gravest_first,
     worst,
 )

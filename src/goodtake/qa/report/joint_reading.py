@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
+from goodtake.base.listing import some_of
 from goodtake.episodes.action_pairing import ActionKind
 from goodtake.episodes.episode import ACTION, STATE
 from goodtake.episodes.joint_names import Quantity, ReadFrom
@@ -61,7 +62,9 @@ class JointReading:
         grippers = [each for column in columns.values() for each in column if _is_opening(each)]
         yield (
             "grippers",
-            f"{_some(grippers)}{_source(each.read_from for each in grippers)}" if grippers else "none found",
+            f"{_names_of(grippers)}{_source(each.read_from for each in grippers)}"
+            if grippers
+            else "none found",
         )
         if usual.action_kind is ActionKind.UNKNOWN:
             yield "kind", "unknown"
@@ -86,10 +89,8 @@ def _source(evidence: Iterable[ReadFrom | None]) -> str:
     return f" (from {' and '.join(_EVIDENCE[each] for each in dict.fromkeys(evidence) if each)})"
 
 
-def _some(dimensions: Sequence[DimensionSummary]) -> str:
-    names = list(dict.fromkeys(each.name for each in dimensions))
-    more = f" and {len(names) - _MOST_NAMES} more" if len(names) > _MOST_NAMES else ""
-    return ", ".join(names[:_MOST_NAMES]) + more
+def _names_of(dimensions: Sequence[DimensionSummary]) -> str:
+    return some_of(dict.fromkeys(each.name for each in dimensions), _MOST_NAMES)
 
 
 def _contents(dimensions: Sequence[DimensionSummary]) -> str:
@@ -111,4 +112,4 @@ def _pairs(actions: Sequence[DimensionSummary]) -> str:
     if renamed := next((each for each in paired if each.paired_with != each.name), None):
         text += f", such as {renamed.name} with {renamed.paired_with}"
     unpaired = [each for each in actions if not each.paired_with and not each.ignored]
-    return f"{text}. Not paired: {_some(unpaired)}" if unpaired else text
+    return f"{text}. Not paired: {_names_of(unpaired)}" if unpaired else text

@@ -7,10 +7,10 @@ from collections.abc import Mapping
 from contextlib import suppress
 from functools import cached_property
 
+from goodtake.base.error_messages import describe_error
 from goodtake.base.errors import GoodtakeError
 from goodtake.collect.recorder.camera_feed import TimedFrame
 from goodtake.episodes.video import Image
-from goodtake.qa.findings import describe_error
 from goodtake.rigs.calibration import read_calibration
 from goodtake.rigs.setup.table import load_table_camera, table_command
 from goodtake.shifts.live.marks import table_marks

@@ -11,10 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from goodtake.base.errors import GoodtakeError
+from goodtake.base.listing import some_of
 from goodtake.datasets.formats.bags.streams import TopicStream, is_unnamed
 from goodtake.datasets.formats.bags.topic_roles import COMMAND_WORDS, TopicRoles, words_of
 from goodtake.datasets.formats.bags.topics_file import TopicsFile
-from goodtake.datasets.formats.reader import some_of
 
 _ROLE_WORDS = COMMAND_WORDS | {"follower", "puppet", "slave"}
 _CLEARLY_CLOSER = 0.5

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from goodtake.base.errors import DamagedError
+from goodtake.base.listing import some_of
 from goodtake.datasets.formats.bags.joint_matching import (
     BagChannel,
     MatchedJoints,
@@ -16,7 +17,6 @@ from goodtake.datasets.formats.bags.messages import BagTopic
 from goodtake.datasets.formats.bags.streams import EFFORT, VELOCITY, TopicStream, is_unnamed
 from goodtake.datasets.formats.bags.topic_roles import TopicRoles
 from goodtake.datasets.formats.bags.topics_file import TopicsFile
-from goodtake.datasets.formats.reader import some_of
 from goodtake.episodes.episode import ACTION, SENSOR_PREFIX, STATE
 
 SIGNAL_QUANTITIES = {"signal.velocity": VELOCITY, "signal.torque": EFFORT}

@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from goodtake.base.errors import DamagedError
+from goodtake.base.listing import some_of
 from goodtake.datasets.formats.bags.bag import Bag, find_bags
 from goodtake.datasets.formats.bags.joint_matching import require_assumed_order
 from goodtake.datasets.formats.bags.mapping import (
@@ -19,7 +20,7 @@ from goodtake.datasets.formats.bags.sampling import BagSampler
 from goodtake.datasets.formats.bags.streams import TopicStream, read_streams
 from goodtake.datasets.formats.bags.topic_roles import assign_roles
 from goodtake.datasets.formats.bags.topics_file import TOPICS_FILE, find_topics_file, read_topics_file
-from goodtake.datasets.formats.reader import TRUNCATED, DatasetReader, ReadOptions, assemble, some_of
+from goodtake.datasets.formats.reader import TRUNCATED, DatasetReader, ReadOptions, assemble
 from goodtake.episodes.episode import ACTION, CUT_SHORT, STATE, Episode, Irregularity
 
 _BAGS_COMPARED = 9

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
 from goodtake.base.errors import GoodtakeError
+from goodtake.base.listing import some_of
 from goodtake.datasets.formats.bags.messages import BagTopic, deserialiser
 from goodtake.datasets.formats.bags.pictures import PICTURE_TYPES
 from goodtake.datasets.formats.bags.streams import (
@@ -17,7 +18,6 @@ from goodtake.datasets.formats.bags.streams import (
     STRING,
 )
 from goodtake.datasets.formats.bags.topics_file import TopicsFile
-from goodtake.datasets.formats.reader import some_of
 
 COMMAND_WORDS = {
     *("command", "commands", "commanded", "cmd", "action", "actions", "target", "targets", "goal"),

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from goodtake.base.errors import DamagedError
+from goodtake.base.listing import some_of
 from goodtake.datasets.formats.description import ATTRIBUTE, DatasetDescription, read_description
 from goodtake.datasets.formats.hdf5.files import (
     Hdf5Contents,
@@ -16,7 +17,7 @@ from goodtake.datasets.formats.hdf5.files import (
     success_marks,
     text_of,
 )
-from goodtake.datasets.formats.reader import DatasetReader, ReadOptions, assemble, some_of
+from goodtake.datasets.formats.reader import DatasetReader, ReadOptions, assemble
 from goodtake.datasets.formats.state_and_action import stand_ins, with_stand_ins
 from goodtake.episodes.episode import ACTION, STATE, Column, Episode
 

@@ -3,10 +3,11 @@
 from pathlib import Path
 
 from goodtake.base.errors import GoodtakeError
+from goodtake.base.listing import some_of
 from goodtake.datasets.formats.folder import DatasetFolder
 from goodtake.datasets.formats.hdf5.aloha_reader import AlohaReader
 from goodtake.datasets.formats.hdf5.robomimic import RobomimicReader, is_robomimic
-from goodtake.datasets.formats.reader import DatasetReader, ReadOptions, some_of
+from goodtake.datasets.formats.reader import DatasetReader, ReadOptions
 from goodtake.datasets.formats.signatures import HDF5_SUFFIXES
 
 

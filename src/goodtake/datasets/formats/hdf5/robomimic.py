@@ -11,6 +11,7 @@ from typing import Any
 import h5py
 
 from goodtake.base.errors import DamagedError
+from goodtake.base.listing import some_of
 from goodtake.datasets.formats import limits
 from goodtake.datasets.formats.hdf5.files import (
     Hdf5Contents,
@@ -21,7 +22,7 @@ from goodtake.datasets.formats.hdf5.files import (
     success_marks,
     text_of,
 )
-from goodtake.datasets.formats.reader import DatasetReader, ReadOptions, assemble, some_of
+from goodtake.datasets.formats.reader import DatasetReader, ReadOptions, assemble
 from goodtake.datasets.formats.state_and_action import first_matches, joined
 from goodtake.episodes.episode import ACTION, STATE, Column, Episode
 

@@ -14,6 +14,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from goodtake.base.errors import DamagedError
+from goodtake.base.listing import some_of
 from goodtake.datasets.formats import limits
 from goodtake.datasets.formats.folder import DatasetFolder
 from goodtake.datasets.formats.image_sequence import ArrayImageSequence, is_picture, layout_of
@@ -33,7 +34,6 @@ from goodtake.datasets.formats.reader import (
     ReadOptions,
     assemble,
     measured_fps,
-    some_of,
     spans_of_text,
     stored_subtasks,
 )

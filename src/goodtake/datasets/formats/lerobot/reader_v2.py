@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from goodtake.base.errors import DamagedError
+from goodtake.base.listing import some_of
 from goodtake.datasets.formats.lerobot.cameras import CameraFiles, file_id, find_cameras
 from goodtake.datasets.formats.lerobot.info import (
     CHUNK_FILES,
@@ -21,7 +22,6 @@ from goodtake.datasets.formats.lerobot.info import (
 from goodtake.datasets.formats.lerobot.reader import EpisodeEntry, LeRobotReader
 from goodtake.datasets.formats.lerobot.rows import RowSpan
 from goodtake.datasets.formats.parquet import open_parquet
-from goodtake.datasets.formats.reader import some_of
 from goodtake.episodes.video import VideoClip
 
 

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from goodtake.base.errors import DamagedError
+from goodtake.base.listing import some_of
 from goodtake.datasets.formats import limits
 from goodtake.datasets.formats.lerobot.cameras import CameraFiles, FileId, find_cameras, match_camera_names
 from goodtake.datasets.formats.lerobot.info import V3_DATA, V3_VIDEO, fill_path_template, whole_number
@@ -24,7 +25,6 @@ from goodtake.datasets.formats.parquet import (
     read_table,
     to_numpy,
 )
-from goodtake.datasets.formats.reader import some_of
 from goodtake.episodes.video import VideoClip
 
 _LONGEST_VIDEO_S = 1e7

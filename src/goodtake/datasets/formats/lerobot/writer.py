@@ -15,6 +15,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
+from goodtake.base.listing import some_of
 from goodtake.datasets.formats import statistics
 from goodtake.datasets.formats.lerobot.camera_feature import camera_feature
 from goodtake.datasets.formats.lerobot.info import (
@@ -30,7 +31,6 @@ from goodtake.datasets.formats.lerobot.modality import ANNOTATION, modality
 from goodtake.datasets.formats.outcomes import SUCCESS, success_metadata
 from goodtake.datasets.formats.pixel_counts import PixelCounts
 from goodtake.datasets.formats.prepared_video import VideoRequest
-from goodtake.datasets.formats.reader import some_of
 from goodtake.datasets.formats.spool import ColumnSpool
 from goodtake.datasets.formats.writer import DatasetWriter, WriteOptions, safe_names
 from goodtake.episodes.dataset import ROW_TASK

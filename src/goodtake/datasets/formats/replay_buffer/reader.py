@@ -12,12 +12,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from goodtake.base.errors import DamagedError
+from goodtake.base.listing import some_of
 from goodtake.datasets.formats import limits
 from goodtake.datasets.formats.description import ATTRIBUTE, read_description
 from goodtake.datasets.formats.folder import DatasetFolder
 from goodtake.datasets.formats.image_sequence import PictureLayout, is_picture, layout_of
 from goodtake.datasets.formats.outcomes import SUCCESS_KEYS
-from goodtake.datasets.formats.reader import DatasetReader, ReadOptions, assemble, measured_fps, some_of
+from goodtake.datasets.formats.reader import DatasetReader, ReadOptions, assemble, measured_fps
 from goodtake.datasets.formats.replay_buffer.store import ENDS, ZarrImageSequence, ZarrStore
 from goodtake.datasets.formats.signatures import VIDEO_SUFFIXES
 from goodtake.datasets.formats.state_and_action import first_matches, joined
