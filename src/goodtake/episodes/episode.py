@@ -15,6 +15,10 @@ from goodtake.robots.embodiment import Embodiment
 
 STATE = "observation.state"
 ACTION = "action"
+CAMERA_PREFIX = "observation.images."
+"""LeRobot's key for a camera is this and the camera's short name."""
+CAPTURE_TIME = "capture.time_ns"
+"""The column of each row's time on the recorder's own clock, for a source that stores one."""
 PROGRESS = "quality.progress"
 """The column of each row's progress through its task, which `--with quality` adds."""
 SENSOR_PREFIX = "sensor."

@@ -13,7 +13,7 @@ import numpy as np
 from goodtake.base.error_messages import describe_error
 from goodtake.base.listing import some_of
 from goodtake.episodes.dataset import Dataset
-from goodtake.episodes.episode import ACTION, STATE
+from goodtake.episodes.episode import ACTION, CAMERA_PREFIX, STATE
 from goodtake.qa.checks.irregularities import irregularity_finding, missing_videos
 from goodtake.qa.checks.signals import NotRunError, Signals
 from goodtake.qa.findings import Finding, Verdict, crash_finding
@@ -41,7 +41,6 @@ _MOST_SHARE_BEYOND_A_PERCENTILE = 0.1
 _IMAGE_TOLERANCE, _IMAGE_TOLERANCE_SHARE = 0.03, 0.25
 """Image statistics, from 0 to 1, may be off by this much plus this share: writers sample only a few
 frames."""
-_CAMERA_PREFIX = "observation.images."
 
 
 @dataclass
@@ -107,7 +106,7 @@ def dataset_findings(dataset: Dataset, totals: DatasetTotals) -> list[Finding]:
             findings += _near_constant(key, column)
             findings += _column_statistics(key, column, dataset.declared_stats.get(key) or {})
         for camera, counts in totals.histograms.items():
-            stated = dataset.declared_stats.get(_CAMERA_PREFIX + camera) or dataset.declared_stats.get(camera)
+            stated = dataset.declared_stats.get(CAMERA_PREFIX + camera) or dataset.declared_stats.get(camera)
             findings += _image_statistics(camera, counts, stated or {})
     except Exception as error:
         findings.append(crash_finding("statistics", describe_error(error)))

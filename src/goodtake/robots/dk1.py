@@ -19,6 +19,9 @@ GRIPPER_TRAVEL_RAD = 4.7
 The gripper's joint is measured from open, so that it grows as LeRobot's value does.
 """
 
+TRIGGER_NM_PER_MA = 0.146e-3
+"""The torque constant of a leader's trigger. Its servo, an XL330-M077, stalls at 0.215 Nm and 1.47 A."""
+
 _LIMITS_RAD = (
     (-2.094, 2.094),
     (-0.01, 3.142),

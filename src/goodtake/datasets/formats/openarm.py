@@ -22,7 +22,8 @@ from goodtake.datasets.formats.folder import DatasetFolder
 from goodtake.datasets.formats.image_sequence import ImageSequence, bgr_to_rgb, decode_image, layout_of
 from goodtake.datasets.formats.parquet import read_table, to_numpy
 from goodtake.datasets.formats.reader import DatasetReader, ReadOptions, assemble
-from goodtake.episodes.episode import ACTION, STATE, Column, Episode
+from goodtake.episodes.capture import Nanoseconds
+from goodtake.episodes.episode import ACTION, CAPTURE_TIME, STATE, Column, Episode
 from goodtake.episodes.video import Image, PickedFrames, Video
 
 METADATA = "metadata.yaml"
@@ -40,7 +41,6 @@ _KEYS = {
 _PLAUSIBLE_CAMERA_FPS = (1, 1000)
 """A declared camera rate outside this range is ignored."""
 
-type Nanoseconds = NDArray[np.int64]
 type Streams = dict[tuple[str, str], dict[str, tuple[Nanoseconds, NDArray[Any]]]]
 type ImageLocation = tuple[Path, int, int]
 """Where an image is stored: its file, its offset in that file, and its size or -1."""
@@ -224,7 +224,7 @@ def _sampled(streams: Streams, ticks_ns: Nanoseconds) -> dict[str, Column]:
     for side in ("obs", "action"):
         if (side, "pose") in streams and "right" not in streams.get((side, "qpos"), {}):
             streams[side, "qpos"] = streams[side, "pose"] | streams.get((side, "qpos"), {})
-    columns = {"capture.time_ns": Column(ticks_ns)}
+    columns = {CAPTURE_TIME: Column(ticks_ns)}
     for (side, signal), parts in streams.items():
         blocks, names = [], []
         for part, (times, values) in parts.items():

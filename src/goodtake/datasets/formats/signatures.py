@@ -13,6 +13,8 @@ type Signature = Callable[[Path], bool]
 HDF5_SUFFIXES = (".hdf5", ".h5")
 BAG_SUFFIXES = (".bag", ".bag.active", ".mcap", ".mcap.zstd", ".db3", ".db3.zstd")
 VIDEO_SUFFIXES = (".mp4", ".mkv", ".mov", ".avi", ".webm")
+RECORDERS_BUFFER = "replay_buffer.zarr"
+"""What Diffusion Policy's real-robot recorder calls the buffer, which lies beside a folder `videos`."""
 _HIDDEN = (".", "__")
 _SAMPLED_A_FOLDER, _SAMPLED_IN_ALL, _SAMPLED_LEVELS = 200, 10_000, 5
 """How many entries `first_files` looks at, and how deep, so that a huge folder takes a fraction of a second.
@@ -32,7 +34,7 @@ def is_replay_buffer(path: Path) -> bool:
     """True for a zarr replay buffer: a `.zarr.zip` file, the buffer's folder, or the folder around it."""
     if path.is_file():
         return path.name.endswith(".zarr.zip")
-    return any(_exists(f"{path}/{buffer}/meta/episode_ends/") for buffer in (".", "replay_buffer.zarr"))
+    return any(_exists(f"{path}/{buffer}/meta/episode_ends/") for buffer in (".", RECORDERS_BUFFER))
 
 
 def has_files(suffixes: tuple[str, ...]) -> Signature:

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from goodtake.datasets.formats.spool import ColumnSpool
+from goodtake.robots.kinematics import Floats
 
 QUANTILES = {"q01": 0.01, "q10": 0.10, "q50": 0.50, "q90": 0.90, "q99": 0.99}
 NAMES = ("min", "max", "mean", "std", *QUANTILES)
@@ -20,7 +21,6 @@ _MIN_RANGE = 0.002
 _MIN_RANGE_FRACTION = 0.005
 """So is a range below this fraction of the upper quartile of the column's other ranges."""
 
-type Floats = NDArray[np.float64]
 type Stats = dict[str, list[Any]]
 
 

@@ -6,9 +6,16 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 
 from goodtake.base.errors import RefusedError
-from goodtake.datasets.formats.lerobot.info import BOOKKEEPING, CAMERA_PREFIX
+from goodtake.datasets.formats.lerobot.info import BOOKKEEPING
 from goodtake.episodes.dataset import ROW_TASK
-from goodtake.episodes.episode import ACTION, SENSOR_FRESH_PREFIX, SENSOR_PREFIX, STATE, Episode
+from goodtake.episodes.episode import (
+    ACTION,
+    CAMERA_PREFIX,
+    SENSOR_FRESH_PREFIX,
+    SENSOR_PREFIX,
+    STATE,
+    Episode,
+)
 
 JOINT_PREFIX = "joint:"
 """The prefix in `--rename joint:OLD=NEW` that picks a joint, where a camera or a column has the same name."""

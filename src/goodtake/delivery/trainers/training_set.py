@@ -11,14 +11,13 @@ from numpy.typing import NDArray
 
 from goodtake.base.errors import RefusedError
 from goodtake.base.progress import Progress, no_progress
-from goodtake.datasets.formats.lerobot.info import CAMERA_PREFIX
 from goodtake.datasets.formats.reader import DatasetReader
 from goodtake.datasets.formats.writer import safe_names
 from goodtake.delivery.manifest import ValueRecord
 from goodtake.delivery.trainers.moments import Moments
 from goodtake.delivery.trainers.recipe import RecipeCamera
 from goodtake.episodes.action_pairing import ActionKind
-from goodtake.episodes.episode import ACTION, STATE
+from goodtake.episodes.episode import ACTION, CAMERA_PREFIX, STATE
 from goodtake.episodes.joint_names import Quantity
 from goodtake.episodes.joint_signals import JointSignals
 from goodtake.robots.kinematics import Floats

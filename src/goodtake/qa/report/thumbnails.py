@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from goodtake.base.errors import DamagedError
-from goodtake.episodes.episode import Episode
+from goodtake.episodes.episode import CAMERA_PREFIX, Episode
 from goodtake.episodes.joint_names import is_camera_on_arm
 from goodtake.qa.findings import Finding
 from goodtake.qa.report.joints import row_at
@@ -33,7 +33,7 @@ def thumbnails(episode: Episode, findings: Sequence[Finding]) -> list[Thumbnail]
     overview = min(cameras, key=is_camera_on_arm)
     moments: dict[tuple[int, str], str] = {}
     for number, finding in enumerate(findings, 1):
-        camera = (finding.stream or "").removeprefix("observation.images.")
+        camera = (finding.stream or "").removeprefix(CAMERA_PREFIX)
         if finding.start_s is not None or camera in cameras:
             start_s = finding.start_s or 0.0
             row = row_at(episode, (start_s + (finding.end_s or start_s)) / 2)

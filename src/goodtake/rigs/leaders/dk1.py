@@ -16,7 +16,7 @@ from goodtake.rigs.leaders.settings import LeaderSettings
 from goodtake.rigs.wire.can_transports import STALE_NS
 from goodtake.rigs.wire.wiring import REAL_WIRING, Wiring
 from goodtake.rigs.zero_pose import DK1_ZERO_POSE
-from goodtake.robots.dk1 import GRIPPER_TRAVEL_RAD
+from goodtake.robots.dk1 import GRIPPER_TRAVEL_RAD, TRIGGER_NM_PER_MA
 from goodtake.robots.embodiment import Embodiment, Joint
 from goodtake.robots.kinematics import Floats
 
@@ -34,8 +34,6 @@ _CURRENT_STEP_MA = 5
 _GRIP_SMOOTHING_S = 0.1
 _RESEND_NS = 100_000_000
 """How often the current is sent unchanged, since nothing acknowledges it."""
-_NM_PER_MA = 0.146e-3
-"""An XL330-M077 stalls at 0.215 Nm and 1.47 A."""
 _SPRING = (  # address, bytes, value
     (_TORQUE, 1, 0),
     (_MODE, 1, 5),
@@ -142,7 +140,9 @@ class Dk1Leader(Leader):
         problem, torque_nm = (self._problem or None) if stale else None, None
         if self.feedback_gain:
             torque_nm = np.zeros(len(_IDS))
-            torque_nm[-1] = -_NM_PER_MA * self._sent_ma * (self._is_sprung and self._position_rad[-1] > 0)
+            torque_nm[-1] = (
+                -TRIGGER_NM_PER_MA * self._sent_ma * (self._is_sprung and self._position_rad[-1] > 0)
+            )
         return LeaderSample(self._captured_mono_ns, self._position_rad, problem, torque_nm=torque_nm)
 
     def feel(self, external_nm: Floats) -> None:

@@ -5,7 +5,7 @@ from math import pi, tau
 
 import numpy as np
 
-from goodtake.robots.dk1 import GRIPPER_TRAVEL_RAD
+from goodtake.robots.dk1 import GRIPPER_TRAVEL_RAD, TRIGGER_NM_PER_MA
 from goodtake.sim.emulators.damiao_motor import MIT, POS_FORCE, POS_VEL, DamiaoMotor
 from goodtake.sim.emulators.dynamixel import Xl330
 from goodtake.sim.twin.actuators import drive
@@ -20,8 +20,6 @@ _VELOCITY_GAIN_NM_S = 0.5
 
 _TICKS_PER_RAD = 4096 / tau
 _TRIGGER_RELEASED_TICKS, _TRIGGER_TICKS_PER_RAD = 2280, 610 / GRIPPER_TRAVEL_RAD
-_TRIGGER_NM_PER_MA = 0.146e-3
-"""An XL330-M077 stalls at 0.215 Nm and 1.47 A."""
 _TRIGGER_STIFFNESS_NM_RAD = 0.5
 _SERVOS_PER_ARM = 7
 
@@ -100,7 +98,7 @@ class DynamixelDrives:
             if (servo := self._servos[at]).is_powered:
                 kp[at] = _TRIGGER_STIFFNESS_NM_RAD * ratio**2
                 pull_nm[at] = kp[at] * (_TRIGGER_RELEASED_TICKS - servo.goal_ticks) / _TRIGGER_TICKS_PER_RAD
-                most_nm[at] = servo.most_current_ma * _TRIGGER_NM_PER_MA * ratio
+                most_nm[at] = servo.most_current_ma * TRIGGER_NM_PER_MA * ratio
         drive(world, slice(0, len(self._servos)), pull_nm, kp, 0 * kp, most_nm)
 
     def sense(self, world: PhysicsWorld) -> None:

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from goodtake.datasets.formats.bags.streams import Nanoseconds, TopicStream
+from goodtake.datasets.formats.bags.streams import TopicStream
+from goodtake.episodes.capture import Nanoseconds
 
 _SAME_CLOCK_NS = 1e9
 """A topic whose stamps are typically further than this from the common clock has a clock of its own."""

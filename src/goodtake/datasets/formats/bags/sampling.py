@@ -13,9 +13,10 @@ from goodtake.datasets.formats.bags.clocks import common_clock, first_row_ns, ra
 from goodtake.datasets.formats.bags.joint_matching import BagChannel
 from goodtake.datasets.formats.bags.mapping import SIGNAL_QUANTITIES, TopicMapping
 from goodtake.datasets.formats.bags.pictures import BagPictures
-from goodtake.datasets.formats.bags.streams import CAMERA_INFO, VALUE, Nanoseconds, TopicStream
+from goodtake.datasets.formats.bags.streams import CAMERA_INFO, VALUE, TopicStream
+from goodtake.episodes.capture import Nanoseconds
 from goodtake.episodes.dataset import ROW_TASK
-from goodtake.episodes.episode import ACTION, SENSOR_FRESH_PREFIX, SENSOR_PREFIX, STATE, Column
+from goodtake.episodes.episode import ACTION, CAPTURE_TIME, SENSOR_FRESH_PREFIX, SENSOR_PREFIX, STATE, Column
 from goodtake.episodes.sensor_rows import nearest_samples
 
 _LATE_COMMAND_NS = 500_000_000
@@ -50,7 +51,7 @@ class BagSampler:
         self.row_ns = self._row_times(pacer)
 
     def columns(self) -> dict[str, Column]:
-        joints, columns = self._mapping.joints, {"capture.time_ns": Column(self.row_ns)}
+        joints, columns = self._mapping.joints, {CAPTURE_TIME: Column(self.row_ns)}
         if joints.state:
             columns[STATE] = _column(joints.state, [self._nearest(each) for each in joints.state])
         if self._mapping.action_from_next_state and joints.state:

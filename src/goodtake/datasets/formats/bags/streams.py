@@ -39,7 +39,6 @@ NUMBER_FIELDS: dict[str, tuple[str, ...]] = {
 }
 """The fields that hold the numbers of each plain type. An empty name stands for the whole message."""
 
-type Nanoseconds = NDArray[np.int64]
 type _Reading = tuple[str, tuple[str, ...], Sequence[float]]
 
 

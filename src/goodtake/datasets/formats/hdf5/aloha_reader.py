@@ -27,7 +27,8 @@ KEYS = {
     "observations/qvel": "observation.velocity",
     "observations/effort": "observation.effort",
 }
-_USUAL_FPS = 50
+ACT_FPS = 50
+"""The rate that ACT assumes, since its files store none."""
 _TASK_NAMES = ("task", "language_instruction", "instruction", "language_raw", "prompt", "task_description")
 _RATE_NAMES = ("fps", "frame_rate", "frequency")
 _MAX_TASK_BYTES = 2**20
@@ -54,7 +55,7 @@ class AlohaReader(DatasetReader):
         self._files = self._numbered(files)
         self.indices = sorted(self._files)
         first = self._first_readable()
-        self._fps = self.choose_fps(first.description.fps if first.description else first.fps, _USUAL_FPS)
+        self._fps = self.choose_fps(first.description.fps if first.description else first.fps, ACT_FPS)
         if first.description:
             return
         if not first.contents.cameras:

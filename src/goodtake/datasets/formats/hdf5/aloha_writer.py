@@ -14,7 +14,7 @@ from goodtake.datasets.formats.description import (
     DatasetDescription,
     EpisodeDescription,
 )
-from goodtake.datasets.formats.hdf5.aloha_reader import KEYS
+from goodtake.datasets.formats.hdf5.aloha_reader import ACT_FPS, KEYS
 from goodtake.datasets.formats.hdf5.padding import IS_PAD, pad_file, rate_actions
 from goodtake.datasets.formats.outcomes import success_metadata
 from goodtake.datasets.formats.writer import DatasetWriter, WriteOptions, safe_names
@@ -24,7 +24,6 @@ from goodtake.episodes.video import Video
 from goodtake.episodes.video_files import exactly, one_picture_a_row
 
 _JPEG_QUALITY = 95
-_USUAL_FPS = 50
 
 
 class AlohaWriter(DatasetWriter):
@@ -118,8 +117,8 @@ class AlohaWriter(DatasetWriter):
 
     def _finish(self, first: Episode) -> None:
         self.note(NOTE)
-        if first.fps != _USUAL_FPS:
-            self.note(f"ACT assumes {_USUAL_FPS} Hz: set its DT to 1/{first.fps:g}")
+        if first.fps != ACT_FPS:
+            self.note(f"ACT assumes {ACT_FPS} Hz: set its DT to 1/{first.fps:g}")
         if len(self._lengths) > 1 and self.options.jpeg:
             self.note(
                 "The episodes differ in length, and are not padded: the original ACT reads no JPEG anyway"

@@ -13,10 +13,11 @@ from goodtake.base.errors import DamagedError
 from goodtake.base.listing import some_of
 from goodtake.datasets.formats import limits
 from goodtake.datasets.formats.folder import DatasetFolder
-from goodtake.datasets.formats.lerobot.info import CAMERA_PREFIX, INFO, Feature, LeRobotInfo
+from goodtake.datasets.formats.lerobot.info import INFO, Feature, LeRobotInfo
 from goodtake.datasets.formats.reader import DatasetReader
 from goodtake.datasets.formats.signatures import VIDEO_SUFFIXES, first_files, visible_entries
 from goodtake.episodes.depth import PIXEL_FORMAT
+from goodtake.episodes.episode import CAMERA_PREFIX
 from goodtake.episodes.packets import CodecParameters
 from goodtake.episodes.video import VideoClip, open_video
 

@@ -17,7 +17,6 @@ STATS = "meta/stats.json"
 MODALITY = "meta/modality.json"
 V2_EPISODES = "meta/episodes.jsonl"
 V2_EPISODE_STATS = "meta/episodes_stats.jsonl"
-CAMERA_PREFIX = "observation.images."
 BOOKKEEPING = ("timestamp", "frame_index", "episode_index", "index", "task_index")
 LANGUAGE = "language_persistent"
 V2_DATA = "data/chunk-{episode_chunk:03d}/episode_{episode_index:06d}.parquet"

@@ -20,14 +20,7 @@ from goodtake.datasets.formats.folder import DatasetFolder
 from goodtake.datasets.formats.image_sequence import ArrayImageSequence, is_picture, layout_of
 from goodtake.datasets.formats.lerobot import rows
 from goodtake.datasets.formats.lerobot.cameras import CameraFiles, note_unread_pictures, short_names
-from goodtake.datasets.formats.lerobot.info import (
-    BOOKKEEPING,
-    CAMERA_PREFIX,
-    INFO,
-    MODALITY,
-    STATS,
-    LeRobotInfo,
-)
+from goodtake.datasets.formats.lerobot.info import BOOKKEEPING, INFO, MODALITY, STATS, LeRobotInfo
 from goodtake.datasets.formats.parquet import read_rows, read_schema, to_numpy
 from goodtake.datasets.formats.reader import (
     DatasetReader,
@@ -39,7 +32,7 @@ from goodtake.datasets.formats.reader import (
 )
 from goodtake.datasets.formats.state_and_action import stand_ins, with_stand_ins
 from goodtake.episodes.dataset import ROW_TASK
-from goodtake.episodes.episode import ACTION, STATE, Column, Episode
+from goodtake.episodes.episode import ACTION, CAMERA_PREFIX, STATE, Column, Episode
 from goodtake.episodes.video import Video, VideoClip
 
 _USUAL_FPS = 30

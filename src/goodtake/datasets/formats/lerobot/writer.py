@@ -18,15 +18,7 @@ from numpy.typing import NDArray
 from goodtake.base.listing import some_of
 from goodtake.datasets.formats import statistics
 from goodtake.datasets.formats.lerobot.camera_feature import camera_feature
-from goodtake.datasets.formats.lerobot.info import (
-    BOOKKEEPING,
-    CAMERA_PREFIX,
-    CHUNK_FILES,
-    INFO,
-    LANGUAGE,
-    MODALITY,
-    STATS,
-)
+from goodtake.datasets.formats.lerobot.info import BOOKKEEPING, CHUNK_FILES, INFO, LANGUAGE, MODALITY, STATS
 from goodtake.datasets.formats.lerobot.modality import ANNOTATION, modality
 from goodtake.datasets.formats.outcomes import SUCCESS, success_metadata
 from goodtake.datasets.formats.pixel_counts import PixelCounts
@@ -34,7 +26,7 @@ from goodtake.datasets.formats.prepared_video import VideoRequest
 from goodtake.datasets.formats.spool import ColumnSpool
 from goodtake.datasets.formats.writer import DatasetWriter, WriteOptions, safe_names
 from goodtake.episodes.dataset import ROW_TASK
-from goodtake.episodes.episode import ACTION, PROGRESS, STATE, Column, Episode
+from goodtake.episodes.episode import ACTION, CAMERA_PREFIX, PROGRESS, STATE, Column, Episode
 from goodtake.episodes.packets import CodecParameters, PacketRun
 from goodtake.episodes.video import exact_rate
 from goodtake.episodes.video_files import CODECS

@@ -20,9 +20,9 @@ from goodtake.datasets.formats.image_sequence import PictureLayout, is_picture, 
 from goodtake.datasets.formats.outcomes import SUCCESS_KEYS
 from goodtake.datasets.formats.reader import DatasetReader, ReadOptions, assemble, measured_fps
 from goodtake.datasets.formats.replay_buffer.store import ENDS, ZarrImageSequence, ZarrStore
-from goodtake.datasets.formats.signatures import VIDEO_SUFFIXES
+from goodtake.datasets.formats.signatures import RECORDERS_BUFFER, VIDEO_SUFFIXES
 from goodtake.datasets.formats.state_and_action import first_matches, joined
-from goodtake.episodes.episode import ACTION, STATE, Column, Episode
+from goodtake.episodes.episode import ACTION, CAPTURE_TIME, STATE, Column, Episode
 from goodtake.episodes.video import PickedFrames, Video, VideoClip, open_video
 from goodtake.episodes.video_files import nearest_frames
 
@@ -37,21 +37,19 @@ _STATE_PARTS = (
     r"(obs/)?(robot\d*_?)?joints?_?(pos\w*|angles?)?",
 )
 _GRIPPER = r"(obs/)?(robot\d*_?)?(grasp|gripper(_?(width|pos\w*|qpos|state))?)"
-_RECORDERS_BUFFER = "replay_buffer.zarr"
-"""What Diffusion Policy's real-robot recorder calls the buffer, which lies beside a folder `videos`."""
 _LATEST_TIMESTAMP_S = 9e9
 """A larger value is not in seconds, and would overflow 64 bits as nanoseconds."""
 
 
 def open_replay_buffer(path: Path, options: ReadOptions) -> DatasetReader:
     """Open a replay buffer, with the videos beside it if a real-robot recorder left any."""
-    if path.absolute().name == _RECORDERS_BUFFER and (path.absolute().parent / "videos").is_dir():
+    if path.absolute().name == RECORDERS_BUFFER and (path.absolute().parent / "videos").is_dir():
         path = path.absolute().parent
     folder = DatasetFolder(path)
-    if not (path / _RECORDERS_BUFFER).is_dir():
+    if not (path / RECORDERS_BUFFER).is_dir():
         return ZarrReader(path, ZarrStore(path, folder), None, folder, options)
     return ZarrReader(
-        path, ZarrStore(folder.file(_RECORDERS_BUFFER), folder), folder.file("videos"), folder, options
+        path, ZarrStore(folder.file(RECORDERS_BUFFER), folder), folder.file("videos"), folder, options
     )
 
 
@@ -206,7 +204,7 @@ class ZarrReader(DatasetReader):
             return columns, None
         del columns["timestamp"]
         # As a float it would come back from lerobot as float32, in steps of 128 s.
-        columns["capture.time_ns"] = Column(np.rint(stamps_s * 1e9).astype(np.int64))
+        columns[CAPTURE_TIME] = Column(np.rint(stamps_s * 1e9).astype(np.int64))
         return columns, stamps_s - stamps_s[0]
 
     def _fps_of_rows(self) -> float | None:

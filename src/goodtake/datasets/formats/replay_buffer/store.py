@@ -24,7 +24,8 @@ from goodtake.datasets.formats.image_sequence import ImageSequence
 from goodtake.episodes.video import Image
 
 ENDS = "meta/episode_ends"
-_BATCH_BYTES = 2**23
+PICTURE_BATCH_BYTES = 2**23
+"""How many bytes of pictures are read or written at once."""
 # numcodecs also has `pickle`, which runs whatever a chunk tells it to.
 _PLAIN_CODECS = {
     *("blosc", "zlib", "gzip", "bz2", "lzma", "lz4", "zstd", "shuffle", "delta", "fixedscaleoffset"),
@@ -175,7 +176,7 @@ class ZarrImageSequence(ImageSequence):
     def _batches(self, rows: range) -> Iterator[NDArray[Any]]:
         with self.store.array(self.name) as array:
             chunk_bytes = array.chunks[0] * math.prod(array.shape[1:]) * array.dtype.itemsize
-            step = array.chunks[0] * max(_BATCH_BYTES // chunk_bytes, 1)
+            step = array.chunks[0] * max(PICTURE_BATCH_BYTES // chunk_bytes, 1)
             for edge in range(rows.start - rows.start % step, rows.stop, step):
                 first, end = max(edge, rows.start), min(edge + step, rows.stop)
                 if end > array.shape[0] or self.store.lacks_chunks(self.name, array, first, end):

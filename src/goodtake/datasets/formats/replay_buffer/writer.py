@@ -22,6 +22,8 @@ from goodtake.datasets.formats.description import (
     EpisodeDescription,
 )
 from goodtake.datasets.formats.prepared_video import VideoRequest
+from goodtake.datasets.formats.replay_buffer.store import PICTURE_BATCH_BYTES
+from goodtake.datasets.formats.signatures import RECORDERS_BUFFER
 from goodtake.datasets.formats.spool import ColumnSpool
 from goodtake.datasets.formats.writer import DatasetWriter, WriteOptions, safe_names
 from goodtake.episodes.dataset import ROW_TASK
@@ -31,7 +33,6 @@ from goodtake.episodes.video import Video
 from goodtake.episodes.video_files import encoded_source, exactly, one_picture_a_row
 
 _CHUNK_BYTES = 2**19
-_BATCH_BYTES = 2**23
 
 
 class ZarrWriter(DatasetWriter):
@@ -89,7 +90,7 @@ class ZarrWriter(DatasetWriter):
         """Append an episode's images to an array, overwriting whatever a damaged episode left there."""
         array.resize((self.frames + rows, *array.shape[1:]))
         row = self.frames
-        for batch in batched(exactly(rows, video), max(_BATCH_BYTES // math.prod(array.shape[1:]), 1)):
+        for batch in batched(exactly(rows, video), max(PICTURE_BATCH_BYTES // math.prod(array.shape[1:]), 1)):
             array[row : (row := row + len(batch))] = np.stack(batch)
 
     def _finish(self, first: Episode) -> None:
@@ -122,9 +123,7 @@ class ZarrWriter(DatasetWriter):
             cameras=cameras,
             episodes=self._described,
         ).model_dump_json()
-        (home := self.folder / "replay_buffer.zarr" if self._video_cameras else self.folder).mkdir(
-            exist_ok=True
-        )
+        (home := self.folder / RECORDERS_BUFFER if self._video_cameras else self.folder).mkdir(exist_ok=True)
         for part in list(self._store.iterdir()):
             part.rename(home / part.name)
         self.note(NOTE)

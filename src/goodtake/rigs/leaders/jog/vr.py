@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from goodtake.episodes.joint_names import SIDES
 from goodtake.rigs.leaders.jog.headset_link import HeadsetLink, HeadsetPacket
 from goodtake.rigs.leaders.jog.interface import JogStatus
 from goodtake.rigs.leaders.jog.leader import JogLeader
@@ -20,7 +21,6 @@ _MAX_LEAP_M, _MAX_LEAP_RAD = 0.15, 1.0
 _TRIGGER_PICK_UP = 0.1
 """How near the trigger must come to the gripper's opening before it takes the gripper over."""
 _FINE_SHARE = 0.3
-_SIDES = ("left", "right")
 
 
 @dataclass
@@ -95,14 +95,14 @@ class VrLeader(JogLeader):
         for side, (pose, validity, grip, trigger) in enumerate(hands):
             is_tracked = not (packet.v or validity)
             if side in self._clutches and not (pose and is_tracked):
-                return f"The headset lost track of the {_SIDES[side]} controller."
+                return f"The headset lost track of the {SIDES[side]} controller."
             if grip < _GRIP_RELEASED:
                 self._released_sides.add(side)
                 if self._clutches.pop(side, None):
                     self._arms[self._arm_on(side)].stop()
             elif pose and side in self._clutches:
                 if not self._follow(side, pose.in_rig_axes(), 1 - trigger):
-                    return f"The {_SIDES[side]} controller jumped, so its tracking cannot be trusted."
+                    return f"The {SIDES[side]} controller jumped, so its tracking cannot be trusted."
             elif pose and is_tracked and grip > _GRIP_PRESSED and self._may_clutch(side):
                 facing_rad = packet.rf.in_rig_axes().yaw_rad if packet.rf else 0.0
                 apart = 1 - trigger - self._arms[self._arm_on(side)].wanted_opening
