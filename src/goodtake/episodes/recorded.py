@@ -11,7 +11,7 @@ from goodtake.base.errors import DamagedError
 from goodtake.episodes.capture import Capture, FrameLog, JointLog, Nanoseconds, RigEvent, SensorLog
 from goodtake.episodes.episode import ACTION, SENSOR_FRESH_PREFIX, SENSOR_PREFIX, STATE, Column, Episode
 from goodtake.episodes.manifest import EpisodeManifest
-from goodtake.episodes.sensor_rows import nearest_samples
+from goodtake.episodes.sensor_rows import latest_samples, nearest_samples
 from goodtake.episodes.take_files import (
     FEEDBACK_SIGNALS,
     FRAME_RECORD,
@@ -79,7 +79,7 @@ def read_recorded(folder: Path, manifest: EpisodeManifest) -> Episode:
 
 def ticks_in_force(joints: JointLog, at_mono_ns: Nanoseconds) -> NDArray[np.intp]:
     """Return the control tick whose command was in force at each of the given times."""
-    return np.maximum(np.searchsorted(joints.tick_mono_ns, at_mono_ns, side="right") - 1, 0)
+    return latest_samples(joints.tick_mono_ns, at_mono_ns)
 
 
 def interpolate_to_rows(

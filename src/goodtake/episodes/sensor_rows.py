@@ -16,6 +16,11 @@ def max_offset_ns(rate_hz: float) -> int:
     return max(_MAX_OFFSET_NS, round(_MAX_OFFSET_PERIODS * 1e9 / rate_hz))
 
 
+def latest_samples(sample_ns: Nanoseconds, at_ns: Nanoseconds) -> NDArray[np.intp]:
+    """Return for each time the index of the last sample up to then, or 0 before the first sample."""
+    return np.maximum(np.searchsorted(sample_ns, at_ns, side="right") - 1, 0)
+
+
 def nearest_samples(
     captured_mono_ns: Nanoseconds, row_mono_ns: Nanoseconds, rate_hz: float
 ) -> tuple[NDArray[np.intp], NDArray[np.bool_]]:
@@ -26,7 +31,7 @@ def nearest_samples(
     """
     if not len(captured_mono_ns):
         return np.zeros(len(row_mono_ns), np.intp), np.zeros(len(row_mono_ns), bool)
-    before = np.maximum(np.searchsorted(captured_mono_ns, row_mono_ns, side="right") - 1, 0)
+    before = latest_samples(captured_mono_ns, row_mono_ns)
     after = np.minimum(before + 1, len(captured_mono_ns) - 1)
     before_ns, after_ns = np.abs(captured_mono_ns[[before, after]] - row_mono_ns)
     is_fresh = np.minimum(before_ns, after_ns) <= max_offset_ns(rate_hz)

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from goodtake.episodes.capture import Nanoseconds, RigEvent
+from goodtake.episodes.row_filters import runs
 from goodtake.episodes.sensor_rows import nearest_samples
 from goodtake.episodes.take_files import CAMERA_LATE, ENCODER_BEHIND, FRESH, JournalEntry, Records, TakeLayout
 
@@ -129,7 +130,7 @@ def _control_stalls(ticks: Records, layout: TakeLayout, duration_s: float) -> It
 
 
 def _camera_stalls(name: str, log: Records, fps: float) -> Iterator[RigEvent]:
-    for start, stop in _runs(log["origin"] == CAMERA_LATE):
+    for start, stop in runs(log["origin"] == CAMERA_LATE):
         if stop - start >= _STALL_ROWS:
             message = f"Camera {name} gave no picture for {(stop - start) / fps:.2f} s."
             yield RigEvent("camera_stall", name, round(start / fps, 3), round(stop / fps, 3), message)
@@ -141,11 +142,6 @@ def _camera_stalls(name: str, log: Records, fps: float) -> Iterator[RigEvent]:
 
 
 def _sensor_stalls(name: str, is_fresh: NDArray[np.bool_], fps: float) -> Iterator[RigEvent]:
-    for start, stop in _runs(~is_fresh):
+    for start, stop in runs(~is_fresh):
         message = f"Sensor {name} gave no fresh sample for {(stop - start) / fps:.2f} s."
         yield RigEvent("sensor_stall", name, round(start / fps, 3), round(stop / fps, 3), message)
-
-
-def _runs(mask: NDArray[np.bool_]) -> list[list[int]]:
-    runs: list[list[int]] = np.flatnonzero(np.diff(mask, prepend=False, append=False)).reshape(-1, 2).tolist()
-    return runs

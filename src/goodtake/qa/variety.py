@@ -9,10 +9,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from goodtake.qa.checks.peers import current_readings
+from goodtake.qa.checks.peers import current_measurements
 from goodtake.qa.checks.scene_pictures import SMALLEST_THING_PX, ScenePicture
-from goodtake.qa.checks.scene_reset import SCENE_NOT_RESET, SceneEnds
-from goodtake.qa.checks.stored_measurements import from_json, unpack_measurements
+from goodtake.qa.checks.scene_reset import SCENE_NOT_RESET
+from goodtake.qa.checks.stored_measurements import unpack_measurements
 from goodtake.qa.proposals.events import GraspPoint
 from goodtake.qa.proposals.labels import stored_events
 
@@ -80,8 +80,8 @@ def variety_of(measurements: Sequence[bytes], cameras: Container[str] | None = N
     starts: dict[str, list[ScenePicture]] = defaultdict(list)
     points: dict[tuple[str, ...], list[GraspPoint]] = defaultdict(list)
     for stored in map(unpack_measurements, sampled_for_variety(measurements)):
-        for camera, ends in current_readings(stored, SCENE_NOT_RESET).items():
-            starts[camera].append(ScenePicture.decoded(from_json(SceneEnds, ends).start))
+        for camera, ends in current_measurements(stored, SCENE_NOT_RESET).items():
+            starts[camera].append(ScenePicture.decoded(ends.start))
         for point in events.grasp_points if (events := stored_events(stored)) else ():
             points[point.hand, *point.names].append(point)
     variety = Variety(

@@ -17,8 +17,7 @@ from goodtake.qa.checks.check import WHOLE_EPISODE, Check, CheckContext
 from goodtake.qa.checks.duration import EPISODE_LENGTH
 from goodtake.qa.checks.flow_regression import GOOD_CLARITY, SURE_CLARITY
 from goodtake.qa.checks.integrity import NOT_A_NUMBER
-from goodtake.qa.checks.peers import MeasuredEpisode, Population, current_readings
-from goodtake.qa.checks.stored_measurements import from_json
+from goodtake.qa.checks.peers import MeasuredEpisode, Population, current_measurements
 from goodtake.qa.checks.stray_ends import STRAY_FRAME, STRAY_ROW
 from goodtake.qa.checks.timestamps import FRAME_RATE
 from goodtake.qa.checks.video_offset import (
@@ -64,7 +63,7 @@ def diagnose(
         fps, wrong_rates = _rate_repair(own, enabled.get(FRAME_RATE.name))
         for each in own:
             late, unsure = _offset_repairs(each, population, enabled.get(VIDEO_OFFSET.name))
-            length = _readings(each.measured, EPISODE_LENGTH).get(WHOLE_EPISODE)
+            length = current_measurements(each.measured.unpacked(), EPISODE_LENGTH).get(WHOLE_EPISODE)
             duration_s = length.whole_s if length else None
             repairs[each.measured.label] = Repairs(
                 fps=fps,
@@ -86,13 +85,8 @@ def is_mended(finding: Finding, repairs: Repairs) -> bool:
     return finding in repairs.stray_ends
 
 
-def _readings[M](episode: MeasuredEpisode, check: Check[M]) -> dict[str, M]:
-    stored = current_readings(episode.unpacked(), check)
-    return {stream: from_json(check.measurement, each) for stream, each in stored.items()}
-
-
 def _stray_ends(episode: Gate1Evidence) -> Iterator[Finding]:
-    rate = _readings(episode.measured, FRAME_RATE).get("timestamp")
+    rate = current_measurements(episode.measured.unpacked(), FRAME_RATE).get("timestamp")
     for finding in episode.result.findings:
         if finding.start_s is None or finding.end_s is None:
             continue
@@ -116,7 +110,7 @@ def _rate_repair(
     rates = {
         each.measured.label: rate
         for each in episodes
-        if (rate := _readings(each.measured, FRAME_RATE).get("timestamp"))
+        if (rate := current_measurements(each.measured.unpacked(), FRAME_RATE).get("timestamp"))
     }
     if check is None or not rates:
         return None, {}
@@ -152,7 +146,7 @@ def _offset_repairs(
 ) -> tuple[dict[str, int], list[Change]]:
     """Return how late each camera surely is, in frames, and the offsets that were seen but are not sure."""
     late, unsure = dict[str, int](), list[Change]()
-    if check is None or not (offsets := _readings(episode.measured, check)):
+    if check is None or not (offsets := current_measurements(episode.measured.unpacked(), check)):
         return {}, []
     peer_groups = population.peer_groups(episode.measured)
     for camera, measured in offsets.items():

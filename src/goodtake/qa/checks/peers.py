@@ -207,6 +207,13 @@ def current_readings(peer: EpisodeMeasurements, check: "Check[Any]") -> dict[str
     return peer.readings.get(check.name, {}) if is_current else {}
 
 
+def current_measurements[M](stored: EpisodeMeasurements, check: "Check[M]") -> dict[str, M]:
+    """Return `current_readings` as the check's own dataclass, by stream."""
+    return {
+        stream: from_json(check.measurement, each) for stream, each in current_readings(stored, check).items()
+    }
+
+
 def _stats_by_shape(values: list[Any]) -> dict[tuple[int, ...], tuple[int, RobustStats]]:
     by_shape = defaultdict(list)
     for value in values:

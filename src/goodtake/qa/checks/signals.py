@@ -16,6 +16,7 @@ from goodtake.episodes.joint_robot import RobotModel
 from goodtake.episodes.joint_signals import JointSignals
 from goodtake.episodes.joint_track import JointTrack
 from goodtake.episodes.row_filters import Mask, rolling_max, run_around
+from goodtake.episodes.sensor_rows import latest_samples
 from goodtake.episodes.video import Image
 from goodtake.episodes.video_summary import VideoSummary, decode_ends, summarise
 from goodtake.qa.checks.effort_traces import EffortTrace, effort_traces
@@ -226,6 +227,6 @@ class Signals:
             positions[stream] = np.zeros((self.episode.rows, len(is_arm)))
             positions[stream][:, is_arm] = self.tracks[stream].values[:, chosen] / model.per_rad
         if capture is not None and len(capture.joints.tick_mono_ns):
-            ticks = np.searchsorted(capture.joints.tick_mono_ns, capture.row_mono_ns, side="right") - 1
-            positions[LEADER] = np.nan_to_num(capture.joints.leader_rad[ticks.clip(0)].astype(float))
+            ticks = latest_samples(capture.joints.tick_mono_ns, capture.row_mono_ns)
+            positions[LEADER] = np.nan_to_num(capture.joints.leader_rad[ticks].astype(float))
         return positions

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from goodtake.episodes.labels import MOST_SPANS, EpisodeLabels
 from goodtake.qa.checks.check import WHOLE_EPISODE
-from goodtake.qa.checks.peers import current_readings
-from goodtake.qa.checks.stored_measurements import EpisodeMeasurements, from_json
+from goodtake.qa.checks.peers import current_measurements
+from goodtake.qa.checks.stored_measurements import EpisodeMeasurements
 from goodtake.qa.proposals.events import MOTION_EVENTS, MotionEvents
 from goodtake.qa.proposals.subtasks import propose_subtasks
 
@@ -17,10 +17,7 @@ PROGRESS_KIND = "progress"
 
 def stored_events(measurements: EpisodeMeasurements) -> MotionEvents | None:
     """Return an episode's events from its gate 1 measurements, or None if they could not be measured."""
-    events: MotionEvents | None = from_json(
-        MotionEvents, current_readings(measurements, MOTION_EVENTS).get(WHOLE_EPISODE)
-    )
-    return events
+    return current_measurements(measurements, MOTION_EVENTS).get(WHOLE_EPISODE)
 
 
 def proposed_labels(events: MotionEvents, steps: Sequence[str] = ()) -> EpisodeLabels:

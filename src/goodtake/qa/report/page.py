@@ -16,7 +16,7 @@ from goodtake.base.progress import Progress, no_progress
 from goodtake.episodes.camera_matching import with_matched_cameras
 from goodtake.episodes.dataset import Dataset
 from goodtake.episodes.joint_corrections import NO_CORRECTIONS, CorrectionError, JointCorrections
-from goodtake.qa.findings import Finding, GateResult, Verdict
+from goodtake.qa.findings import Finding, GateResult, Verdict, gravest_first
 from goodtake.qa.report.joint_reading import JointReading
 from goodtake.qa.report.joints import joint_plot
 from goodtake.qa.report.thumbnails import Thumbnail, thumbnails
@@ -92,7 +92,7 @@ def write_report(
         entries=entries,
         verdicts=verdicts,
         drawings=drawings,
-        dataset_findings=sorted(dataset_findings, key=lambda finding: _SEVERITY[finding.verdict]),
+        dataset_findings=gravest_first(dataset_findings),
         faults=bar_chart(dict(faults.most_common())) if faults else None,
         not_run=not_run,
         joints=joints,

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from goodtake.base.errors import GoodtakeError
 from goodtake.rigs.cameras.interface import FoundCamera
+from goodtake.rigs.wire.sysfs import read_attribute
 
 ROOT = Path("/")
 
@@ -26,12 +27,16 @@ def video_devices() -> list[VideoDevice]:
     links = {link.resolve(): link for link in sorted(ROOT.glob("dev/v4l/by-path/*"), reverse=True)}
     devices = []
     for entry in sorted(ROOT.glob("sys/class/video4linux/video*")):
-        if _text(entry / "index") != "0":  # The others carry metadata.
+        if read_attribute(entry / "index") != "0":  # The others carry metadata.
             continue
         node, usb = (ROOT / "dev" / entry.name).resolve(), (entry / "device").resolve().parent
-        speed = _text(usb / "speed")
-        link = f"USB bus {_text(usb / 'busnum')} at {speed} Mbit/s" if speed else "not on USB"
-        devices.append(VideoDevice(node, _text(entry / "name"), _text(usb / "serial"), link, links.get(node)))
+        speed = read_attribute(usb / "speed")
+        link = f"USB bus {read_attribute(usb / 'busnum')} at {speed} Mbit/s" if speed else "not on USB"
+        devices.append(
+            VideoDevice(
+                node, read_attribute(entry / "name"), read_attribute(usb / "serial"), link, links.get(node)
+            )
+        )
     return devices
 
 
@@ -75,10 +80,3 @@ def locate(name: str, serial: str | None, path: str | None) -> tuple[Path, Video
             f"Give it the path of its port instead: they are {ports}."
         )
     return matches[0].node, matches[0]
-
-
-def _text(path: Path) -> str:
-    try:
-        return path.read_text(errors="replace").strip()
-    except OSError:
-        return ""

@@ -19,6 +19,7 @@ from goodtake.rigs.wire.can_transports import (
     SocketCanTransport,
 )
 from goodtake.rigs.wire.serial_port import port_open_error
+from goodtake.rigs.wire.sysfs import read_attribute
 from goodtake.robots.dk1 import DK1
 from goodtake.robots.openarm import OPENARM
 
@@ -67,10 +68,10 @@ def find_devices(machine: HostSystem) -> list[FoundDevice]:
 
 def _can_buses(machine: HostSystem) -> Iterator[FoundDevice]:
     for folder in sorted((machine.root / "sys/class/net").glob("*")):
-        if _text(folder / "type") != _CAN_TYPE:
+        if read_attribute(folder / "type") != _CAN_TYPE:
             continue
         name = folder.name
-        if _text(folder / "operstate") == "down" or _text(folder / "mtu") != _CAN_FD_MTU:
+        if read_attribute(folder / "operstate") == "down" or read_attribute(folder / "mtu") != _CAN_FD_MTU:
             timing = "bitrate 1000000 sample-point 0.75 dbitrate 5000000 dsample-point 0.75 dsjw 2"
             link = f"sudo ip link set {name}"
             up = f"{link} down && {link} up type can {timing} fd on restart-ms 100"
@@ -86,7 +87,9 @@ def _serial_ports(root: Path) -> Iterator[FoundDevice]:
     ports = {path.resolve(): path for path in sorted((root / "dev/serial/by-path").glob("*"), reverse=True)}
     for device, path in sorted(ports.items(), key=lambda item: item[1]):
         usb = (root / "sys/class/tty" / device.name / "device").resolve()
-        yield _busy(str(path)) or _serial_device(str(path), _text(usb.parent / "idVendor") == _KER_VENDOR)
+        yield _busy(str(path)) or _serial_device(
+            str(path), read_attribute(usb.parent / "idVendor") == _KER_VENDOR
+        )
 
 
 def _serial_device(port: str, made_like_a_ker: bool) -> FoundDevice:
@@ -151,7 +154,10 @@ def _damiao_arm(transport: CanTransport, kind: str, motors: int) -> FoundDevice:
 
 def _usb_kers(root: Path) -> Iterator[FoundDevice]:
     for folder in sorted((root / "sys/bus/usb/devices").glob("*")):
-        if (_text(folder / "idVendor"), _text(folder / "idProduct")) == (_KER_VENDOR, _KER_PRODUCT):
+        if (read_attribute(folder / "idVendor"), read_attribute(folder / "idProduct")) == (
+            _KER_VENDOR,
+            _KER_PRODUCT,
+        ):
             yield FoundDevice(KER, USB)
 
 
@@ -165,10 +171,3 @@ def _busy(address: str) -> FoundDevice | None:
     if in_use(RigInfo(address, OPENARM, devices=(address,))):
         return FoundDevice(UNKNOWN, address, "Another goodtake is using it, so it was left alone.")
     return None
-
-
-def _text(path: Path) -> str:
-    try:
-        return path.read_text().strip()
-    except OSError:
-        return ""

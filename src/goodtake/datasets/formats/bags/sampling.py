@@ -17,7 +17,7 @@ from goodtake.datasets.formats.bags.streams import CAMERA_INFO, VALUE, TopicStre
 from goodtake.episodes.capture import Nanoseconds
 from goodtake.episodes.dataset import ROW_TASK
 from goodtake.episodes.episode import ACTION, CAPTURE_TIME, SENSOR_FRESH_PREFIX, SENSOR_PREFIX, STATE, Column
-from goodtake.episodes.sensor_rows import nearest_samples
+from goodtake.episodes.sensor_rows import latest_samples, nearest_samples
 
 _LATE_COMMAND_NS = 500_000_000
 """Rows wait this long for a joint's first command. Before a later one, its target is where it stands."""
@@ -79,7 +79,8 @@ class BagSampler:
         texts = self._streams[source].texts if source in self._streams else []
         if not (said := [at for at, text in enumerate(texts) if text.strip()]):
             return []
-        return [texts[said[at]].strip() for at in _latest(self.clock.times_ns[source][said], self.row_ns)]
+        in_force = latest_samples(self.clock.times_ns[source][said], self.row_ns)
+        return [texts[said[at]].strip() for at in in_force]
 
     def pictures(self, source: str, swap_red_blue: bool) -> BagPictures:
         """Return a camera whose picture in each row is the one that was taken nearest to the row's time."""
@@ -164,7 +165,7 @@ class BagSampler:
     def _commanded(self, channel: BagChannel) -> NDArray[np.float64]:
         """Return the command in force at each row, which is never one that was sent after it."""
         times_ns, values = self._series(channel)
-        commanded = values[_latest(times_ns, self.row_ns)]
+        commanded = values[latest_samples(times_ns, self.row_ns)]
         measured = next((each for each in self._mapping.joints.state if each.name == channel.name), None)
         if measured and times_ns[0] > self.row_ns[1]:
             return np.where(self.row_ns < times_ns[0], self._nearest(measured), commanded)
@@ -178,10 +179,6 @@ class BagSampler:
         # A switch that is published only when it changes must not be read ahead, as a slow sensor may be.
         samples, is_fresh = nearest_samples(times_ns, self.row_ns, max(rate_hz(times_ns), 5))
         return values[samples], is_fresh
-
-
-def _latest(times_ns: Nanoseconds, row_ns: Nanoseconds) -> NDArray[np.intp]:
-    return np.maximum(np.searchsorted(times_ns, row_ns, "right") - 1, 0)
 
 
 def _column(channels: Sequence[BagChannel], values: Sequence[NDArray[np.float64]]) -> Column:

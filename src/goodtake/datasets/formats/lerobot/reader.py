@@ -3,10 +3,11 @@ files win.
 """
 
 from abc import abstractmethod
-from collections.abc import Mapping
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -217,6 +218,20 @@ class LeRobotReader(DatasetReader):
         if not isinstance(own, str):
             own = next(iter(self._tasks.values())) if len(self._tasks) == 1 and numbers is None else ""
         return np.full(count, own if own.strip() else self.options.task or "")
+
+    def _parquet_files_anywhere(self) -> list[Path]:
+        """Return the parquet files outside `meta`, for a dataset that has none under `data`."""
+        return [
+            path for path in self.folder.find(".", (".parquet",)) if self.path / "meta" not in path.parents
+        ]
+
+    def _unlisted_episodes(self, found: Iterable[int], listed: Collection[int]) -> list[int]:
+        """Return the episodes that have rows and are to be read, although the list of episodes lacks them.
+
+        One that is in neither the list nor the total is a leftover, of a deleted episode for instance.
+        """
+        total = self.info.count("total_episodes") or 0
+        return [i for i in found if i not in listed and (not listed or (i < total and len(listed) < total))]
 
     def _optional_json(self, name: str) -> dict[str, Any]:
         try:

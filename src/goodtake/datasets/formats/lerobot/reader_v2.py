@@ -75,16 +75,9 @@ class V2Reader(LeRobotReader):
 
     def _find_rows(self) -> dict[int, EpisodeEntry]:
         listed = self._numbered_lines(V2_EPISODES, "episode_index")
-        files = self.folder.find("data", (".parquet",)) or [
-            path for path in self.folder.find(".", (".parquet",)) if self.path / "meta" not in path.parents
-        ]
+        files = self.folder.find("data", (".parquet",)) or self._parquet_files_anywhere()
         by_name = {id_[0]: path for path in reversed(files) if (id_ := file_id(path, with_chunk=False))}
-        # A file that is in neither the list nor the total is a leftover, of a deleted episode for instance.
-        total = self.info.count("total_episodes") or 0
-        unlisted = [
-            i for i in by_name if i not in listed and (not listed or (i < total and len(listed) < total))
-        ]
-        if unlisted:
+        if unlisted := self._unlisted_episodes(by_name, listed):
             self.note(
                 "metadata",
                 f"{V2_EPISODES} lacks these episodes, which are read anyway: {some_of(sorted(unlisted))}.",

@@ -92,12 +92,7 @@ class V3Reader(LeRobotReader):
         for index, line in listed.items():
             lengths[declared[index]][index] = line.get("length")
         files = sorted({*self.folder.find("data", (".parquet",)), *filter(Path.is_file, paths.values())})
-        if not files:
-            files = [
-                path
-                for path in self.folder.find(".", (".parquet",))
-                if self.path / "meta" not in path.parents
-            ]
+        files = files or self._parquet_files_anywhere()
         spans: dict[int, list[RowSpan]] = defaultdict(list)
         damage = {}
         for file in files:
@@ -107,11 +102,7 @@ class V3Reader(LeRobotReader):
             except DamagedError as error:
                 damage[file] = str(error)
 
-        total = self.info.count("total_episodes") or 0
-        unlisted = [
-            i for i in spans if i not in listed and (not listed or (i < total and len(listed) < total))
-        ]
-        if unlisted:
+        if unlisted := self._unlisted_episodes(spans, listed):
             self.note("metadata", f"meta/episodes does not list these episodes: {some_of(sorted(unlisted))}.")
         entries = {}
         for index in sorted([*listed, *unlisted]):
