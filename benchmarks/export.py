@@ -20,13 +20,13 @@ import numpy as np
 import goodtake
 from goodtake.catalog.workspace import Workspace
 from goodtake.cli.console import table
-from goodtake.datasets.convert import convert
 from goodtake.datasets.formats.registry import open_dataset
 from goodtake.delivery.delivering import deliver
 from goodtake.delivery.order import DeliveryOrder
 from goodtake.episodes.episode import ACTION, STATE
 from goodtake.episodes.video_files import write_video
 from testbed.catalogue import add_campaign, staffed_workspace
+from testbed.converting import convert
 from testbed.deliveries import TASK, accept, seal
 from testbed.episodes import Pictures, make_episode, write_dataset
 from testbed.peers import load_in_lerobot

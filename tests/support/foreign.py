@@ -10,8 +10,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from goodtake.datasets.convert import convert
 from goodtake.datasets.formats.registry import open_dataset
+from testbed.converting import convert
 from testbed.episodes import frame_number, make_episode, numbered_image, numbers_in
 
 HEAD = "observation.images.head"

@@ -1,7 +1,7 @@
 """Writes one or more datasets as a new one, skipping damaged episodes and giving the reason for each."""
 
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -12,10 +12,8 @@ from goodtake.base.errors import DamagedError, GoodtakeError, RefusedError
 from goodtake.base.progress import Progress, no_progress
 from goodtake.datasets.conversion import Conversion, ConversionOptions
 from goodtake.datasets.conversion_sources import ConversionSource
-from goodtake.datasets.extras.table import checked_extras
-from goodtake.datasets.formats.reader import TRUNCATED, DatasetReader
-from goodtake.datasets.formats.registry import create_writer, open_dataset
-from goodtake.datasets.formats.table import DEFAULT_FORMAT
+from goodtake.datasets.formats.reader import TRUNCATED
+from goodtake.datasets.formats.registry import create_writer
 from goodtake.datasets.formats.writer import MismatchedEpisodeError
 from goodtake.datasets.prefetch import prefetch_episodes
 from goodtake.datasets.reshaping.changes import ChangeTally
@@ -59,27 +57,6 @@ class ConversionResult:
             "notes": list(self.notes),
             **({} if self.changes is None else {"changes": self.changes}),
         }
-
-
-def convert(
-    source: DatasetReader | Path | str,
-    destination: Path | str,
-    to: str = DEFAULT_FORMAT,
-    *,
-    jpeg: bool = False,
-    leave_out: Mapping[int, str] | None = None,
-    extras: Iterable[str] = (),
-    progress: Progress = no_progress,
-    ray: str | None = None,
-) -> ConversionResult:
-    """Write one dataset as it is to a new folder in the format `to`. It is short for `convert_sources`.
-
-    `leave_out` maps the index of each unwanted episode to a reason. `extras` are the values of `--with`.
-    """
-    dataset = source if isinstance(source, DatasetReader) else open_dataset(source)
-    options = ConversionOptions(to, Reshaping(extras=checked_extras(extras)), jpeg=jpeg, ray=ray)
-    sources = [ConversionSource(dataset, dataset.indices, leave_out or {})]
-    return convert_sources(sources, Path(destination), options, progress)
 
 
 def convert_sources(

@@ -15,9 +15,9 @@ from goodtake.catalog.episodes import episode_ids
 from goodtake.catalog.workspace import Workspace
 from goodtake.datasets import prefetch
 from goodtake.datasets.checking import check_dataset
-from goodtake.datasets.convert import convert
 from goodtake.datasets.formats.registry import open_dataset
 from testbed.catalogue import add_campaign, staffed_workspace
+from testbed.converting import convert
 from testbed.deliveries import accepted_takes
 from testbed.episodes import make_dataset
 from testbed.floor import configure

@@ -9,9 +9,9 @@ import numpy as np
 import pyarrow.parquet as pq
 import pytest
 
-from goodtake.datasets.convert import convert
 from goodtake.datasets.formats.registry import open_dataset
 from goodtake.episodes.episode import ACTION, STATE, Subtask
+from testbed.converting import convert
 from testbed.episodes import number_in, numbered_image, numbers_in
 from testbed.peers import load_in_lerobot
 from tests.support import foreign

@@ -7,10 +7,10 @@ import h5py
 import numpy as np
 import pytest
 
-from goodtake.datasets.convert import convert
 from goodtake.datasets.edits import trim
 from goodtake.datasets.formats.registry import create_writer, open_dataset
 from goodtake.episodes.episode import ACTION, STATE, Column, Subtask
+from testbed.converting import convert
 from testbed.episodes import make_episode, number_in, numbered_image, numbers_in, write_dataset
 from testbed.peers import load_in_lerobot, run_with_older_peers
 from tests.support import foreign

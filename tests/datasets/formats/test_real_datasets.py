@@ -6,9 +6,9 @@ import pyarrow.parquet as pq
 import pytest
 import zarr
 
-from goodtake.datasets.convert import convert
 from goodtake.datasets.formats.registry import open_dataset
 from goodtake.episodes.episode import ACTION, STATE
+from testbed.converting import convert
 from testbed.peers import load_in_lerobot
 from tests.support.foreign import packets_in, says
 

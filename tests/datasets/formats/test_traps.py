@@ -11,10 +11,10 @@ import pyarrow.parquet as pq
 import pytest
 
 from goodtake.base.errors import DamagedError
-from goodtake.datasets.convert import convert
 from goodtake.datasets.formats.lerobot import writer_v3
 from goodtake.datasets.formats.registry import create_writer, open_dataset
 from goodtake.episodes.episode import ACTION, STATE, Column
+from testbed.converting import convert
 from testbed.episodes import Pictures, make_dataset, make_episode, number_in, numbers_in, write_dataset
 from testbed.peers import load_in_lerobot
 from tests.support import foreign
