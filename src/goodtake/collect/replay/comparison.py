@@ -16,9 +16,8 @@ from goodtake.collect.replay.zero_verdicts import ShiftEvidence, ZeroShift, judg
 from goodtake.collect.replay.zeros_from_torque import evidence_from_torque
 from goodtake.collect.replay.zeros_from_views import PosedPicture, evidence_from_views
 from goodtake.episodes.episode import Episode
-from goodtake.episodes.joint_names import side_in
+from goodtake.episodes.joint_names import is_camera_on_arm, side_in
 from goodtake.episodes.recorded import interpolate_to_rows, ticks_in_force
-from goodtake.rigs.setup.views import rides_on_an_arm
 from goodtake.robots.conventions import conventions_of
 from goodtake.robots.embodiment import Arm, Embodiment
 from goodtake.robots.kinematics import Floats
@@ -95,7 +94,7 @@ def _wrist_camera(
     """Return the camera that rides on this arm, if the episode has it too, at the same size."""
     for name, rgb in next(iter(views.values())).images.items() if views else ():
         video = episode.cameras.get(name)
-        is_own = rides_on_an_arm(name) and (len(robot.arms) == 1 or side_in(name) == arm.name)
+        is_own = is_camera_on_arm(name) and (len(robot.arms) == 1 or side_in(name) == arm.name)
         if is_own and video and (video.height, video.width) == rgb.shape[:2]:
             return name
     return None

@@ -10,8 +10,8 @@ from goodtake.collect.observation import Observation, StaleObservationError
 from goodtake.collect.replay.targets import ReplayTargets
 from goodtake.collect.station import Station
 from goodtake.episodes.capture import JointLog, Nanoseconds
+from goodtake.episodes.joint_names import is_camera_on_arm
 from goodtake.episodes.take_files import JOINT_SIGNALS, Records
-from goodtake.rigs.setup.views import rides_on_an_arm
 
 _SETTLING_S = 0.5
 """How long the last target is kept, so that its ticks arrive and whatever was let go has landed."""
@@ -87,5 +87,5 @@ class TargetPlayer:
         if row in self._view_rows:
             with suppress(StaleObservationError):  # A replay needs no camera.
                 seen = self._station.observe()
-                images = {name: rgb for name, rgb in seen.images.items() if rides_on_an_arm(name)}
+                images = {name: rgb for name, rgb in seen.images.items() if is_camera_on_arm(name)}
                 self.views[row] = replace(seen, images=images)

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from goodtake.episodes.joint_names import is_camera_on_arm
 from goodtake.rigs.calibration import Calibration
 from goodtake.rigs.cameras.interface import setup_of
 from goodtake.rigs.cameras.probe import CameraProbe, probe_cameras
@@ -14,7 +15,7 @@ from goodtake.rigs.setup.control_checks import check_controls
 from goodtake.rigs.setup.passive_recording import connected, watch
 from goodtake.rigs.setup.result import RigCheckResult
 from goodtake.rigs.setup.table import check_table
-from goodtake.rigs.setup.views import ViewComparison, compare_views, load_view, rides_on_an_arm
+from goodtake.rigs.setup.views import ViewComparison, compare_views, load_view
 from goodtake.rigs.stepped import SteppedRig
 from goodtake.robots.kinematics import Floats
 
@@ -96,7 +97,7 @@ def _judge_view(rig: Rig, name: str, comparison: ViewComparison, same_pose: bool
                 subject, "fail", f"It shows the view of {comparison.other}: they are swapped.", advice
             )
         ]
-    if not same_pose and rides_on_an_arm(name):
+    if not same_pose and is_camera_on_arm(name):
         return [
             RigCheckResult(
                 subject, "ok", "It runs. Its view is compared only with the arms where they were calibrated."

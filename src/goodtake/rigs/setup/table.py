@@ -5,11 +5,12 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from goodtake.base.errors import GoodtakeError
+from goodtake.episodes.joint_names import is_camera_on_arm
 from goodtake.episodes.video import Image
 from goodtake.rigs.calibration import Calibration, TableCalibration
 from goodtake.rigs.interface import Rig
 from goodtake.rigs.setup.result import RigCheckResult
-from goodtake.rigs.setup.views import load_view, rides_on_an_arm, save_view
+from goodtake.rigs.setup.views import load_view, save_view
 from goodtake.tabletop.plane import fit_plane
 from goodtake.tabletop.table_camera import TableCamera
 
@@ -31,13 +32,13 @@ def calibrate_table(pictures: Mapping[str, Image], folder: Path) -> TableCalibra
     Raises GoodtakeError, with each camera's reason, if none can be calibrated.
     """
     planes, reasons = [], []
-    for name in (name for name in pictures if not rides_on_an_arm(name)):
+    for name in (name for name in pictures if not is_camera_on_arm(name)):
         try:
             planes.append(fit_plane(name, pictures[name]))
         except GoodtakeError as error:
             reasons.append(str(error))
     if not planes:
-        no_camera = "No fixed camera gave a picture. One with wrist, hand or gripper in its name is not used."
+        no_camera = "No fixed camera gave a picture. One that is named after an arm or wrist is not used."
         raise GoodtakeError(" ".join(reasons) or no_camera)
     plane = max(planes, key=lambda each: each.markers)
     save_view(folder / _MAT_PICTURE, pictures[plane.camera])

@@ -49,11 +49,6 @@ class _ViewFeatures:
     thumbnail: Any
 
 
-def rides_on_an_arm(camera: str) -> bool:
-    """True if a camera's name says that it moves with a follower."""
-    return any(word in camera.lower() for word in ("wrist", "hand", "gripper"))
-
-
 def save_view(path: Path, rgb: Image) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     write_atomically(path, cv2.imencode(".png", cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR))[1].tobytes())
