@@ -8,9 +8,11 @@ import cv2
 import numpy as np
 import pytest
 
+from goodtake.episodes.episode import ACTION, STATE, Column
 from goodtake.qa import heuristics
 from goodtake.qa.checks.peers import Population
 from goodtake.qa.checks.registry import BUILT_IN
+from goodtake.robots.openarm import OPENARM
 from testbed.checking import (
     ARM,
     Carried,
@@ -196,6 +198,16 @@ def test_a_camera_on_the_arm_that_shifts_on_its_mount_is_found_whatever_its_name
 def test_a_take_cut_off_before_the_arm_moved_is_told_to_be_short_as_well_as_idle():
     episode = Victim(demonstration(20), ARM, None).picked(np.zeros(60))
     assert {"idle", "episode_length"} <= faults_in(judged(episode, peers())).keys()
+
+
+@pytest.mark.parametrize("is_quantised", [False, True])
+def test_an_arm_that_never_moves_is_idle_and_its_sensor_noise_is_no_fault(is_quantised):
+    episode = replace(demonstration(20), embodiment=OPENARM if is_quantised else None)
+    noise = np.random.default_rng(0).normal(0, 0.3, (episode.rows, len(OPENARM.joints)))
+    held = np.broadcast_to(OPENARM.to_lerobot((OPENARM.lower_rad + OPENARM.upper_rad) / 2), noise.shape)
+    state = held + 0.022 * (noise.round() if is_quantised else noise)
+    columns = {STATE: Column(state, OPENARM.lerobot_names), ACTION: Column(held, OPENARM.lerobot_names)}
+    assert faults_in(judged(replace(episode, columns=columns))).keys() == {"idle"}
 
 
 def test_a_spike_is_placed_and_sized():

@@ -175,7 +175,7 @@ def _measure_idle(signals: Signals) -> dict[str, LongestPause]:
         idle_s=(last - first) / signals.fps,
         span_s=signals.span_s(start + first, start + last),
         arm_travel=signals.motion.travel[~signals.motion.is_gripper].max(),
-        is_only_noise=not signals.motion.is_moving,
+        is_only_noise=signals.nothing_moves or not signals.motion.is_moving,
         whole_s=signals.episode.duration_s,
     )
     return {signals.motion_stream: pause}

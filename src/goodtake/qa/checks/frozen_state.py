@@ -141,7 +141,7 @@ def _with_frozen_joints(freeze: JointFreeze, signals: Signals) -> JointFreeze:
 
 
 def _measure(signals: Signals) -> dict[str, JointFreeze]:
-    measured = {stream: _longest_freeze(signals, stream) for stream in signals.tracks}
+    measured = {stream: _longest_freeze(signals, stream) for stream in signals.tracks_in_motion}
     if signals.joints.actions_are_targets:
         measured[STATE] = _with_frozen_joints(measured[STATE], signals)
     return measured

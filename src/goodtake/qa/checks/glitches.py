@@ -61,7 +61,7 @@ class Glitches:
 
 def _measure(signals: Signals, *, spikes: bool) -> dict[str, Glitches]:
     measured = {}
-    for stream, track in signals.tracks.items():
+    for stream, track in signals.tracks_in_motion.items():
         holds_positions = signals.holds_positions(stream)
         if not (spikes or holds_positions):
             continue

@@ -58,7 +58,7 @@ class Tremor:
 
 def _measure_tremor(signals: Signals) -> dict[str, Tremor]:
     measured = {}
-    for stream, track in signals.tracks.items():
+    for stream, track in signals.tracks_in_motion.items():
         fast = track.interpolated
         for _ in range(_HIGH_PASS_ORDER):
             fast = fast - smoothed(fast, max(_HIGH_PASS_SIGMA_S * signals.fps, _LEAST_SIGMA_ROWS))
@@ -117,7 +117,7 @@ class GripperChatter:
 
 def _measure_chatter(signals: Signals) -> dict[str, GripperChatter]:
     measured: dict[str, GripperChatter] = {}
-    for stream, track in signals.tracks.items():
+    for stream, track in signals.tracks_in_motion.items():
         for at in np.flatnonzero(track.is_gripper):
             values = track.values[:, at]
             rows = direction_changes(values, _STROKE_SHARE * max(np.ptp(values), track.typical_range[at]))

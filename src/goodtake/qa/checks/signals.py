@@ -37,6 +37,8 @@ _STILL_TIMES_NOISE = 6
 """A joint at rest varies by up to this many times its sensor noise."""
 _LEAST_STILL_SHARE, _MOST_STILL_SHARE = 0.025, 0.075
 """Bounds on that allowance, as shares of the typical range, for very quiet and very noisy sensors."""
+_RESTING_TRAVEL_RAD = np.radians(0.3)
+"""A joint that travels less than this in a whole episode has only flickered between its encoder's steps."""
 
 
 class NotRunError(Exception):
@@ -96,6 +98,25 @@ class Signals:
         if not self.joints.tracks:
             raise NotRunError("the episode has neither state nor actions")
         return self.joints.tracks
+
+    @cached_property
+    def nothing_moves(self) -> bool:
+        """True if neither the state nor the actions show anything but sensor noise."""
+        return not any(self._shows_motion(track) for track in self.tracks.values())
+
+    def _shows_motion(self, track: JointTrack) -> bool:
+        robot = self.episode.embodiment
+        if track.is_moving and robot is not None and track.width == len(robot.joints):
+            # An encoder that mostly repeats itself has no noise to compare its travel with.
+            return bool(abs(robot.from_lerobot(track.travel)).max() >= _RESTING_TRAVEL_RAD)
+        return track.is_moving
+
+    @property
+    def tracks_in_motion(self) -> dict[str, JointTrack]:
+        """`tracks`, for a check that measures in shares of the typical range, which needs some motion."""
+        if self.nothing_moves:
+            raise NotRunError("nothing moves")
+        return self.tracks
 
     @property
     def motion_stream(self) -> str:

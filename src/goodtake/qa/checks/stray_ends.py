@@ -61,7 +61,7 @@ def _largest_leap(signals: Signals, steps: Floats, columns: int) -> tuple[StrayE
 
 def _measure_rows(signals: Signals) -> dict[str, StrayEnd]:
     measured = {}
-    for stream, track in signals.tracks.items():
+    for stream, track in signals.tracks_in_motion.items():
         if signals.holds_positions(stream):
             shares = abs(track.steps) / track.typical_range * ~track.is_gripper
             end, step = _largest_leap(signals, shares, _LEAPING_JOINTS)
