@@ -30,6 +30,8 @@ MAD_TO_SIGMA = 1.4826
 """Scales a median absolute deviation to the standard deviation of normally distributed values."""
 OUTLIER_SIGMAS = 5.0
 """A value this many robust standard deviations above the median is an outlier, unless a check says less."""
+LOW_SIGMAS = 4
+"""Brightness or sharpness within this many robust standard deviations below the peers' is normal."""
 _FALSE_ALARM_SHARE, _CHECKS_WITH_CHANCE_OUTLIERS = 0.01, 12
 """The share of sound episodes that the whole gate may flag by chance, and how many checks divide it."""
 _GUMBEL_MEDIAN, _GUMBEL_MAD = 0.3665, 0.767
