@@ -1,10 +1,8 @@
 """Keeps the arms off each other, and their elbows and wrists off the table."""
 
-from itertools import combinations
-
 import numpy as np
 
-from goodtake.collect.control.link_distances import ArmToArm, ArmToTable, Frames, LinkDistances
+from goodtake.collect.control.link_distances import ArmToArm, Frames, LinkDistances, distances_to_keep
 from goodtake.robots.embodiment import Embodiment
 from goodtake.robots.kinematics import Box, Floats
 
@@ -27,9 +25,7 @@ class ClearanceGuard:
         self.stopped_by: str | None = None
         """What the latest step was shortened for, as a clause."""
         self._arms = arms = embodiment.arms
-        pairs = combinations(range(len(arms)), 2) if keeps_apart else ()
-        self._kept: list[LinkDistances] = [ArmToArm(arms, *pair) for pair in pairs]
-        self._kept += [ArmToTable(arms, at, workspace) for at in range(len(arms)) if workspace]
+        self._kept = distances_to_keep(arms, workspace, keeps_apart)
         self._least_m = [self._allowed_m(each, each.measure(self._frames(pose_rad))) for each in self._kept]
         # As in ToolBounds, the kinematics wait until the turns since the last look may have used up the room.
         self._reach_m = np.zeros(len(pose_rad))

@@ -1,6 +1,7 @@
 """The distances from an arm's links to another arm and to the table, and how the joints change them."""
 
 from collections.abc import Sequence
+from itertools import combinations
 from typing import Protocol
 
 import numpy as np
@@ -84,6 +85,13 @@ class ArmToTable:
         joint = place + _FIRST_MOVING_POINT
         slope = _slope(self._arm, self._frames, joint, self._frames[0][joint], away / np.linalg.norm(away))
         return {self._at: slope}
+
+
+def distances_to_keep(arms: Sequence[Arm], workspace: Box | None, keeps_apart: bool) -> list[LinkDistances]:
+    """Return those between each two arms, if they are kept apart, and from each to the workspace's floor."""
+    pairs = combinations(range(len(arms)), 2) if keeps_apart else ()
+    kept: list[LinkDistances] = [ArmToArm(arms, *pair) for pair in pairs]
+    return kept + [ArmToTable(arms, at, workspace) for at in range(len(arms)) if workspace]
 
 
 def _slope(arm: Arm, frames: Frames, last_joint: int, point_m: Floats, direction: Floats) -> Floats:

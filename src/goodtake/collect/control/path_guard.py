@@ -1,10 +1,8 @@
 """Checks the poses of a planned move against the rig's workspace, the table and the other arms."""
 
-from itertools import combinations
-
 import numpy as np
 
-from goodtake.collect.control.link_distances import ArmToArm, ArmToTable, Frames, LinkDistances
+from goodtake.collect.control.link_distances import Frames, distances_to_keep
 from goodtake.rigs.interface import RigInfo
 from goodtake.robots.kinematics import Floats
 
@@ -18,9 +16,7 @@ class PathGuard:
     def __init__(self, info: RigInfo, start_rad: Floats, slack_m: float) -> None:
         self._arms = arms = info.embodiment.arms
         workspace = info.workspace or info.embodiment.workspace
-        pairs = combinations(range(len(arms)), 2) if info.keeps_arms_apart else ()
-        self._kept: list[LinkDistances] = [ArmToArm(arms, *pair) for pair in pairs]
-        self._kept += [ArmToTable(arms, at, workspace) for at in range(len(arms)) if workspace]
+        self._kept = distances_to_keep(arms, workspace, info.keeps_arms_apart)
         frames = self._frames(start_rad)
         self._least_m = [np.minimum(each.least_m, each.measure(frames)) - slack_m for each in self._kept]
         low_m, high_m = (workspace.low_m, workspace.high_m) if workspace else (-np.inf, np.inf)
