@@ -139,6 +139,18 @@ def test_a_break_holds_the_arms_frees_the_cell_and_keeps_the_scene(workspace):
     assert breaks_s == [200, 0]
 
 
+def test_another_operators_turn_at_the_rig_is_not_counted_as_work(workspace):
+    def work_s(operator, at_s, rig="bench"):
+        return add_take(tx, "cubes", operator, rig=rig, started_at=began_at + timedelta(seconds=at_s)).work_s
+
+    began_at = datetime.now(UTC)
+    with workspace.writing() as tx:
+        work_s("junior-1", 0)
+        work_s("senior-1", 100)
+        work_s("lead-1", 105, rig="other")
+        assert work_s("junior-1", 130) == pytest.approx(10 + 20)
+
+
 def test_a_break_is_not_counted_as_work(workspace):
     began_at = datetime.now(UTC)
     later = manifest_of(started_at=began_at + timedelta(seconds=10 + 200 + 30))

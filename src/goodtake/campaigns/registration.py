@@ -1,7 +1,5 @@
 """Adds a finished recording to the catalogue, under its campaign, cell (scene) and operator."""
 
-from datetime import timedelta
-
 from goodtake.catalog.campaigns import get_campaign_row, list_cells
 from goodtake.catalog.database import Transaction
 from goodtake.catalog.episodes import (
@@ -34,11 +32,7 @@ def register(tx: Transaction, manifest: EpisodeManifest, *, offline: bool = Fals
         operator = get_operator(tx, origin.operator)
         operator_id, hourly_rate = operator.id, operator.hourly_rate
         cell_id = next((cell.id for cell in list_cells(tx, campaign.id) if cell.values == origin.cell), None)
-        for before in list_episodes(tx, operator_id=operator_id, last=1):
-            gap_s = (
-                manifest.started_at - before.started_at - timedelta(seconds=before.duration_s)
-            ).total_seconds() - origin.break_s
-            reset_s = gap_s if 0 < gap_s <= _LONGEST_RESET_S else 0.0
+        reset_s = _reset_s(tx, manifest, operator_id)
     scene = parse_start_scene(origin.scene)
     start_x_cm, start_y_cm = (scene and scene.position_cm) or (None, None)
     insert_episode(
@@ -69,3 +63,20 @@ def register(tx: Transaction, manifest: EpisodeManifest, *, offline: bool = Fals
     if scene and (doubts := [doubt.message for doubt in scene.overridden]):
         log_event(tx, origin.operator, EventKind.SCENE_OVERRIDDEN, f"episode:{manifest.id}", doubts=doubts)
     return get_episode(tx, manifest.id)
+
+
+def _reset_s(tx: Transaction, manifest: EpisodeManifest, operator_id: int) -> float:
+    """Return how long the operator spent setting the scene: the time since their last take, less breaks.
+
+    If someone else has used the rig since, the time counts only from the end of that person's take.
+    """
+
+    def gaps_s(takes: list[EpisodeRow]) -> list[float]:
+        return [(manifest.started_at - take.started_at).total_seconds() - take.duration_s for take in takes]
+
+    own_s = sum(gaps_s(list_episodes(tx, operator_id=operator_id, last=1))) - manifest.provenance.break_s
+    if not 0 < own_s <= _LONGEST_RESET_S:
+        return 0.0
+    on_rig = list_episodes(tx, rig=manifest.rig, last=1) if manifest.rig else []
+    # A take that ended after this one began was entered out of order, or its rig only shares the name.
+    return min([own_s, *(gap_s for gap_s in gaps_s(on_rig) if gap_s >= 0)])
