@@ -8,6 +8,7 @@ import yaml
 
 from goodtake.base.html import plots
 from goodtake.base.html.render import render
+from goodtake.datasets.formats.reader import DatasetReader
 from goodtake.delivery import datasheet
 from goodtake.delivery.datasheet import BarChart, Block, CoverageGrid, Table
 from goodtake.delivery.manifest import DeliveryManifest
@@ -23,7 +24,9 @@ PAGE = "datasheet.html"
 _HUB_LICENCES = re.compile(r"mit|apache-2\.0|bsd-[23]-clause|cc0-1\.0|cc-by(-nc)?(-sa|-nd)?-4\.0|odbl")
 
 
-def write_datasheets(folder: Path, manifest: DeliveryManifest, recipe: Recipe | None) -> None:
+def write_datasheets(
+    folder: Path, manifest: DeliveryManifest, training_set: DatasetReader, recipe: Recipe | None
+) -> None:
     """Write `datasheet.html` and `README.md` into a delivery's folder."""
     sections = datasheet.sections(manifest, recipe)
     page = render(
@@ -33,7 +36,7 @@ def write_datasheets(folder: Path, manifest: DeliveryManifest, recipe: Recipe | 
         byline=datasheet.byline(manifest),
         notices=list(datasheet.notices(manifest)),
         headline=datasheet.headline(manifest),
-        previews=previews(folder, manifest),
+        previews=previews(training_set, manifest),
         sections={
             heading: [(kind, list(run)) for kind, run in groupby(blocks, _kind)]
             for heading, blocks in sections.items()

@@ -23,7 +23,6 @@ from goodtake.catalog.episodes import EpisodeStatus, episodes_by_id
 from goodtake.catalog.labels import newest_edit
 from goodtake.catalog.measurements import read_measurements
 from goodtake.catalog.workspace import Workspace
-from goodtake.datasets.formats.registry import open_dataset
 from goodtake.delivery.choices import remember_choices, with_last_choices
 from goodtake.delivery.datasheet_pages import write_datasheets
 from goodtake.delivery.editing import DeliveryEditing
@@ -33,13 +32,14 @@ from goodtake.delivery.ledger import (
     record_telling,
     resolve_interrupted_exports,
 )
-from goodtake.delivery.manifest import DeliveryManifest, SplitRecord, write_manifest
+from goodtake.delivery.manifest import DeliveryManifest, EpisodeRecord, SplitRecord, write_manifest
 from goodtake.delivery.order import DeliveryOrder, Split
 from goodtake.delivery.planning import Recipient, plan_delivery, recipient_of
 from goodtake.delivery.relabelled import relabelled_since_delivery
 from goodtake.delivery.trainers.recipe_folder import add_recipe
 from goodtake.delivery.verification import structure_problems
 from goodtake.delivery.writing import write_splits
+from goodtake.episodes.episode import Episode
 from goodtake.episodes.fingerprint import fingerprint
 from goodtake.qa.variety import sampled_for_variety, variety_of
 from goodtake.review.outdated import judge_again_if_outdated
@@ -79,8 +79,7 @@ def deliver(
         with workspace.reading() as tx:
             order, remembered = with_last_choices(tx, order, recipient_of(tx, order))
         with _explained_by(remembered), staged_folder(destination) as folder:
-            manifest, row = _write(workspace, order, folder, notes, progress)
-            entries = _entries(folder, manifest, progress)
+            manifest, row, entries = _write(workspace, order, folder, notes, progress)
             _record(
                 workspace, replace(row, path=str(destination), customer=manifest.customer), entries, order
             )
@@ -122,7 +121,8 @@ def bring_up_to_date(workspace: Workspace, campaigns: Iterable[str], progress: P
 
 def _write(
     workspace: Workspace, order: DeliveryOrder, folder: Path, notes: list[str], progress: Progress
-) -> tuple[DeliveryManifest, DeliveryRow]:
+) -> tuple[DeliveryManifest, DeliveryRow, list[DeliveredEpisode]]:
+    """Write the whole delivery into `folder`. Returns its manifest, and what the catalogue is to keep."""
     with workspace.reading() as tx:
         with _explained_by(notes):
             recipient = recipient_of(tx, order)
@@ -165,20 +165,19 @@ def _write(
             [measured[key][1] for key in compared if key in measured], order.cameras_by_any_name
         ),
     )
-    if problem := next(structure_problems(folder, manifest, progress), None):
-        raise GoodtakeError(f"What was written does not read back, so nothing was delivered. {problem}")
+    entries = _read_back(folder, manifest, progress)
     if order.simulated_per_real is not None:
         from goodtake.delivery.visual_gap import visual_gap_of
 
-        training_set = folder / manifest.splits[Split.TRAIN].path
-        manifest.visual_gap = visual_gap_of(training_set, manifest.episodes, progress)
-    write_datasheets(folder, manifest, add_recipe(folder, manifest, progress))
+        manifest.visual_gap = visual_gap_of(written.training_set, manifest.episodes, progress)
+    recipe = add_recipe(folder, manifest, written.training_set, progress)
+    write_datasheets(folder, manifest, written.training_set, recipe)
     files = sorted(path for path in folder.rglob("*") if path.is_file())
     for done, path in enumerate(files, 1):
         manifest.sha256[path.relative_to(folder).as_posix()] = sha256_of(path)
         progress("Checksums", done, len(files))
     write_manifest(folder, manifest)
-    return manifest, row
+    return manifest, row, entries
 
 
 @contextmanager
@@ -197,14 +196,16 @@ def _next_delivery(recipient: Recipient, label_version: int) -> DeliveryRow:
     return DeliveryRow(str(uuid.uuid4()), customer_key, number, "", key, False, now, label_version)
 
 
-def _entries(folder: Path, manifest: DeliveryManifest, progress: Progress) -> list[DeliveredEpisode]:
-    """List the written episodes with their fingerprints, by which an import knows them without a manifest."""
-    datasets = {split: open_dataset(folder / record.path) for split, record in manifest.splits.items()}
+def _read_back(folder: Path, manifest: DeliveryManifest, progress: Progress) -> list[DeliveredEpisode]:
+    """Check the written episodes, and list them with the fingerprints by which an import recognises them."""
     entries = []
-    for record in manifest.episodes:
-        written = fingerprint(datasets[record.split].episode(record.index))
-        entries.append(DeliveredEpisode(manifest.id, record.id, record.split.value, record.index, written))
-        progress("Noting what was delivered", len(entries), len(manifest.episodes))
+
+    def add(record: EpisodeRecord, episode: Episode) -> None:
+        place = (record.id, record.split.value, record.index)
+        entries.append(DeliveredEpisode(manifest.id, *place, fingerprint(episode)))
+
+    if problem := next(structure_problems(folder, manifest, progress, add), None):
+        raise GoodtakeError(f"What was written does not read back, so nothing was delivered. {problem}")
     return entries
 
 

@@ -1,7 +1,7 @@
 """Verifies a delivery, for `goodtake verify`: its checksums, its structure, and whether lerobot loads it."""
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -80,8 +80,16 @@ def is_delivery(path: Path) -> bool:
     return (path / MANIFEST).exists() or (path / CHECKSUMS).exists()
 
 
-def structure_problems(path: Path, manifest: DeliveryManifest, progress: Progress) -> Iterator[str]:
-    """Read every episode back, and yield each way in which its rows or frames differ from the manifest."""
+def structure_problems(
+    path: Path,
+    manifest: DeliveryManifest,
+    progress: Progress,
+    on_intact: Callable[[EpisodeRecord, Episode], None] = lambda record, episode: None,
+) -> Iterator[str]:
+    """Read every episode back, and yield each way in which its rows or frames differ from the manifest.
+
+    `on_intact` is given each episode that has no such problem, so that a caller need not read it again.
+    """
     done = 0
     for split, record in manifest.splits.items():
         episodes = [episode for episode in manifest.episodes if episode.split is split]
@@ -96,7 +104,9 @@ def structure_problems(path: Path, manifest: DeliveryManifest, progress: Progres
             continue
         for episode in episodes:
             try:
-                problem = _episode_problem(dataset.episode(episode.index), episode, manifest)
+                read = dataset.episode(episode.index)
+                if not (problem := _episode_problem(read, episode, manifest)):
+                    on_intact(episode, read)
             except DamagedError as error:
                 problem = str(error).rstrip(".")
             if problem:

@@ -2,10 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict
-from pathlib import Path
 
 from goodtake.base.progress import Progress
-from goodtake.datasets.formats.registry import open_dataset
+from goodtake.datasets.formats.reader import DatasetReader
 from goodtake.delivery.manifest import EpisodeRecord, VisualGapRecord
 from goodtake.delivery.order import Split
 from goodtake.evaluate.gap.features import ImageFeatureSet
@@ -16,7 +15,7 @@ _MOST_EPISODES = 40
 
 
 def visual_gap_of(
-    training_set: Path, records: Sequence[EpisodeRecord], progress: Progress
+    training_set: DatasetReader, records: Sequence[EpisodeRecord], progress: Progress
 ) -> VisualGapRecord | None:
     """Compare the delivered real and simulated images. Returns None unless both kinds are there, with a
     camera.
@@ -28,9 +27,9 @@ def visual_gap_of(
     if not all(sides):
         return None
     chosen = [record for side in sides for record in side[:: -(-len(side) // _MOST_EPISODES)]]
-    dataset, features = open_dataset(training_set), ImageFeatureSet()
+    features = ImageFeatureSet()
     for done, record in enumerate(chosen, 1):
-        episode = dataset.episode(record.index)
+        episode = training_set.episode(record.index)
         for camera, video in episode.cameras.items():
             if not video.is_depth:
                 pictures = [picture for row in sample_rows(episode) for picture in video.images(row, row + 1)]

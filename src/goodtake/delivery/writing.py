@@ -11,6 +11,7 @@ from pathlib import Path
 from goodtake.base.errors import DamagedError, RefusedError
 from goodtake.base.progress import Progress
 from goodtake.datasets.extras.table import INTRINSICS
+from goodtake.datasets.formats.reader import DatasetReader
 from goodtake.datasets.formats.registry import create_writer, open_dataset
 from goodtake.datasets.formats.writer import DatasetWriter
 from goodtake.datasets.prefetch import Prefetched, prefetch_episodes
@@ -36,6 +37,8 @@ class WrittenSplits:
     splits: dict[Split, SplitRecord]
     episodes: list[EpisodeRecord]
     notes: list[str]
+    training_set: DatasetReader
+    """The training split as it was written, opened once for all that describes it."""
 
 
 def write_splits(
@@ -89,10 +92,11 @@ def write_splits(
     notes += lenses.write(folder) if INTRINSICS in order.extras else ()
     assert editing.first is not None, "a selection is never empty"
     # A format may rename a camera, or be unable to hold depth or a column.
-    kept = schema_of(open_dataset(folder / splits[Split.TRAIN].path).episode(0))
+    training_set = open_dataset(folder / splits[Split.TRAIN].path)
+    kept = schema_of(training_set.episode(0))
     contents = schema_of(editing.first).model_copy(update={"cameras": kept.cameras, "columns": kept.columns})
     notes = [*editing.notes(), *notes, *values.notes()]
-    return WrittenSplits(contents, values.of_columns(kept.columns), splits, records, notes)
+    return WrittenSplits(contents, values.of_columns(kept.columns), splits, records, notes, training_set)
 
 
 def _write_episode(

@@ -4,9 +4,8 @@ from importlib import resources
 from pathlib import Path
 
 from goodtake.base.progress import Progress
-from goodtake.datasets.formats.registry import open_dataset
+from goodtake.datasets.formats.reader import DatasetReader
 from goodtake.delivery.manifest import DeliveryManifest
-from goodtake.delivery.order import Split
 from goodtake.delivery.trainers.groot import groot_recipe
 from goodtake.delivery.trainers.lerobot import lerobot_recipe
 from goodtake.delivery.trainers.openpi import openpi_recipe
@@ -17,11 +16,12 @@ from goodtake.delivery.trainers.training_set import TrainingRows, UntrainableErr
 from goodtake.episodes.episode import ACTION
 
 
-def add_recipe(folder: Path, manifest: DeliveryManifest, progress: Progress) -> Recipe | None:
+def add_recipe(
+    folder: Path, manifest: DeliveryManifest, training_set: DatasetReader, progress: Progress
+) -> Recipe | None:
     """Write the recipe of a delivery's training set into it. One that no policy can train on gets none."""
     try:
-        dataset = open_dataset(folder / manifest.splits[Split.TRAIN].path)
-        data = TrainingRows(dataset, progress, manifest.values.get(ACTION, ()))
+        data = TrainingRows(training_set, progress, manifest.values.get(ACTION, ()))
         recipe = generate_recipe(data, manifest.slug)
     except UntrainableError:
         return None
