@@ -15,7 +15,8 @@ from goodtake.base.errors import RefusedError
 from goodtake.catalog.trials import list_evaluations
 from goodtake.catalog.workspace import Workspace, is_workspace
 from goodtake.evaluate.gap.measuring import measure_gap
-from goodtake.evaluate.gap.twins import fit_simulator, run_twin
+from goodtake.evaluate.gap.twins import run_twin
+from goodtake.evaluate.gap.workspace_fit import fit_simulator
 from testbed.gap_lab import offsets, open_lab, run_in_reality
 
 # The cause, what is planted, what else differs without doing harm, and the scene. The limits in

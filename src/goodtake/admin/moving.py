@@ -2,17 +2,11 @@
 
 from contextlib import closing
 
-import tomlkit
-
-from goodtake.base.atomic_writes import (
-    write_atomically,
-)
 from goodtake.base.errors import GoodtakeError
 from goodtake.base.progress import Progress, no_progress
-from goodtake.base.text_file import read_text
 from goodtake.catalog.copying import copy_catalogue, refuse_writes
 from goodtake.catalog.database import Database
-from goodtake.catalog.settings import SETTINGS
+from goodtake.catalog.settings_edits import update_settings
 from goodtake.catalog.workspace import Workspace
 
 
@@ -23,11 +17,9 @@ def move_catalogue(workspace: Workspace, url: str, progress: Progress = no_progr
     """
     if workspace.catalog.url:
         raise GoodtakeError(f"The catalogue of {workspace.root} is already on PostgreSQL.")
-    settings = tomlkit.parse(read_text(workspace.root / SETTINGS))
-    settings.setdefault("catalog", {})["url"] = url
     with closing(Database(url)) as server, workspace.writing() as tx:
         with server.transaction(write=True) as into:
             episodes = copy_catalogue(tx, into, progress)
-        write_atomically(workspace.root / SETTINGS, tomlkit.dumps(settings))
+        update_settings(workspace.root, "catalog", {"url": url})
         refuse_writes(tx, "it has moved to PostgreSQL, so start goodtake again")
     return episodes

@@ -1,11 +1,9 @@
 """Makes a new workspace from a backup, and names whatever in the backup is missing or damaged."""
 
 import shutil
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from contextlib import closing, suppress
 from pathlib import Path
-
-import tomlkit
 
 from goodtake.admin.backup_folder import (
     KEPT_SETTINGS,
@@ -29,6 +27,7 @@ from goodtake.catalog.database import Database
 from goodtake.catalog.episodes import episode_ids, forget_stored
 from goodtake.catalog.reviews import purged_ids
 from goodtake.catalog.settings import NEW_SETTINGS, SETTINGS
+from goodtake.catalog.settings_edits import without_tables
 from goodtake.catalog.workspace import CATALOG
 from goodtake.episodes.manifest import MANIFEST
 
@@ -124,7 +123,7 @@ def _restore_settings(backup: Path, staged: Path, sums: Mapping[str, str] | None
     """Write the settings without their servers, or the defaults and a sentence if they are damaged."""
     if not (damage := _file_damage(backup, KEPT_SETTINGS, sums)):
         try:
-            settings = _without(read_text(backup / KEPT_SETTINGS), ("catalog", "store", "workers"))
+            settings = without_tables(read_text(backup / KEPT_SETTINGS), ("catalog", "store", "workers"))
             (staged / SETTINGS).write_text(settings, "utf-8")
             return []
         except (GoodtakeError, ValueError):
@@ -143,10 +142,3 @@ def _file_damage(backup: Path, name: str, sums: Mapping[str, str] | None) -> str
     except OSError as error:
         return f"{path} cannot be read: {error.strerror}."
     return f"{path} has changed since it was backed up." if sums and found != sums.get(name) else None
-
-
-def _without(settings: str, tables: Iterable[str]) -> str:
-    document = tomlkit.parse(settings)
-    for key in [key for key in document if key.strip().lower() in tables]:
-        del document[key]
-    return tomlkit.dumps(document)

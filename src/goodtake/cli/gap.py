@@ -110,7 +110,7 @@ def fit(recordings: tuple[str, ...], save: bool, workspace_path: Path, as_json: 
     RECORDINGS are episodes' ids, or an evaluation's name.
     """
     from goodtake.catalog.workspace import Workspace
-    from goodtake.evaluate.gap.twins import fit_simulator
+    from goodtake.evaluate.gap.workspace_fit import fit_simulator
 
     with Workspace(workspace_path) as workspace, progress_on_stderr() as progress:
         found = fit_simulator(workspace, recordings, save=save, progress=progress)

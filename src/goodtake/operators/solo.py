@@ -1,15 +1,13 @@
 """Sets a workspace up for one person, who is its lead and reviews their own takes."""
 
-import tomlkit
 from pydantic import ConfigDict
 
-from goodtake.base.atomic_writes import write_atomically
 from goodtake.base.errors import RefusedError
-from goodtake.base.text_file import read_text
-from goodtake.base.toml_file import Section, key_spelling
+from goodtake.base.toml_file import Section
 from goodtake.catalog.names import name_key
 from goodtake.catalog.operators import Operator, Tier, list_operators
 from goodtake.catalog.settings import SETTINGS
+from goodtake.catalog.settings_edits import update_settings
 from goodtake.catalog.workspace import Workspace
 from goodtake.operators.roster import add_operator
 
@@ -43,9 +41,5 @@ def set_up_solo(workspace: Workspace, name: str) -> Operator:
             )
         lead = leads[0] if leads else add_operator(tx, name, Tier.LEAD)
     if not allows_own_takes(workspace):
-        settings = tomlkit.parse(read_text(workspace.root / SETTINGS))
-        spelt = next((key for key in settings if key_spelling(key) == _TABLE), _TABLE)
-        table = settings.setdefault(spelt, tomlkit.table())
-        table[next((key for key in table if key_spelling(key) == _KEY), _KEY)] = True
-        write_atomically(workspace.root / SETTINGS, tomlkit.dumps(settings))
+        update_settings(workspace.root, _TABLE, {_KEY: True})
     return lead

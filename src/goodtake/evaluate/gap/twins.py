@@ -1,4 +1,4 @@
-"""Repeats an evaluation's trials in the simulator as its twin, and fits the simulator to a real rig."""
+"""Repeats an evaluation's trials in the simulator, as its twin."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -6,20 +6,14 @@ from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import tomlkit
-
-from goodtake.base.atomic_writes import write_atomically
 from goodtake.base.errors import GoodtakeError, RefusedError
 from goodtake.base.progress import Progress, no_progress
-from goodtake.base.text_file import read_text
 from goodtake.campaigns.campaign import get_campaign, insert_planned
 from goodtake.campaigns.campaign_file import CampaignFile
 from goodtake.catalog.database import Transaction
-from goodtake.catalog.episodes import get_episode
 from goodtake.catalog.events import EventKind, list_events, log_event
 from goodtake.catalog.names import name_key
 from goodtake.catalog.operators import Tier
-from goodtake.catalog.settings import SETTINGS
 from goodtake.catalog.trials import (
     Evaluation,
     Trial,
@@ -31,7 +25,6 @@ from goodtake.catalog.trials import (
 from goodtake.catalog.workspace import Workspace
 from goodtake.episodes.episode import Episode
 from goodtake.episodes.sealed import open_episode
-from goodtake.evaluate.gap.fitting import MOST_EPISODES, ActuatorFit, fit_actuators
 from goodtake.evaluate.gap.pairs import MatchedSimRig
 from goodtake.evaluate.gap.replay import motion_of
 from goodtake.evaluate.policies import Policy
@@ -154,44 +147,3 @@ def fails_in_simulation(
         run_unattended(scratch, rerun.name, SIM, rig=rig, policies={trial.policy: policy})
         with scratch.reading() as tx:
             return not list_trials(tx, rerun.id)[0].success
-
-
-def fit_simulator(
-    workspace: Workspace, sources: Sequence[str], *, save: bool = False, progress: Progress = no_progress
-) -> ActuatorFit:
-    """Fit the simulator's actuators to recordings, each given as an evaluation's name or an episode's id."""
-    ids: list[str] = []
-    with workspace.reading() as tx:
-        evaluations = {name_key(each.name): each for each in list_evaluations(tx)}
-        for source in sources:
-            if evaluation := evaluations.get(name_key(source)):
-                # A success has no collision in it.
-                trials = sorted(list_trials(tx, evaluation.id), key=lambda trial: not trial.success)
-                ids += [each.episode_id for each in trials if each.counts and each.episode_id][
-                    : 3 * MOST_EPISODES
-                ]
-            else:
-                ids.append(get_episode(tx, source).id)
-    motions, refusal = [], GoodtakeError(f"'{sources[0]}' has no recorded trial to fit the simulator to.")
-    for episode_id in ids:
-        try:
-            motions.append(
-                motion_of(open_episode(workspace.episode_folder(episode_id)), f"Episode {episode_id[:8]}")
-            )
-        except RefusedError as error:
-            refusal = error
-    if not motions:
-        raise refusal
-    fit = fit_actuators(motions, simulator_settings(workspace), progress)
-    if save:
-        _save(workspace, fit)
-    return fit
-
-
-def _save(workspace: Workspace, fit: ActuatorFit) -> None:
-    document = tomlkit.parse(read_text(workspace.root / SETTINGS))
-    table = next((key for key in document if key.strip().lower() == "simulator"), "simulator")
-    document[table] = fitted = {key: getattr(fit, key) for key in SimulatorSection.model_fields}
-    write_atomically(workspace.root / SETTINGS, tomlkit.dumps(document))
-    with workspace.writing() as tx:
-        log_event(tx, None, EventKind.SIMULATOR_FITTED, f"rig:{SIM}", **fitted)
