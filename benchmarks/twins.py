@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from goodtake.catalog.operators import get_operator, update_operator
+from goodtake.catalog.rig_files import TWINS
 from goodtake.cli.console import table
 from goodtake.collect.status import ArmState
 from goodtake.episodes.sealed import open_episode
@@ -19,7 +20,6 @@ from goodtake.shifts.assignment import assign
 from goodtake.shifts.rig_choice import rig_for
 from goodtake.shifts.shift import open_shift
 from goodtake.shifts.unattended import require_not_interrupted, start_scripted_take
-from goodtake.shifts.workspace_rigs import TWINS
 from testbed.catalogue import add_campaign, staffed_workspace
 from testbed.sim_takes import sim_campaign
 

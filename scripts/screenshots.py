@@ -13,6 +13,7 @@ from urllib.parse import urljoin
 from goodtake import demo
 from goodtake.campaigns.campaign import get_campaign
 from goodtake.catalog.operators import get_operator
+from goodtake.catalog.rig_files import SIM
 from goodtake.catalog.workspace import Workspace
 from goodtake.cli.console import progress_on_stderr
 from goodtake.evaluate.evaluations import plan_evaluation
@@ -26,7 +27,6 @@ from goodtake.shifts.rig_thread import RigThread
 from goodtake.shifts.shift import Shift
 from goodtake.shifts.take_cycle import Phase
 from goodtake.shifts.teleoperation import Teleoperation
-from goodtake.shifts.workspace_rigs import SIM
 from goodtake.tui.launch import station_flow
 from goodtake.tui.review.screen import ReviewScreen
 from goodtake.tui.rig_tools.teleop import TeleopScreen

@@ -18,6 +18,7 @@ from goodtake.campaigns.shared_findings import log_shared_findings, shared_findi
 from goodtake.campaigns.verdict_log import latest_results
 from goodtake.catalog.episodes import list_episodes
 from goodtake.catalog.events import EventKind, list_events
+from goodtake.catalog.rig_files import TWINS
 from goodtake.catalog.workspace import Workspace
 from goodtake.episodes.manifest import read_manifest
 from goodtake.episodes.video_summary import VideoSummary
@@ -29,7 +30,7 @@ from goodtake.qa.joint_settings import read_corrections
 from goodtake.rigs.calibration import read_calibration
 from goodtake.rigs.rig_file import load_rig
 from goodtake.rigs.setup.table import load_table_camera
-from goodtake.shifts.workspace_rigs import TWINS, find_twin
+from goodtake.shifts.workspace_rigs import find_twin
 from testbed.start_pictures import ShowingCamera, cell_of, start_picture
 from testbed.toy_rig import ToyRig
 from tests.support.stored import FIXTURES, contents_of, run_command

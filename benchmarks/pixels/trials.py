@@ -8,6 +8,7 @@ import numpy as np
 from benchmarks.pixels import replayed_take
 from benchmarks.pixels.recording import CAMPAIGN
 from goodtake.base.progress import Progress
+from goodtake.catalog.rig_files import SIM
 from goodtake.catalog.trials import list_evaluations
 from goodtake.catalog.workspace import Workspace
 from goodtake.datasets.formats.registry import open_dataset
@@ -17,7 +18,6 @@ from goodtake.evaluate.evaluations import evaluation_status, plan_evaluation
 from goodtake.evaluate.plan import TrialDesign
 from goodtake.evaluate.results import TrialResults
 from goodtake.evaluate.running import run_unattended
-from goodtake.shifts.workspace_rigs import SIM
 from goodtake.sim.rig import SimRig
 
 

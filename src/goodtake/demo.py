@@ -19,6 +19,7 @@ from goodtake.campaigns.forecast import Forecast, campaign_forecast
 from goodtake.catalog.campaigns import find_campaign_row
 from goodtake.catalog.database import Transaction
 from goodtake.catalog.operators import Tier, find_operator
+from goodtake.catalog.rig_files import SIM
 from goodtake.catalog.workspace import Workspace
 from goodtake.delivery.delivering import deliver
 from goodtake.delivery.order import DeliveryOrder
@@ -32,7 +33,6 @@ from goodtake.shifts.rig_thread import RigThread
 from goodtake.shifts.shift import Shift
 from goodtake.shifts.take_cycle import Phase, SceneSetup
 from goodtake.shifts.unattended import require_not_interrupted, scripted_takes, start_scripted_take
-from goodtake.shifts.workspace_rigs import SIM
 from goodtake.sim.ground_truth import TakeTruth
 
 REVIEWER = "demo-lead"

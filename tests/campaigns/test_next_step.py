@@ -47,6 +47,7 @@ def test_a_lone_lead_is_told_how_to_review_and_a_team_is_not_made_solo(tmp_path,
         with workspace.writing() as tx:
             add_operator(tx, "lead-1", Tier.LEAD)
         add_campaign(workspace)
+        (tmp_path / "rigs/sim.toml").write_text("[keyboard]\n")  # The simulator cannot do this task.
         assert next_step(workspace, "cubes").kind is StepKind.SET_UP_RIG
         judged_takes(workspace, 1, "lead-1", gate1="flag")
         assert "goodtake init --solo lead-1" in next_step(workspace, "cubes").words

@@ -13,11 +13,10 @@ from goodtake.catalog.campaigns import CampaignState
 from goodtake.catalog.database import Transaction
 from goodtake.catalog.operators import Operator, Tier, list_operators
 from goodtake.catalog.review_queue import QueueFilter, count_queue
+from goodtake.catalog.rig_files import BUILT_IN_RIGS, SIM, rig_files
 from goodtake.catalog.workspace import Workspace
 from goodtake.operators.solo import allows_own_takes
 from goodtake.operators.tiers import why_ineligible
-
-_RIG_SIM, _TWINS = "sim", ("twin-openarm", "twin-dk1")
 
 
 class StepKind(StrEnum):
@@ -127,8 +126,8 @@ def _recording_step(workspace: Workspace, forecast: Forecast, team: list[Operato
     if not (able := [operator for operator in team if not why_ineligible(operator, task.level)]):
         words = f"Add someone who may record {task.level} tasks."
         return _step(StepKind.ADD_LEAD, words, "operator", "add", "NAME", "--tier", "lead")
-    files = [path.stem for path in workspace.root.glob("rigs/*.toml") if path.stem not in _TWINS]
-    rigs = [_RIG_SIM] if task.simulation else files
+    real = [rig for rig in rig_files(workspace.root) if rig not in BUILT_IN_RIGS]
+    rigs = [SIM] if task.simulation else real
     if not rigs:
         return _step(StepKind.SET_UP_RIG, "Set up a rig to record on.", "rig", "discover", "NAME")
     who = ("--operator", _only(able, "NAME"), "--rig", rigs[0] if len(rigs) == 1 else "RIG")

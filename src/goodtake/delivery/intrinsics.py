@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from goodtake.base.listing import some_of
+from goodtake.catalog.rig_files import SIM, TWINS
 from goodtake.datasets.edits import letterbox
 from goodtake.delivery.preparing import PreparedEpisode
 from goodtake.episodes.camera_setup import CameraSetup, Extrinsics, FactoryLens
 from goodtake.episodes.manifest import EpisodeManifest
-from goodtake.shifts.workspace_rigs import SIM, TWINS
 
 INTRINSICS_FILE = "intrinsics.json"
 FORMAT_VERSION = 1

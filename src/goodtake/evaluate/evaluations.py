@@ -9,6 +9,7 @@ from goodtake.campaigns.campaign import Campaign, get_campaign, insert_planned, 
 from goodtake.catalog.campaigns import list_cells
 from goodtake.catalog.database import Transaction
 from goodtake.catalog.events import EventKind, log_event
+from goodtake.catalog.rig_files import SIM, TWINS
 from goodtake.catalog.trials import (
     Evaluation,
     Trial,
@@ -31,7 +32,6 @@ from goodtake.evaluate.statistics import LEVEL, RateComparison, SuccessRate, com
 from goodtake.evaluate.trial_sheet import read_trials
 from goodtake.rigs.interface import RigInfo
 from goodtake.shifts.rig_choice import rig_for
-from goodtake.shifts.workspace_rigs import SIM, TWINS
 
 _READY_IN_SIMULATION = 0.9
 """The success rate in simulation under which a policy gets a warning before a real run."""

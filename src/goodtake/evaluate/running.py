@@ -6,6 +6,7 @@ from contextlib import AbstractContextManager
 from goodtake.base.errors import GoodtakeError, RefusedError
 from goodtake.base.progress import Progress, no_progress
 from goodtake.campaigns.campaign import get_campaign
+from goodtake.catalog.rig_files import SIM
 from goodtake.catalog.trials import Evaluation, get_evaluation, list_trials
 from goodtake.catalog.workspace import Workspace
 from goodtake.evaluate.checkpoint_delivery import delivered_sizes
@@ -15,7 +16,6 @@ from goodtake.evaluate.trial_rigs import require_simulator
 from goodtake.evaluate.trial_run import TrialRun
 from goodtake.rigs.interface import Rig
 from goodtake.shifts.rig_choice import rig_for
-from goodtake.shifts.workspace_rigs import SIM
 
 _MOST_SERVER_FAILURES = 3
 """How many trials in a row a policy server may spoil before an unattended run gives up."""

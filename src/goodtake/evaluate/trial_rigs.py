@@ -1,10 +1,10 @@
 """The rules for which rigs may run an evaluation's trials, with a person at them or unattended."""
 
 from goodtake.base.errors import RefusedError
+from goodtake.catalog.rig_files import SIM, TWINS
 from goodtake.catalog.trials import Evaluation
 from goodtake.evaluate.evaluations import require_live_cameras
 from goodtake.rigs.interface import Rig
-from goodtake.shifts.workspace_rigs import SIM, TWINS
 from goodtake.sim.table_rig import TableRig
 
 NEVER_UNATTENDED = "A policy never drives a real rig unattended. Leave out --headless."

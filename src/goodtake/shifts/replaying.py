@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from math import isfinite, radians
 
 from goodtake.base.errors import GoodtakeError, RefusedError
+from goodtake.catalog.rig_files import TWINS
 from goodtake.catalog.workspace import Workspace
 from goodtake.collect.replay.comparison import JointComparison, compare_replay, rows_to_view
 from goodtake.collect.replay.player import TargetPlayer
@@ -18,7 +19,6 @@ from goodtake.rigs.stepped import clock_of
 from goodtake.shifts.incident_log import enter_incidents
 from goodtake.shifts.replay_source import ReplaySource
 from goodtake.shifts.take_cycle import STEP_S, CycleState, Phase, SceneSetup, TakeCycle
-from goodtake.shifts.workspace_rigs import TWINS
 
 _ENGAGE_TIMEOUT_S = 10
 """How long the arms may take to follow. They stand at the first target by then."""

@@ -4,13 +4,14 @@ from dataclasses import replace
 
 from goodtake.base.errors import GoodtakeError, RefusedError
 from goodtake.campaigns.campaign import Campaign
+from goodtake.catalog.rig_files import SIM, TWINS
 from goodtake.catalog.workspace import Workspace
 from goodtake.rigs.file_rig import FileRig
 from goodtake.rigs.interface import Rig
 from goodtake.rigs.leaders.jog.settings import JogTables
 from goodtake.rigs.python_rigs import CalibratedRig
 from goodtake.shifts.assignment import Assignment
-from goodtake.shifts.workspace_rigs import SIM, TWINS, check_rig, find_rig, find_twin, jog_tables
+from goodtake.shifts.workspace_rigs import check_rig, find_rig, find_twin, jog_tables
 from goodtake.sim.settings import SimSettings, SimulatorSection
 
 

@@ -13,6 +13,7 @@ from goodtake.base.errors import GoodtakeError, RefusedError
 from goodtake.base.progress import Progress, no_progress
 from goodtake.base.text_file import read_text
 from goodtake.base.toml_file import parse_toml
+from goodtake.catalog.rig_files import BUILT_IN_RIGS, SIM, TWINS, rig_files
 from goodtake.rigs.calibration import read_calibration
 from goodtake.rigs.interface import Rig
 from goodtake.rigs.leaders.jog.settings import JogTables
@@ -26,16 +27,10 @@ from goodtake.rigs.setup.result import RigCheckResult
 from goodtake.rigs.stepped import SteppedRig
 from goodtake.sim.twin.live import LiveTwin
 
-SIM = "sim"
-"""The name of the built-in simulated rig, which every workspace has."""
-TWINS = ("twin-openarm", "twin-dk1")
-"""The names of the built-in twins. A rig file of such a name adds its lines to the twin."""
-_BUILT_IN = (SIM, *TWINS)
-
 
 def rig_names(workspace_root: Path) -> list[str]:
     """Return the names of the workspace's rig files and of the rigs added in Python, then the built-in."""
-    return [*sorted({*_rig_files(workspace_root), *added_rigs()} - {*_BUILT_IN}), *_BUILT_IN]
+    return [*sorted({*rig_files(workspace_root), *added_rigs()} - {*BUILT_IN_RIGS}), *BUILT_IN_RIGS]
 
 
 def find_rig(workspace_root: Path, name: str) -> Rig:
@@ -46,7 +41,7 @@ def find_rig(workspace_root: Path, name: str) -> Rig:
         return SimRig()
     if name in TWINS:
         return find_twin(workspace_root, name)
-    if (path := _rig_files(workspace_root).get(name)) is not None:
+    if (path := rig_files(workspace_root).get(name)) is not None:
         return load_rig(path)
     if (make := added_rigs().get(name)) is not None:
         if isinstance(rig := make(), SteppedRig):
@@ -65,20 +60,20 @@ def find_twin(workspace_root: Path, name: str, task: str = "l1", *, stepped: boo
     from goodtake.sim.twin.operated import OperatedTwin
     from goodtake.sim.twin.twin_file import parse_twin_file
 
-    make, path = TWIN_MAKES[name], _rig_files(workspace_root).get(name)
+    make, path = TWIN_MAKES[name], rig_files(workspace_root).get(name)
     file = parse_twin_file(make, read_text(path) if path else "", str(path))
     return OperatedTwin(make, task, file=file) if stepped else live_twin(make, file, task, workspace_root)
 
 
 def jog_tables(workspace_root: Path, name: str) -> JogTables:
     """Return the settings for `--leader` of a rig whose file, if it has one, holds nothing else."""
-    path = _rig_files(workspace_root).get(name)
+    path = rig_files(workspace_root).get(name)
     return parse_toml(read_text(path), str(path), JogTables) if path else JogTables()
 
 
 def usual_rig(workspace_root: Path) -> str:
     """Return the rig to use when none is named: the only real one, or else `sim`."""
-    real = [name for name in rig_names(workspace_root) if name not in _BUILT_IN]
+    real = [name for name in rig_names(workspace_root) if name not in BUILT_IN_RIGS]
     if len(real) > 1:
         raise GoodtakeError(f"Say which rig: {', '.join(real)} or {SIM}.")
     return real[0] if real else SIM
@@ -91,9 +86,9 @@ def calibration_folder(workspace_root: Path, name: str) -> Path:
 
 def new_rig_path(workspace_root: Path, name: str) -> Path:
     """Return the path for a new rig file. Refuses a name that is not allowed, or is taken."""
-    if name in _BUILT_IN or not re.fullmatch(r"\w[\w-]{0,63}", name):
+    if name in BUILT_IN_RIGS or not re.fullmatch(r"\w[\w-]{0,63}", name):
         raise GoodtakeError(
-            f"{name!r} cannot name a rig. Use letters, digits, - and _, and none of {', '.join(_BUILT_IN)}."
+            f"{name!r} cannot name a rig. Use letters, digits, - and _, and none of {', '.join(BUILT_IN_RIGS)}."
         )
     require_vacant(path := workspace_root / "rigs" / f"{name}.toml")
     return path
@@ -133,8 +128,3 @@ def calibrate_rig(
     folder = calibration_folder(workspace_root, rig.info.name)
     with lock_rig(rig.info):
         return calibrate(rig, folder, guide, steps, keep_motor_zeros, progress)
-
-
-def _rig_files(workspace_root: Path) -> dict[str, Path]:
-    paths = (workspace_root / "rigs").glob("*.toml", case_sensitive=False)
-    return {path.stem: path for path in paths if not path.name.startswith(".")}

@@ -10,6 +10,7 @@ import pytest
 
 from goodtake.base.errors import GoodtakeError, RefusedError
 from goodtake.catalog.operators import get_operator, operator_totals, update_operator
+from goodtake.catalog.rig_files import TWINS
 from goodtake.collect.station import open_station
 from goodtake.collect.status import ArmState
 from goodtake.episodes.episode import EpisodeKind
@@ -19,7 +20,7 @@ from goodtake.shifts.confirmations import Confirmations, Question
 from goodtake.shifts.rig_thread import RigThread
 from goodtake.shifts.shift import Shift, open_shift
 from goodtake.shifts.unattended import start_scripted_take
-from goodtake.shifts.workspace_rigs import TWINS, find_rig, find_twin, usual_rig
+from goodtake.shifts.workspace_rigs import find_rig, find_twin, usual_rig
 from goodtake.sim.settings import TABLE_Z_M
 from goodtake.sim.twin.makes import TWIN_MAKES
 from goodtake.sim.twin.operated import OperatedTwin

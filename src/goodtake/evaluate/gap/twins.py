@@ -14,6 +14,7 @@ from goodtake.catalog.database import Transaction
 from goodtake.catalog.events import EventKind, list_events, log_event
 from goodtake.catalog.names import name_key
 from goodtake.catalog.operators import Tier
+from goodtake.catalog.rig_files import SIM
 from goodtake.catalog.trials import (
     Evaluation,
     Trial,
@@ -31,7 +32,6 @@ from goodtake.evaluate.policies import Policy
 from goodtake.evaluate.running import load_policies, run_unattended
 from goodtake.operators.roster import add_operator
 from goodtake.shifts.rig_choice import simulator_settings
-from goodtake.shifts.workspace_rigs import SIM
 from goodtake.sim.settings import SimSettings, SimulatorSection
 
 

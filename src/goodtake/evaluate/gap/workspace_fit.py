@@ -7,6 +7,7 @@ from goodtake.base.progress import Progress, no_progress
 from goodtake.catalog.episodes import get_episode
 from goodtake.catalog.events import EventKind, log_event
 from goodtake.catalog.names import name_key
+from goodtake.catalog.rig_files import SIM
 from goodtake.catalog.settings_edits import update_settings
 from goodtake.catalog.trials import (
     list_evaluations,
@@ -17,7 +18,6 @@ from goodtake.episodes.sealed import open_episode
 from goodtake.evaluate.gap.fitting import MOST_EPISODES, ActuatorFit, fit_actuators
 from goodtake.evaluate.gap.replay import motion_of
 from goodtake.shifts.rig_choice import simulator_settings
-from goodtake.shifts.workspace_rigs import SIM
 from goodtake.sim.settings import SimulatorSection
 
 

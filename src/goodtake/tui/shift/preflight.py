@@ -13,13 +13,14 @@ from textual.containers import Horizontal, VerticalScroll
 from goodtake.base.error_messages import error_message
 from goodtake.base.errors import GoodtakeError
 from goodtake.campaigns.campaign import Campaign
+from goodtake.catalog.rig_files import SIM, TWINS
 from goodtake.catalog.workspace import Workspace
 from goodtake.episodes.leader_names import JOG_LEADERS, driven_by
 from goodtake.rigs.interface import Rig
 from goodtake.rigs.setup.result import RigCheckResult
 from goodtake.shifts.live.page import LivePage
 from goodtake.shifts.rig_choice import rig_for
-from goodtake.shifts.workspace_rigs import SIM, TWINS, check_rig, rig_names
+from goodtake.shifts.workspace_rigs import check_rig, rig_names
 from goodtake.tui.base_screen import BACK, BaseScreen, background_action
 from goodtake.tui.palette import ACCENT, BAD, GOOD, MUTED, marked, plain
 from goodtake.tui.repeat_filter import RepeatFilter
