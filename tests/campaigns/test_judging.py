@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from goodtake.campaigns import judging
+from goodtake.campaigns import measuring
 from goodtake.campaigns.judging import motion_takes
 from goodtake.campaigns.registration import register
 from goodtake.campaigns.verdict_log import latest_results
@@ -36,9 +36,9 @@ def workspace(tmp_path, monkeypatch):
 def calls(monkeypatch):
     """The episodes that were opened, and those that had a verdict logged."""
     opened, logged = [], []
-    open_episode, log_results = judging.open_episode, intake.log_results
+    open_episode, log_results = measuring.open_episode, intake.log_results
     monkeypatch.setattr(
-        judging, "open_episode", lambda folder: opened.append(folder.name) or open_episode(folder)
+        measuring, "open_episode", lambda folder: opened.append(folder.name) or open_episode(folder)
     )
     monkeypatch.setattr(
         intake, "log_results", lambda tx, results: logged.extend(results) or log_results(tx, results)

@@ -15,7 +15,8 @@ from goodtake.datasets.checking import check_dataset
 from goodtake.episodes.episode import TaskOutcome
 from goodtake.qa import measuring
 from goodtake.qa.outcome import judging
-from goodtake.review.labelling import open_labelled, open_proposals
+from goodtake.review.labelling import open_labelled
+from goodtake.review.proposed_labels import open_proposals
 from testbed.checking import Episodes
 from testbed.episodes import write_dataset
 from testbed.outcomes import table_take

@@ -18,7 +18,8 @@ from goodtake.episodes.labels import EpisodeLabels
 from goodtake.review import reviewing
 from goodtake.review.decisions import Decision
 from goodtake.review.intake import judge_campaign
-from goodtake.review.labelling import label_episodes, propose_labels
+from goodtake.review.labelling import label_episodes
+from goodtake.review.proposed_labels import propose_labels
 from testbed.catalogue import add_campaign, staffed_workspace
 from testbed.deliveries import TASK, accept, manifest_in, seal
 from testbed.episodes import make_episode, write_dataset

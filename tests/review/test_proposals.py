@@ -8,14 +8,8 @@ from goodtake.campaigns.gate_labels import ever_relabelled, labels_for_gates
 from goodtake.episodes.episode import TaskOutcome
 from goodtake.episodes.labels import EpisodeLabels, LabelledSpan, LabelSource
 from goodtake.review import library
-from goodtake.review.labelling import (
-    label_episodes,
-    label_history,
-    label_version,
-    open_proposals,
-    propose_labels,
-    undo_labels,
-)
+from goodtake.review.labelling import label_episodes, label_history, label_version, undo_labels
+from goodtake.review.proposed_labels import open_proposals, propose_labels
 from goodtake.review.search import query_from_words
 from testbed.catalogue import add_campaign, staffed_workspace
 from testbed.deliveries import seal

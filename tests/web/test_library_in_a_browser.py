@@ -18,7 +18,7 @@ from goodtake.episodes.labels import EpisodeLabels, LabelledSpan
 from goodtake.qa.findings import Finding, Verdict
 from goodtake.review import reviewing
 from goodtake.review.decisions import Decision
-from goodtake.review.labelling import propose_labels
+from goodtake.review.proposed_labels import propose_labels
 from testbed.catalogue import add_campaign
 from testbed.deliveries import accept, manifest_in, seal
 from testbed.episodes import Pictures, frame_number, make_episode

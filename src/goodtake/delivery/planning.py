@@ -15,7 +15,7 @@ from goodtake.delivery.order import DeliveryOrder, Split
 from goodtake.delivery.provenance import DeliveryProvenance, read_provenance
 from goodtake.delivery.repairing import campaign_repairs
 from goodtake.delivery.selection import Selection, SelectionConstraints, select
-from goodtake.review.labelling import open_proposals
+from goodtake.review.proposed_labels import open_proposals
 
 
 @dataclass(frozen=True)

@@ -30,9 +30,10 @@ from goodtake.episodes.labels import EpisodeLabels, LabelKind, LabelSource
 from goodtake.qa.findings import SCORING_CHECK, GateResult, Verdict
 from goodtake.qa.trims import suggested_trim
 from goodtake.review.episode_status import gate_reject_stands, gates_verdict
-from goodtake.review.labelling import proposals_in_force, sealed_labels
+from goodtake.review.labelling import sealed_labels
 from goodtake.review.lot_report import report_of
 from goodtake.review.lot_state import lot_state
+from goodtake.review.proposed_labels import proposals_in_force
 from goodtake.tabletop.start_scene import parse_start_scene
 
 _READ_AT_ONCE = 200

@@ -13,8 +13,8 @@ from goodtake.episodes.labels import EpisodeLabels
 from goodtake.qa.findings import GateResult
 from goodtake.qa.outcome.estimate import MODEL_NAME
 from goodtake.review.episode_status import refresh_status
-from goodtake.review.labelling import propose_labels
 from goodtake.review.lots import close_full_lots
+from goodtake.review.proposed_labels import propose_labels
 from goodtake.review.proposing import propose_from_motion
 from goodtake.review.settings import review_settings
 

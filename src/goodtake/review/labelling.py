@@ -13,7 +13,6 @@ from goodtake.catalog.events import EventKind, list_events
 from goodtake.catalog.labels import LabelEntry as LabelEntry
 from goodtake.catalog.labels import (
     append_edit,
-    append_proposals,
     entries_of_edit,
     label_entries,
     labels_in_force,
@@ -41,6 +40,7 @@ from goodtake.episodes.labels import LabelSource as LabelSource
 from goodtake.episodes.manifest import EpisodeManifest, read_manifest
 from goodtake.episodes.sealed import open_episode, sealed_outcome
 from goodtake.operators.tiers import require_lead
+from goodtake.review.proposed_labels import open_proposals, proposals_in_force
 
 _SPANS = (LabelKind.SUBTASKS, LabelKind.MISTAKES)
 _LARGEST_EDIT_ID = 2**31 - 1
@@ -104,58 +104,6 @@ def label_episodes(
     if typo := next(filter(None, (likely_typo(text, _axes(rows)) for text in _templates(change))), None):
         sentences.append(f"{typo} It was kept as text.")
     return LabelEdit(edit_id, len(news), " ".join(sentences))
-
-
-def propose_labels(
-    tx: Transaction, labels_by_episode_id: Mapping[str, EpisodeLabels], model_name: str
-) -> None:
-    """Log the labels that one of goodtake's models proposes, where they differ from its last proposals.
-
-    None leaves a proposal as it is. An empty tuple, or the outcome `unknown`, withdraws it. Nothing is logged
-    of a kind that a lead has set or cleared, or whose proposal a lead has undone.
-    """
-    corrections, before = corrections_of(tx, labels_by_episode_id), newest_proposals(tx, labels_by_episode_id)
-
-    def is_news(key: str, proposed: EpisodeLabels, kind: LabelKind) -> bool:
-        if kind in corrections[key].kinds:
-            return False
-        if (last := before[key].get(kind)) is None:
-            return kind in proposed.stated_kinds
-        return not last.undone and last.labels != proposed.only([kind])
-
-    news = {
-        key: proposed.only(kinds)
-        for key, proposed in labels_by_episode_id.items()
-        if (kinds := [kind for kind in proposed.kinds if is_news(key, proposed, kind)])
-    }
-    for key in purged_ids(tx) & news.keys() if news else ():
-        del news[key]
-    if news:
-        append_proposals(tx, model_name, news)
-
-
-def open_proposals(tx: Transaction, episode_ids: Iterable[str]) -> dict[str, dict[LabelKind, LabelEntry]]:
-    """Return each episode's proposals that are not withdrawn, and that no lead has undone or replaced.
-
-    What an episode was sealed with outranks them too: see `proposals_in_force`.
-    """
-    newest = newest_proposals(tx, episode_ids)
-    corrections = corrections_of(tx, (key for key, own in newest.items() if own))
-    return {
-        key: {
-            kind: entry
-            for kind, entry in own.items()
-            if entry.labels.stated_kinds and not entry.undone and kind not in corrections[key].kinds
-        }
-        for key, own in newest.items()
-    }
-
-
-def proposals_in_force(
-    proposals: Mapping[LabelKind, LabelEntry], sealed: EpisodeLabels
-) -> dict[LabelKind, LabelEntry]:
-    """Return those of an episode's `open_proposals` about which its recording or dataset says nothing."""
-    return {kind: entry for kind, entry in proposals.items() if kind not in sealed.stated_kinds}
 
 
 def undo_labels(

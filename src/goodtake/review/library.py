@@ -21,7 +21,7 @@ from goodtake.episodes.sealed import sealed_outcome
 from goodtake.qa.findings import Finding, GateResult, Verdict
 from goodtake.review.episode_status import gates_verdict
 from goodtake.review.history import HistoryEntry, deliveries_holding, episode_history
-from goodtake.review.labelling import open_proposals, proposals_in_force
+from goodtake.review.proposed_labels import open_proposals, proposals_in_force
 from goodtake.review.search import PURGED, EpisodeQuery, count_left_out, find_episodes
 from goodtake.review.stale_decisions import is_purged
 

@@ -11,7 +11,7 @@ from goodtake.episodes.labels import EpisodeLabels
 from goodtake.qa.checks.stored_measurements import unpack_measurements
 from goodtake.qa.proposals.labels import MODEL_NAME, proposed_labels, stored_events
 from goodtake.qa.proposals.steps import steps_of_instruction
-from goodtake.review.labelling import propose_labels
+from goodtake.review.proposed_labels import propose_labels
 
 _EPISODES_A_TRANSACTION = 200
 
