@@ -23,7 +23,7 @@ from goodtake.catalog.workspace import Workspace
 from goodtake.delivery.delivering import deliver
 from goodtake.delivery.order import DeliveryOrder
 from goodtake.demo import REVIEWER
-from goodtake.review import reviewing
+from goodtake.review.qa_run import run_qa
 from testbed.peers import load_in_lerobot
 from testbed.reviewing import review_all
 
@@ -119,7 +119,7 @@ def _deliver(workspace: Workspace, destination: Path) -> None:
             each.message for result in results[row.id] for each in result.findings if each.verdict != "pass"
         ]
         print(f"Take {number}: {row.duration_s:.0f} s, gate 1 {row.gate1}, gate 2 {row.gate2}.", *faults)
-    reviewing.run_qa(workspace, "demo")
+    run_qa(workspace, "demo")
     review_all(workspace, "demo", reviewer=REVIEWER, simulated=True)
     delivery = deliver(workspace, DeliveryOrder(campaigns=("demo",)), destination)
     print(f"lerobot loads {load_in_lerobot(delivery.path).num_episodes} episodes.")

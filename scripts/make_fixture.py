@@ -37,6 +37,7 @@ from goodtake.operators.keys import issue_key, revoke_keys
 from goodtake.review import reviewing
 from goodtake.review.decisions import Decision, Trim
 from goodtake.review.moving import move_episode
+from goodtake.review.qa_run import run_qa
 from goodtake.rigs.calibration import write_calibration
 from goodtake.rigs.leaders.jog.interface import KeyAction
 from goodtake.rigs.leaders.jog.settings import KeyboardSettings
@@ -96,7 +97,7 @@ def review(workspace) -> None:
             Path("converted", to), [make_episode(rows=3, outcome=outcome) for outcome in TaskOutcome], to
         )
     for campaign in ("recorded", "imported"):
-        reviewing.run_qa(workspace, campaign)
+        run_qa(workspace, campaign)
     with workspace.reading() as tx:
         rows = list_episodes(tx, candidates=True)
     for at, row in enumerate(rows):
@@ -136,9 +137,9 @@ def propose(workspace) -> None:
     """Have outcomes estimated. Have subtasks and a mistake proposed, and deliver them in columns."""
     takes = [table_take(index, "bowl" if index else "untouched") for index in range(10)]
     import_dataset(workspace, write_dataset(Path("bowls"), takes), "bowls")
-    reviewing.run_qa(workspace, "bowls")
+    run_qa(workspace, "bowls")
     import_dataset(workspace, write_dataset(Path("grasps"), [pick_and_place(0, "missed grasp")]), "grasps")
-    reviewing.run_qa(workspace, "grasps")
+    run_qa(workspace, "grasps")
     with workspace.reading() as tx:
         [row] = [row for row in list_episodes(tx) if row.campaign == "grasps"]
     reviewing.submit(workspace, row.id, "lead-1", Decision(True, None, "Made by a script."), simulated=True)

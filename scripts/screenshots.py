@@ -20,7 +20,7 @@ from goodtake.evaluate.evaluations import plan_evaluation
 from goodtake.evaluate.plan import TrialDesign
 from goodtake.evaluate.running import load_policies
 from goodtake.evaluate.trial_run import TrialRun
-from goodtake.review import reviewing
+from goodtake.review.qa_run import run_qa
 from goodtake.shifts.assignment import assign
 from goodtake.shifts.rig_choice import rig_for
 from goodtake.shifts.rig_thread import RigThread
@@ -179,7 +179,7 @@ async def leading(workspace: Workspace) -> None:
         await ui.until("Promotion")
         await ui.press("down", "down")
         save(ui, "team")
-    reviewing.run_qa(workspace, CAMPAIGN)
+    run_qa(workspace, CAMPAIGN)
     async with showing(ReviewScreen, workspace, CAMPAIGN, lead.name, size=(140, 40)) as ui:
         await ui.until(lambda: isinstance(ui.screen, ReviewScreen) and ui.screen.player.frames)
         await ui.press("home", *["right"] * 8, "[", "end", ",", "]", ",", ",", ",")

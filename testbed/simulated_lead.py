@@ -8,13 +8,13 @@ from goodtake.catalog.campaigns import list_cells
 from goodtake.catalog.operators import get_operator
 from goodtake.catalog.workspace import Workspace
 from goodtake.demo import REVIEWER, review_by_truth
-from goodtake.review import reviewing
+from goodtake.review.qa_run import run_qa
 from goodtake.sim.ground_truth import TakeTruth
 
 
 def judge_and_reopen(workspace: Workspace, campaign: str, truth_of: Callable[[str], TakeTruth]) -> None:
     """Run the gates, review the queue by the simulator's ground truth, and reopen every stalled cell."""
-    reviewing.run_qa(workspace, campaign)
+    run_qa(workspace, campaign)
     review_by_truth(workspace, campaign, truth_of)
     with workspace.writing() as tx:
         for cell in filter(is_stalled, list_cells(tx, get_campaign(tx, campaign).id)):

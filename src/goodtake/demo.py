@@ -27,6 +27,7 @@ from goodtake.episodes.leader_names import KEYBOARD
 from goodtake.operators.roster import add_operator
 from goodtake.review import reviewing
 from goodtake.review.decisions import Decision
+from goodtake.review.qa_run import run_qa
 from goodtake.shifts.assignment import assign
 from goodtake.shifts.rig_choice import rig_for
 from goodtake.shifts.rig_thread import RigThread
@@ -168,7 +169,7 @@ def run_demo(workspace: Workspace, takes: int, progress: Progress = no_progress,
     """Record this many takes, run the gates, review and deliver, all unattended."""
     name = prepare_demo(workspace, seed)
     truths = _record(workspace, name, takes, progress)
-    reviewing.run_qa(workspace, name, progress)
+    run_qa(workspace, name, progress)
     reviewed = review_by_truth(workspace, name, truths.__getitem__)
     forecast, delivery = campaign_forecast(workspace, name), None
     if forecast.accepted:

@@ -16,7 +16,7 @@ from goodtake.catalog.operators import get_operator
 from goodtake.catalog.tallies import recount
 from goodtake.delivery.hold_outs import held_out_by
 from goodtake.review.outdated import judge_again_if_outdated
-from goodtake.review.reviewing import run_qa
+from goodtake.review.qa_run import run_qa
 from goodtake.shifts.assignment import assign
 from goodtake.shifts.shift import open_shift
 from goodtake.shifts.unattended import scripted_takes

@@ -17,7 +17,7 @@ from goodtake.qa.checks import registry
 from goodtake.qa.findings import Finding
 from goodtake.review import intake
 from goodtake.review.intake import judge_campaign, judge_take
-from goodtake.review.reviewing import run_qa
+from goodtake.review.qa_run import run_qa
 from testbed.catalogue import add_campaign, staffed_workspace
 from testbed.checking import Episodes, demonstration, faults_in, with_fault
 from testbed.episodes import write_dataset

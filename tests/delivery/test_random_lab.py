@@ -27,6 +27,7 @@ from goodtake.episodes.episode import STATE, Column
 from goodtake.episodes.sealed import open_episode
 from goodtake.review import reviewing
 from goodtake.review.decisions import Decision
+from goodtake.review.qa_run import run_qa
 from testbed.catalogue import add_campaign, staffed_workspace
 from testbed.deliveries import TASK, manifest_in, seal
 from testbed.episodes import make_episode, write_dataset
@@ -112,7 +113,7 @@ class Lab:
         return self.random.choices(found, [copies[number] ** 2 for _, number in found])[0]
 
     def run_gates(self, campaign):
-        reviewing.run_qa(self.workspace, campaign)
+        run_qa(self.workspace, campaign)
         review_all(self.workspace, campaign)
 
     def record_and_import(self):

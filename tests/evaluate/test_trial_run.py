@@ -12,7 +12,7 @@ from goodtake.episodes.sealed import open_episode
 from goodtake.evaluate.evaluations import create_follow_up, evaluation_status, plan_evaluation
 from goodtake.evaluate.plan import TrialDesign
 from goodtake.evaluate.running import load_policies, open_trials, run_unattended
-from goodtake.review import reviewing
+from goodtake.review.qa_run import run_qa
 from goodtake.robots.openarm import OPENARM_V2
 from goodtake.sim.rig import SimRig
 from testbed.arm_policy import ArmPolicy
@@ -62,7 +62,7 @@ def test_a_policy_trained_on_a_delivery_is_evaluated_and_its_failures_are_record
     with lab.writing() as tx:
         add_demo_people(tx)
     record(lab, "cubes", lambda number: "lead-1", 0, 6)
-    reviewing.run_qa(lab, "cubes")
+    run_qa(lab, "cubes")
     review_by_truth(lab, "cubes", lambda episode_id: truth_of(lab, episode_id))
     delivery = deliver(lab, DeliveryOrder(campaigns=("cubes",)), tmp_path / "delivery").path
     policy = ArmPolicy(demonstrations(lab, delivery, delivered_ids(delivery)), steps=1500, seed=0)

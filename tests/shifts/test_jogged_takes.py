@@ -10,7 +10,7 @@ from goodtake.collect.station import open_station
 from goodtake.collect.status import ArmState
 from goodtake.delivery.delivering import deliver
 from goodtake.delivery.order import DeliveryOrder
-from goodtake.review import reviewing
+from goodtake.review.qa_run import run_qa
 from goodtake.rigs.leaders.jog.interface import KeyAction
 from goodtake.rigs.leaders.jog.settings import KeyboardSettings
 from goodtake.rigs.rig_file import parse_rig_file
@@ -55,7 +55,7 @@ def test_following_the_hints_does_the_task_and_the_take_reaches_lerobot(workspac
         assert shift.stop().take.ending == "discarded", "No arm was moved."
     take = outcome.take
     assert (outcome.verdict, take.leader, take.simulated) == ("pass", "keyboard", True)
-    reviewing.run_qa(workspace, "sim-l1")
+    run_qa(workspace, "sim-l1")
     review_all(workspace, "sim-l1")
     delivery = deliver(workspace, DeliveryOrder(campaigns=("sim-l1",)), tmp_path / "delivery").path
     assert len(load_in_lerobot(delivery)) > 25 * 30
@@ -72,7 +72,7 @@ def test_a_slow_take_is_too_long_for_leader_arms_and_not_for_a_keyboard(workspac
         seal(workspace, make_episode(9 + at, 200), leader=each)
         for at, each in enumerate(("arms", "keyboard"))
     ]
-    reviewing.run_qa(workspace, "cubes")
+    run_qa(workspace, "cubes")
     with workspace.reading() as tx:
         results = latest_results(tx, slow)
     seen = [{finding.check for result in results[key] for finding in result.findings} for key in slow]

@@ -16,7 +16,7 @@ from goodtake.collect.status import ArmState
 from goodtake.episodes.episode import Ending
 from goodtake.qa.checks import registry
 from goodtake.qa.findings import Finding, Verdict
-from goodtake.review import reviewing
+from goodtake.review.qa_run import run_qa
 from goodtake.shifts.assignment import assign
 from goodtake.shifts.judging_worker import JudgingWorker
 from goodtake.shifts.shift import open_shift
@@ -101,7 +101,7 @@ def test_a_crash_keeps_the_take_and_says_so_and_the_shift_goes_on(workspace, shi
     worker.kill()
     psutil.wait_procs([worker], timeout=30)
     assert judging_pid(shift) not in (worker.pid, os.getpid()), "a death between takes costs no verdict"
-    reviewing.run_qa(workspace, "cubes")
+    run_qa(workspace, "cubes")
     assert all(take.gate1 for take in takes(workspace))
 
 

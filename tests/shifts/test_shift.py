@@ -11,7 +11,7 @@ from goodtake.episodes.episode import Ending, EpisodeKind
 from goodtake.episodes.manifest import damaged_files
 from goodtake.episodes.sealed import open_episode
 from goodtake.qa.findings import Verdict
-from goodtake.review import reviewing
+from goodtake.review.qa_run import run_qa
 from goodtake.shifts.assignment import assign
 from goodtake.shifts.sealed_takes import change_ending
 from goodtake.shifts.shift import open_shift
@@ -113,7 +113,7 @@ def test_discard_and_undo_leave_the_files_alone(workspace):
     assert damaged_files(workspace.episode_folder(outcome.take.id)) == []
     with workspace.reading() as tx:
         assert len(list_events(tx, EventKind.ENDING_CHANGED)) == 2
-    reviewing.run_qa(workspace, "sim-l1")
+    run_qa(workspace, "sim-l1")
     with pytest.raises(RefusedError, match="spot check"):
         change_ending(workspace, outcome.take.id, Ending.DISCARDED)
 

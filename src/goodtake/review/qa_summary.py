@@ -8,7 +8,7 @@ from goodtake.catalog.workspace import Workspace
 from goodtake.episodes.episode import TaskOutcome
 from goodtake.review.classifier_training import reject_notice, unscored_notices
 from goodtake.review.overruled_checks import overruled_notice
-from goodtake.review.reviewing import QaTotals, run_qa
+from goodtake.review.qa_run import QaTotals, run_qa
 
 _COUNTS = ("passed", "flagged", "rejected", "sampled", "waiting")
 

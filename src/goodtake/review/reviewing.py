@@ -6,18 +6,15 @@ the heuristic checks and the classifier, and a lot is a batch of passed episodes
 A campaign of None means all campaigns.
 """
 
-from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from goodtake.base.plurals import counted
-from goodtake.base.progress import Progress, no_progress
 from goodtake.campaigns.campaign import get_campaign
-from goodtake.campaigns.shared_findings import log_shared_findings
 from goodtake.catalog.database import Transaction
-from goodtake.catalog.episodes import EpisodeStatus, get_episode, list_episodes
-from goodtake.catalog.lots import list_lots, lot_of
+from goodtake.catalog.episodes import get_episode
+from goodtake.catalog.lots import lot_of
 from goodtake.catalog.operators import Operator, get_operator
 from goodtake.catalog.review_queue import (
     RETURNED,
@@ -29,57 +26,17 @@ from goodtake.catalog.review_queue import (
 )
 from goodtake.catalog.reviews import entries_of, open_returns
 from goodtake.catalog.workspace import Workspace
-from goodtake.episodes.episode import TaskOutcome
 from goodtake.operators.tiers import require_lead
-from goodtake.qa.findings import Finding, Verdict
+from goodtake.qa.findings import Verdict
 from goodtake.review import claims, decisions
 from goodtake.review import stale_decisions as stale
 from goodtake.review.decisions import Decision, Trim, decision_from_words, decision_sentence
 from goodtake.review.episode_status import gate_reject_stands, gates_verdict
 from goodtake.review.episode_view import ReviewView, reason_shown_to_reviewer, view_of
 from goodtake.review.lot_state import LotState, lot_state
-from goodtake.review.lots import close_open_lot
 from goodtake.review.settings import review_settings
 from goodtake.review.training_labels import TrainingLabel, list_training_labels
 from goodtake.review.withdrawals import advice_to_tell_customers
-
-if TYPE_CHECKING:
-    from goodtake.qa.outcome.estimate import OutcomeEstimate
-
-
-@dataclass(frozen=True)
-class QaTotals:
-    """The counts that `goodtake qa run` reports: automatic verdicts, and reviews sampled and waiting."""
-
-    passed: int
-    flagged: int
-    rejected: int
-    sampled: int
-    """The number of episodes in the first random samples of all the campaign's lots."""
-    waiting: int
-    findings: tuple[Finding, ...]
-    """The faults that the campaign's episodes have in common."""
-    no_longer_accepted: int
-    """How many episodes were accepted before this run, and are now flagged or rejected."""
-    unavailable: int
-    """How many episodes could not be judged, because their files are not at hand."""
-    outcomes: tuple["OutcomeEstimate", ...] = ()
-    """The estimates of the episodes whose outcome no lead and no dataset gives."""
-
-    def notices(self) -> list[str]:
-        """Return a sentence for each shared fault, and on episodes that were reopened or left out."""
-        sentences = list(dict.fromkeys(finding.message for finding in self.findings))
-        if self.no_longer_accepted:
-            sentences.append(
-                "The checks, their limits or the model have changed, and now flag or reject "
-                f"{self.no_longer_accepted} of the episodes that were accepted."
-            )
-        if self.unavailable:
-            sentences.append(
-                f"The files of {self.unavailable} of the episodes are missing, damaged or out of reach. They "
-                "keep any verdicts that they had until the files are back. `goodtake doctor` says more."
-            )
-        return sentences
 
 
 @dataclass(frozen=True)
@@ -113,46 +70,6 @@ class ReviewOutcome:
             "message": self.message,
             "gate2_ran": any(gate.gate == 2 and gate.ran for gate in self.view.gates),
         }
-
-
-def run_qa(workspace: Workspace, campaign_name: str, progress: Progress = no_progress) -> QaTotals:
-    """Run the automatic checks on a campaign, then draw the review sample of its unfinished lot (batch)."""
-    from goodtake.review.intake import judge_campaign
-
-    settings = review_settings(workspace)
-    with workspace.reading() as tx:
-        campaign_id = get_campaign(tx, campaign_name).id
-        accepted = {
-            row.id for row in list_episodes(tx, campaign_id=campaign_id, status=EpisodeStatus.ACCEPTED)
-        }
-    verdicts = judge_campaign(workspace, campaign_name, progress)
-    with workspace.writing() as tx:
-        # A fault has not gone just because the episodes that showed it are out of reach.
-        if verdicts.shared_findings or not verdicts.unavailable:
-            log_shared_findings(tx, campaign_id, verdicts.shared_findings)
-        close_open_lot(tx, campaign_id, settings)
-    with workspace.reading() as tx:
-        rows = list_episodes(tx, campaign_id=campaign_id, candidates=True)
-        sampled = sum(lot.drawn for lot in list_lots(tx, campaign_id))
-    said = Counter(map(gates_verdict, rows))
-    faulted = {
-        row.id
-        for row in rows
-        if gates_verdict(row) is not Verdict.PASS and row.status is not EpisodeStatus.ACCEPTED
-    }
-    return QaTotals(
-        passed=said[Verdict.PASS],
-        flagged=said[Verdict.FLAG],
-        rejected=said[Verdict.REJECT],
-        sampled=sampled,
-        waiting=waiting_count(workspace, campaign_name),
-        findings=tuple(verdicts.shared_findings),
-        no_longer_accepted=len(accepted & faulted),
-        unavailable=verdicts.unavailable,
-        outcomes=tuple(
-            each.estimate for each in verdicts.outcomes.values() if each.known is TaskOutcome.UNKNOWN
-        ),
-    )
 
 
 def require_reviewer(workspace: Workspace, reviewer: str) -> str:

@@ -9,9 +9,10 @@ from goodtake.datasets.formats.table import WRITABLE_FORMATS
 from goodtake.delivery.default_folder import vacant_delivery_folder
 from goodtake.delivery.delivering import DeliveryResult, deliver
 from goodtake.delivery.order import DeliveryOrder
-from goodtake.review import assurance, reviewing
+from goodtake.review import assurance
 from goodtake.review.bound_costs import reviews_by_bound
 from goodtake.review.pending import require_gates_done
+from goodtake.review.qa_run import run_qa
 from goodtake.tui.app import GoodtakeApp
 from goodtake.tui.dialogs import ChoiceDialog, FormDialog, FormField, ProgressDialog
 from goodtake.tui.screens.forms import typed_path
@@ -19,7 +20,7 @@ from goodtake.tui.screens.forms import typed_path
 
 async def run_gates(app: GoodtakeApp, workspace: Workspace, campaign: str) -> None:
     """Run gates 1 and 2 on a campaign and draw its sample, with a progress bar, and report the totals."""
-    work = ProgressDialog("Gates 1 and 2", lambda progress: reviewing.run_qa(workspace, campaign, progress))
+    work = ProgressDialog("Gates 1 and 2", lambda progress: run_qa(workspace, campaign, progress))
     if totals := await app.push_screen_wait(work):
         said = (
             f"The gates have passed {totals.passed}, flagged {totals.flagged} and rejected {totals.rejected}."
