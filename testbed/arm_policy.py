@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from goodtake.evaluate.trial_run import OBJECTS
+from goodtake.episodes.episode import ENVIRONMENT
 from goodtake.robots.openarm import OPENARM_V2
 from goodtake.sim.inverse_kinematics import MIRROR
 from testbed.chunk_policy import Array, ChunkPolicy, chunked
@@ -88,7 +88,7 @@ class ArmPolicy:
 
     def __call__(self, observation: Mapping[str, Any]) -> Array:
         joints_rad = OPENARM_V2.from_lerobot(observation["observation.state"])[None]
-        poses = observation[OBJECTS].reshape(1, 3, 7).astype(float)
+        poses = observation[ENVIRONMENT].reshape(1, 3, 7).astype(float)
         if self._first_arm is None:
             self._first_arm, self._commanded_rad = int(poses[0, 0, 1] < 0), joints_rad[0]
         states = np.concatenate(

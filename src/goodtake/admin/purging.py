@@ -10,10 +10,9 @@ from goodtake.catalog.deliveries import list_deliveries
 from goodtake.catalog.episodes import copies_by_identity, get_episode
 from goodtake.catalog.labels import forget_labels
 from goodtake.catalog.measurements import OUTCOME_EVIDENCE, forget_measurements
-from goodtake.catalog.operators import get_operator
 from goodtake.catalog.reviews import ReviewAction, append_review, purged_ids
 from goodtake.catalog.workspace import Workspace
-from goodtake.operators.tiers import require_lead
+from goodtake.operators.tiers import get_lead
 from goodtake.qa.classifier.visual import kept_features
 from goodtake.review.decisions import checked_note
 from goodtake.review.episode_status import refresh_status
@@ -42,8 +41,8 @@ def purge(
     """
     identify_older_imports(workspace, progress)
     with workspace.writing() as tx:
-        row, lead = get_episode(tx, episode_id), get_operator(tx, reviewer)
-        require_lead(lead, "purge an episode")
+        row = get_episode(tx, episode_id)
+        lead = get_lead(tx, reviewer, "purge an episode")
         if not (note := checked_note(why)):
             raise RefusedError("A purge needs a reason, which stays in the log.")
         copies = copies_by_identity(tx, [row.identity])[row.identity]

@@ -1,4 +1,7 @@
-"""Reads CSV files as people save them, with any usual separator, headings, dates and numbers."""
+"""Reads CSV files as people save them, with any usual separator, headings, dates and numbers.
+
+It also keeps text that is written to one from being run as a formula.
+"""
 
 import csv
 import io
@@ -15,6 +18,7 @@ from dateutil import parser as date_parser
 from goodtake.base.errors import GoodtakeError
 from goodtake.base.text_file import read_text
 
+FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 _MOST_BYTES = 32 << 20
 _SEPARATORS = ",;\t|"
 _MOST_TITLE_ROWS = 30
@@ -153,6 +157,12 @@ def date_reader(rows: Sequence[CsvRow], column: str) -> Callable[[CsvRow], date 
         return possible.pop()
 
     return read
+
+
+def as_spreadsheet_text(value: str) -> str:
+    """Put an apostrophe before a value that a spreadsheet would otherwise run as a formula."""
+    is_formula = value.startswith(FORMULA_STARTS) and not re.fullmatch(r"[-+]?\d+(\.\d+)?", value)
+    return f"'{value}" if is_formula else value
 
 
 def _date_readings(row: CsvRow, column: str) -> dict[str, date]:

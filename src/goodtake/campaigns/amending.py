@@ -14,10 +14,9 @@ from goodtake.catalog.campaigns import CellRow, insert_cells, list_cells, update
 from goodtake.catalog.database import Transaction
 from goodtake.catalog.events import EventKind, list_events, log_event
 from goodtake.catalog.names import name_key
-from goodtake.catalog.operators import get_operator
 from goodtake.catalog.trials import list_evaluations, list_trials
 from goodtake.catalog.workspace import Workspace
-from goodtake.operators.tiers import require_lead
+from goodtake.operators.tiers import get_lead
 from goodtake.rigs.cell import cell_key
 
 
@@ -53,8 +52,8 @@ def amend_campaign(
     """
     new = parse_toml(text, origin, CampaignFile)
     with workspace.reading() if dry_run else workspace.writing() as tx:
-        campaign, lead = get_campaign(tx, name), get_operator(tx, lead_name)
-        require_lead(lead, "amend a campaign")
+        campaign = get_campaign(tx, name)
+        lead = get_lead(tx, lead_name, "amend a campaign")
         old, cells = campaign.recordable(), list_cells(tx, campaign.id)
         used = _used_cells(tx, campaign, cells)
         _require_possible(tx, campaign, new, [cell for cell in cells if cell.id in used])

@@ -19,6 +19,9 @@ _MOST_CANDIDATES = 8_000
 _MOST_CELLS = 2_000
 """The most distinct cells that are planned. A larger target repeats cells."""
 
+type Pattern = Mapping[str, Sequence[str]]
+"""A filter that matches the cells that have one of its values on each of its axes."""
+
 
 @dataclass(frozen=True)
 class GridPlan:
@@ -81,12 +84,16 @@ def candidate_cells(campaign: CampaignFile, rng: np.random.Generator) -> tuple[C
     return trainable[:_MOST_CANDIDATES], named[:_MOST_CANDIDATES]
 
 
-def fits_any(values: Mapping[str, str], patterns: Sequence[Mapping[str, Sequence[str]]]) -> bool:
-    """True if a cell matches any pattern of `exclude` or `hold_out_cells`."""
-    return any(
-        all(values[axis].lower() in map(str.lower, wanted) for axis, wanted in pattern.items())
-        for pattern in patterns
+def matches(cell: Mapping[str, str], pattern: Pattern) -> bool:
+    """True if a cell has one of the pattern's values on each of the pattern's axes, in any letter case."""
+    return all(
+        cell.get(axis.lower(), "").lower() in map(str.lower, values) for axis, values in pattern.items()
     )
+
+
+def fits_any(cell: Mapping[str, str], patterns: Sequence[Pattern]) -> bool:
+    """True if a cell matches any pattern, as of `exclude` or `hold_out_cells`."""
+    return any(matches(cell, pattern) for pattern in patterns)
 
 
 def is_allowed(campaign: CampaignFile, values: Mapping[str, str]) -> bool:
@@ -130,18 +137,16 @@ def _draw(sizes: Sequence[int], rng: np.random.Generator) -> Cells:
     return rng.permutation(np.unique(rng.integers(sizes, size=(_MOST_ENUMERATED // 3, len(sizes))), axis=0))
 
 
-def _matching(
-    cells: Cells, campaign: CampaignFile, patterns: Sequence[Mapping[str, Sequence[str]]]
-) -> NDArray[np.bool_]:
+def _matching(cells: Cells, campaign: CampaignFile, patterns: Sequence[Pattern]) -> NDArray[np.bool_]:
     axes = list(campaign.grid)
     matched = np.zeros(len(cells), dtype=bool)
     for pattern in patterns:
-        matches = np.ones(len(cells), dtype=bool)
+        fits = np.ones(len(cells), dtype=bool)
         for axis, values in pattern.items():
             wanted = {value.lower() for value in values}
             is_wanted = np.array([value.lower() in wanted for value in campaign.grid[axis]])
-            matches &= is_wanted[cells[:, axes.index(axis)]]
-        matched |= matches
+            fits &= is_wanted[cells[:, axes.index(axis)]]
+        matched |= fits
     return matched
 
 

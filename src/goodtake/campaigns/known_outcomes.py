@@ -4,11 +4,8 @@ from collections.abc import Iterable
 
 from goodtake.catalog.database import Transaction
 from goodtake.catalog.labels import corrections_of
-from goodtake.catalog.reviews import entries_of, standing_decisions
+from goodtake.catalog.reviews import TASK_FAILED, entries_of, standing_decisions
 from goodtake.episodes.episode import TaskOutcome
-
-_TASK_FAILED = "task_failed"
-"""The one reason for a reject that says anything of the outcome."""
 
 
 def known_outcomes(tx: Transaction, episode_ids: Iterable[str]) -> dict[str, TaskOutcome]:
@@ -20,7 +17,7 @@ def known_outcomes(tx: Transaction, episode_ids: Iterable[str]) -> dict[str, Tas
     known = {
         key: TaskOutcome.SUCCESS if review.accepted else TaskOutcome.FAILURE
         for key, review in standing_decisions(entries_of(tx, ids)).items()
-        if not review.simulated and (review.accepted or review.reason == _TASK_FAILED)
+        if not review.simulated and (review.accepted or review.reason == TASK_FAILED)
     }
     return known | {
         key: own.outcome

@@ -16,9 +16,8 @@ from goodtake.base.atomic_writes import write_atomically
 from goodtake.base.errors import GoodtakeError, RefusedError
 from goodtake.catalog.database import Transaction
 from goodtake.catalog.events import EventKind, list_events, log_event
-from goodtake.catalog.operators import get_operator
 from goodtake.catalog.workspace import Workspace
-from goodtake.operators.tiers import require_lead
+from goodtake.operators.tiers import get_lead
 
 MAX_NOTE_CHARACTERS = 500
 _FOLDER, _SUFFIX = "incidents", ".problem.json"
@@ -161,7 +160,7 @@ def close_problem(workspace: Workspace, number: int, lead: str, note: str = "") 
     """Log that a lead has dealt with a problem."""
     note = _one_line(note)
     with workspace.writing() as tx:
-        require_lead(closer := get_operator(tx, lead), "close a problem")
+        closer = get_lead(tx, lead, "close a problem")
         if not 1 <= number <= len(problems := list_problems(tx)):
             raise GoodtakeError(f"There is no problem {number}. `goodtake rig problems` lists them.")
         if (problem := problems[number - 1]).closed_by:

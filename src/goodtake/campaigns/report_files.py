@@ -6,13 +6,13 @@ from collections.abc import Callable
 
 from markupsafe import Markup
 
+from goodtake.base.csv_file import as_spreadsheet_text
 from goodtake.base.html.render import render
 from goodtake.campaigns.period_report import PeriodReport, ReportRow
 
 NO_NAME = "(imported)"
 """Stands for the operator or rig of episodes that have none."""
 UNKNOWN_COST = "A cost is unknown until its operators have an hourly rate: goodtake operator rate NAME AMOUNT"
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 _CAUSES_NAMED = 3
 """How many of a row's commonest causes the text and the page name. CSV and JSON have them all."""
 
@@ -70,16 +70,11 @@ def report_csv(report: PeriodReport) -> str:
         amounts = (row.hours, row.cost, row.cost_per_accepted)
         writer.writerow(
             [
-                *(report.first_day, report.last_day, group, _as_text(name)),
+                *(report.first_day, report.last_day, group, as_spreadsheet_text(name)),
                 *(row.accepted, row.rejected, report.pending if row is report.total else None),
                 *(None if amount is None else f"{amount:.4f}" for amount in amounts),
-                _as_text(report.currency),
+                as_spreadsheet_text(report.currency),
                 *(row.causes.get(cause, 0) for cause in causes),
             ]
         )
     return f"\ufeff{content.getvalue()}"
-
-
-def _as_text(name: str) -> str:
-    """Put an apostrophe before a name that a spreadsheet would otherwise run as a formula."""
-    return f"'{name}" if name.startswith(_FORMULA_STARTS) else name

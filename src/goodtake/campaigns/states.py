@@ -7,10 +7,10 @@ from goodtake.base.errors import RefusedError
 from goodtake.campaigns.campaign import Campaign, get_campaign
 from goodtake.catalog.campaigns import CampaignState, find_campaign_row, update_campaign
 from goodtake.catalog.events import EventKind, log_event
-from goodtake.catalog.operators import Operator, get_operator
+from goodtake.catalog.operators import Operator
 from goodtake.catalog.workspace import Workspace
 from goodtake.episodes.episode import EpisodeKind
-from goodtake.operators.tiers import require_lead, why_ineligible
+from goodtake.operators.tiers import get_lead, why_ineligible
 
 VERBS = {
     CampaignState.OPEN: "resume",
@@ -32,8 +32,8 @@ def set_campaign_state(
 ) -> Campaign:
     """Pause, resume, close or archive a campaign on a lead's word, and log it. Any state may follow any."""
     with workspace.writing() as tx:
-        campaign, lead = get_campaign(tx, name), get_operator(tx, lead_name)
-        require_lead(lead, f"{VERBS[state]} a campaign")
+        campaign = get_campaign(tx, name)
+        lead = get_lead(tx, lead_name, f"{VERBS[state]} a campaign")
         if campaign.state is state:
             raise RefusedError(f"'{campaign.name}' is already {state}.")
         update_campaign(tx, campaign.id, state=state)

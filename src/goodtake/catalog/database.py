@@ -3,8 +3,9 @@ today's schema.
 """
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from itertools import batched
 from pathlib import Path
 from typing import Any
 
@@ -21,22 +22,9 @@ _BUSY_TIMEOUT_S = 60
 _IDS_A_QUERY = 5_000
 _WRITERS_LOCK = int.from_bytes(b"goodtake") >> 1
 _NETWORK_FILE_SYSTEMS = {
-    *(
-        "nfs",
-        "nfs4",
-        "cifs",
-        "smb3",
-        "smbfs",
-        "afpfs",
-        "afs",
-        "ceph",
-        "glusterfs",
-        "lustre",
-        "gpfs",
-        "beegfs",
-    ),
-    *("webdav", "davfs", "sshfs", "s3fs", "rclone", "gcsfuse", "juicefs", "ceph-fuse"),
-}
+    "nfs", "nfs4", "cifs", "smb3", "smbfs", "afpfs", "afs", "ceph", "glusterfs", "lustre", "gpfs", "beegfs",
+    "webdav", "davfs", "sshfs", "s3fs", "rclone", "gcsfuse", "juicefs", "ceph-fuse",
+}  # fmt: skip
 # A rig must notice a dead network within seconds, and one that vanishes mid-write must not block the others.
 _POSTGRES = {
     "connect_timeout": 3,
@@ -162,7 +150,6 @@ def _strict_json(value: object) -> str:
     return json.dumps(json.loads(json.dumps(value), parse_constant=lambda _: None))
 
 
-def in_batches[T](values: list[T]) -> Iterator[list[T]]:
-    """Split the values of an IN clause, of which a database takes only so many."""
-    for start in range(0, len(values), _IDS_A_QUERY):
-        yield values[start : start + _IDS_A_QUERY]
+def in_batches[T](values: Iterable[T]) -> Iterator[tuple[T, ...]]:
+    """Split the values of an IN clause, of which a database takes only so many. They are copied first."""
+    return batched(list(values), _IDS_A_QUERY)

@@ -65,6 +65,11 @@ class DeliveryRow:
     customer: str = ""
     """The customer's name as it was typed. Empty if there was none, or before format 6."""
 
+    @property
+    def stands(self) -> bool:
+        """True if its customer counts as having it. `DELIVERY_STANDS` is the same in SQL."""
+        return self.published and not self.void
+
 
 @dataclass(frozen=True)
 class DeliveredEpisode:
@@ -146,7 +151,6 @@ def delivery_contents(tx: Transaction) -> Iterator[tuple[str, str, str, int]]:
 def delivered_as(tx: Transaction, fingerprints: Iterable[str]) -> list[DeliveredEpisode]:
     """Return the delivered episodes, of any customer, that were written with these fingerprints."""
     queries = (
-        delivered.select().where(delivered.c.fingerprint.in_(batch))
-        for batch in in_batches(list(fingerprints))
+        delivered.select().where(delivered.c.fingerprint.in_(batch)) for batch in in_batches(fingerprints)
     )
     return [DeliveredEpisode(*row) for query in queries for row in tx.execute(query)]

@@ -179,7 +179,7 @@ def find_ids(
 def awaiting_blind_review(tx: Transaction, episode_ids: Collection[str]) -> set[str]:
     """Return those of these episodes that wait for a blind review."""
     queued = sa.select(review_queue.c.episode_id).where(_awaits_blind_review)
-    batches = in_batches(list(episode_ids))
+    batches = in_batches(episode_ids)
     return {
         key for batch in batches for key in tx.scalars(queued.where(review_queue.c.episode_id.in_(batch)))
     }

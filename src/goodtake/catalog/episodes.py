@@ -123,14 +123,14 @@ def list_episodes(
 
 
 def episodes_by_id(tx: Transaction, ids: Iterable[str]) -> dict[str, EpisodeRow]:
-    queries = (_ROWS.where(episodes.c.id.in_(batch)) for batch in in_batches(list(ids)))
+    queries = (_ROWS.where(episodes.c.id.in_(batch)) for batch in in_batches(ids))
     return {row.id: _episode(row) for query in queries for row in tx.execute(query)}
 
 
 def copies_by_identity(tx: Transaction, identities: Iterable[str]) -> dict[str, list[EpisodeRow]]:
     """Return the episodes that have each of these identities, in order of arrival."""
     copies: dict[str, list[EpisodeRow]] = defaultdict(list)
-    for batch in in_batches(list(set(identities))):
+    for batch in in_batches(set(identities)):
         not_identified = episodes.c.identity.is_(None) & episodes.c.id.in_(batch)
         query = _ROWS.where(episodes.c.identity.in_(batch) | not_identified).order_by(episodes.c.number)
         for row in map(_episode, tx.execute(query)):

@@ -256,7 +256,7 @@ def _insert_entries(tx: Transaction, changes: Iterable[tuple[int, str, EpisodeLa
 
 
 def _entries(tx: Transaction, episode_ids: Iterable[str], which: sa.ColumnElement[bool]) -> list[LabelEntry]:
-    batches = in_batches(list(episode_ids))
+    batches = in_batches(episode_ids)
     queries = (_ENTRIES.where(labels.c.episode_id.in_(batch), which) for batch in batches)
     return [_entry(row) for query in queries for row in tx.execute(query)]
 

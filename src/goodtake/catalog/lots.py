@@ -81,7 +81,7 @@ def list_lots(tx: Transaction, campaign_id: int) -> list[Lot]:
 
 def lots_holding(tx: Transaction, episode_ids: Iterable[str]) -> set[Lot]:
     query = lots.select().join(lot_members).distinct()
-    batches = (query.where(lot_members.c.episode_id.in_(batch)) for batch in in_batches(list(episode_ids)))
+    batches = (query.where(lot_members.c.episode_id.in_(batch)) for batch in in_batches(episode_ids))
     return {Lot(*row) for batch in batches for row in tx.execute(batch)}
 
 
@@ -132,5 +132,5 @@ def audit_counts(tx: Transaction, campaign_id: int) -> tuple[int, int]:
 
 def drawn_for_audit(tx: Transaction, episode_ids: Iterable[str]) -> set[str]:
     query = sa.select(audits.c.episode_id).where(audits.c.drawn)
-    batches = (query.where(audits.c.episode_id.in_(batch)) for batch in in_batches(list(episode_ids)))
+    batches = (query.where(audits.c.episode_id.in_(batch)) for batch in in_batches(episode_ids))
     return {episode_id for batch in batches for episode_id in tx.scalars(batch)}

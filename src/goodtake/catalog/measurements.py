@@ -29,7 +29,7 @@ def read_measurements(tx: Transaction, gate: int, episode_ids: Iterable[str]) ->
     query = measurements.select().where(measurements.c.gate == gate)
     return {
         row.episode_id: (row.version, row.content)
-        for batch in in_batches(list(episode_ids))
+        for batch in in_batches(episode_ids)
         for row in tx.execute(query.where(measurements.c.episode_id.in_(batch)))
     }
 
@@ -47,6 +47,6 @@ def forget_measurements(tx: Transaction, episode_ids: Iterable[str], gate: int =
 
     Gate 1's and `OUTCOME_EVIDENCE` include thumbnails, so they must go when an episode is deleted for good.
     """
-    for batch in in_batches(list(episode_ids)):
+    for batch in in_batches(episode_ids):
         chosen = measurements.c.episode_id.in_(batch), measurements.c.gate == gate
         tx.execute(measurements.delete().where(*chosen))

@@ -11,7 +11,7 @@ import sqlalchemy as sa
 from goodtake.catalog.database import Transaction
 from goodtake.catalog.names import name_key, unknown_name
 from goodtake.catalog.tables import episodes, operators
-from goodtake.episodes.episode import Ending, EpisodeKind
+from goodtake.episodes.episode import TRAINING_KINDS, Ending, EpisodeKind
 
 
 class Tier(StrEnum):
@@ -52,7 +52,7 @@ class OperatorTotals:
 def operator_totals(tx: Transaction, operator_id: int) -> OperatorTotals:
     """Count an operator's takes in all campaigns. Trials are left out, and practice is only counted."""
     take = episodes.c
-    counts = take.kind.in_((EpisodeKind.DEMONSTRATION, EpisodeKind.CORRECTION))
+    counts = take.kind.in_(TRAINING_KINDS)
     wanted = (
         *(counts & (take.status == status) for status in ("accepted", "rejected", "pending")),
         counts & take.ending.in_((Ending.FAILED, Ending.DISCARDED)),

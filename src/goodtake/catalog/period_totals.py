@@ -10,7 +10,7 @@ import sqlalchemy as sa
 from goodtake.catalog.database import Transaction
 from goodtake.catalog.reviews import IN_FORCE, ReviewAction, reviews
 from goodtake.catalog.tables import campaigns, episodes, operators, verdicts
-from goodtake.episodes.episode import EpisodeKind
+from goodtake.episodes.episode import TRAINING_KINDS
 
 _ROWS_A_BATCH = 500
 
@@ -103,7 +103,7 @@ def rejected_takes(tx: Transaction, scope: TakeScope) -> Iterator[RejectedTake]:
 
 
 def _conditions(scope: TakeScope) -> Iterator[sa.ColumnElement[bool]]:
-    yield episodes.c.kind.in_((EpisodeKind.DEMONSTRATION, EpisodeKind.CORRECTION))
+    yield episodes.c.kind.in_(TRAINING_KINDS)
     if scope.start is not None:
         yield episodes.c.started_at >= scope.start
     if scope.end is not None:

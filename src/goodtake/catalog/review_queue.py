@@ -98,7 +98,7 @@ def set_queued(tx: Transaction, episode_ids: Iterable[str], waiting: Mapping[str
     """Update the queue for these episodes: those in `waiting` are queued for the reason given, the rest
     leave.
     """
-    for batch in in_batches(list(episode_ids)):
+    for batch in in_batches(episode_ids):
         tx.execute(review_queue.delete().where(review_queue.c.episode_id.in_(batch)))
     if waiting:
         tx.execute(review_queue.insert(), [{"episode_id": key, "why": why} for key, why in waiting.items()])

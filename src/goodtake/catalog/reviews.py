@@ -52,6 +52,8 @@ class ReviewAction(StrEnum):
     """A customer sent the episode back. It counts as rejected until a lead next decides on it."""
 
 
+TASK_FAILED, PRIVACY = "task_failed", "privacy"
+"""The two reasons for a reject that rules depend on. `review.decisions` has all the reasons."""
 _NO_DECISIONS = (ReviewAction.UNDO, ReviewAction.PURGE, ReviewAction.RETURN)
 
 
@@ -102,7 +104,7 @@ def append_review(
 
 def entries_of(tx: Transaction, episode_ids: Iterable[str]) -> list[Review]:
     """Return every log entry of these episodes, each episode's in order."""
-    queries = (_ENTRIES.where(reviews.c.episode_id.in_(batch)) for batch in in_batches(list(episode_ids)))
+    queries = (_ENTRIES.where(reviews.c.episode_id.in_(batch)) for batch in in_batches(episode_ids))
     return [_review(row) for query in queries for row in tx.execute(query)]
 
 
@@ -171,7 +173,7 @@ def purged_identities(tx: Transaction, identities: Iterable[str]) -> set[str]:
     An identity is the key that all copies of one episode share, such as an original and its re-import.
     """
     query = sa.select(episodes.c.identity).join(reviews).where(reviews.c.action == ReviewAction.PURGE)
-    batches = in_batches(list(identities))
+    batches = in_batches(identities)
     return {found for batch in batches for found in tx.scalars(query.where(episodes.c.identity.in_(batch)))}
 
 

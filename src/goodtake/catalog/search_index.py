@@ -58,7 +58,7 @@ def set_terms(tx: Transaction, kind: TermKind, texts_by_episode: Mapping[str, Co
     """Replace the terms of one kind that these episodes are found by."""
     ids = {text: term_id(kind, text) for text in set().union(*texts_by_episode.values())}
     missing = {key: folded(text) for text, key in ids.items()}
-    for keys in in_batches(list(missing)):
+    for keys in in_batches(missing):
         for known in tx.scalars(sa.select(search_terms.c.id).where(search_terms.c.id.in_(keys))).all():
             del missing[known]
     if missing:
@@ -66,7 +66,7 @@ def set_terms(tx: Transaction, kind: TermKind, texts_by_episode: Mapping[str, Co
             search_terms.insert(), [{"id": key, "kind": kind, "text": missing[key]} for key in missing]
         )
     its_kind = sa.select(search_terms.c.kind).where(search_terms.c.id == episode_terms.c.term_id)
-    for batch in in_batches(list(texts_by_episode)):
+    for batch in in_batches(texts_by_episode):
         found = tx.execute(sa.select(episodes.c.id, episodes.c.number).where(episodes.c.id.in_(batch))).all()
         of_these = episode_terms.c.number.in_([row.number for row in found])
         tx.execute(episode_terms.delete().where(of_these, its_kind.scalar_subquery() == kind))

@@ -11,7 +11,7 @@ import sqlalchemy as sa
 
 from goodtake.catalog.database import Transaction, in_batches
 from goodtake.catalog.tables import cells, day_tallies, episodes
-from goodtake.episodes.episode import Ending, EpisodeKind
+from goodtake.episodes.episode import TRAINING_KINDS, Ending
 
 _CELL_TOTALS = ("accepted", "pending", "failures")
 _DAY_TOTALS = ("accepted", "pending", "rejected", "work_ms", "rated_ms", "wages")
@@ -93,7 +93,7 @@ class _TallyDelta:
 
     def count(self, rows: Iterable[sa.Row[Any]], sign: int) -> None:
         for row in rows:
-            if row.kind not in (EpisodeKind.DEMONSTRATION, EpisodeKind.CORRECTION):
+            if row.kind not in TRAINING_KINDS:
                 continue
             day = self.days[row.campaign_id, row.operator_id or 0, row.started_at.date()]
             day["work_ms"] += (work_ms := sign * round(row.work_s * 1000))

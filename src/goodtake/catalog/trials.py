@@ -102,6 +102,10 @@ class Trial:
         """True if the trial enters the success rate."""
         return self.batch > 0 and self.success is not None and self.excluded is None
 
+    def unscored(self) -> "Trial":
+        """Return the trial as it was planned, to be run again."""
+        return Trial(self.number, self.batch, self.start, self.policy, self.condition, self.cell)
+
 
 _EVALUATIONS = (
     sa.select(evaluations, campaigns.c.name.label("campaign")).join(campaigns).order_by(evaluations.c.id)

@@ -45,7 +45,7 @@ def _index(tx: Transaction, episode_ids: list[str]) -> None:
 def latest_verdicts(tx: Transaction, episode_ids: Iterable[str]) -> list[dict[str, Any]]:
     """Return the newest row of each gate for each of the episodes, gate 1 first."""
     found: list[dict[str, Any]] = []
-    for batch in in_batches(list(episode_ids)):
+    for batch in in_batches(episode_ids):
         newest = (
             sa.select(sa.func.max(verdicts.c.id))
             .where(verdicts.c.episode_id.in_(batch))

@@ -65,7 +65,7 @@ def with_last_choices(
 
 
 def _last_choices(tx: Transaction, earlier: Sequence[DeliveryRow]) -> tuple[int, dict[str, Any] | None]:
-    if not (standing := [row for row in earlier if row.published and not row.void]):
+    if not (standing := [row for row in earlier if row.stands]):
         return 0, None
     last = standing[-1]
     events = list_events(tx, EventKind.DELIVERY_CHOICES, subject=f"customer:{last.customer_key}")

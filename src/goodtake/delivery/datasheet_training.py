@@ -8,7 +8,6 @@ from goodtake.delivery.trainers.lerobot import POLICIES, policies_left_out
 from goodtake.delivery.trainers.openpi import MODEL_WIDTH
 from goodtake.delivery.trainers.recipe import RECIPE, Recipe
 from goodtake.delivery.trainers.table import RECIPE_FOLDER, STACKS
-from goodtake.delivery.trainers.training_set import ENVIRONMENT
 from goodtake.delivery.training_commands import (
     LEROBOT_SCRIPT,
     TrainingCommand,
@@ -17,7 +16,7 @@ from goodtake.delivery.training_commands import (
     stack_commands,
     validation_command,
 )
-from goodtake.episodes.episode import ACTION, PROGRESS, SENSOR_PREFIX, STATE
+from goodtake.episodes.episode import ACTION, ENVIRONMENT, PROGRESS, SENSOR_PREFIX, STATE
 
 type TrainingBlocks = Iterator[str | TrainingCommand]
 

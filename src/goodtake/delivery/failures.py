@@ -5,9 +5,8 @@ from collections.abc import Sequence
 from goodtake.catalog.database import Transaction
 from goodtake.catalog.episodes import EpisodeRow, EpisodeStatus, copies_by_identity, list_episodes
 from goodtake.catalog.labels import labels_in_force, labels_of_entries
-from goodtake.catalog.reviews import entries_of, standing_decisions
+from goodtake.catalog.reviews import TASK_FAILED, entries_of, standing_decisions
 from goodtake.episodes.episode import Ending, TaskOutcome, is_candidate
-from goodtake.review.decisions import TASK_FAILED
 from goodtake.review.withdrawals import withdrawals_of
 
 

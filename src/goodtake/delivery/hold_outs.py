@@ -5,21 +5,13 @@ from dataclasses import replace
 
 from goodtake.campaigns.campaign import Campaign, list_campaigns
 from goodtake.campaigns.campaign_file import CampaignFile
+from goodtake.campaigns.grid import Pattern, fits_any
 from goodtake.campaigns.history import all_files
 from goodtake.catalog.campaigns import list_cells
 from goodtake.catalog.database import Transaction
 from goodtake.catalog.episodes import EpisodeRow, copies_by_identity
 from goodtake.catalog.names import name_key
 from goodtake.rigs.cell import cell_key
-
-type Pattern = Mapping[str, Sequence[str]]
-"""A filter that matches the cells that have one of its values on each of its axes."""
-
-
-def matches(cell: Mapping[str, str], pattern: Pattern) -> bool:
-    return all(
-        cell.get(axis.lower(), "").lower() in map(str.lower, values) for axis, values in pattern.items()
-    )
 
 
 def held_out_by(
@@ -75,9 +67,7 @@ def _holder(
 ) -> str | None:
     """Name the first campaign that words its task in one of these ways, and holds the cell out."""
     for campaign, patterns in hold_outs:
-        if wordings & _wordings(campaign.recordable(), cell) and any(
-            matches(cell, each) for each in patterns
-        ):
+        if wordings & _wordings(campaign.recordable(), cell) and fits_any(cell, patterns):
             return campaign.name
     return None
 

@@ -9,9 +9,9 @@ from fractions import Fraction
 
 from goodtake.base.errors import RefusedError
 from goodtake.base.plurals import counted
+from goodtake.campaigns.grid import matches
 from goodtake.catalog.episodes import EpisodeRow, EpisodeStatus
 from goodtake.datasets.extras.table import FAILURES
-from goodtake.delivery.hold_outs import matches
 from goodtake.delivery.order import DeliveryOrder, Split
 from goodtake.delivery.picking import picked_episodes
 from goodtake.review.sampling import share_of

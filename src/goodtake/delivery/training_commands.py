@@ -14,8 +14,7 @@ from goodtake.delivery.order import Split
 from goodtake.delivery.trainers.lerobot import POLICIES
 from goodtake.delivery.trainers.recipe import LeRobotPolicy, Recipe
 from goodtake.delivery.trainers.table import RECIPE_FOLDER, STACKS, Stack
-from goodtake.delivery.trainers.training_set import ENVIRONMENT
-from goodtake.episodes.episode import STATE
+from goodtake.episodes.episode import ENVIRONMENT, STATE
 
 LEROBOT_SCRIPT = f"python {RECIPE_FOLDER}/{STACKS['lerobot'].script}"
 _FROZEN_STEPS = 5000

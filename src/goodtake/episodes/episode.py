@@ -14,6 +14,8 @@ from goodtake.episodes.video import Video
 from goodtake.robots.embodiment import Embodiment
 
 STATE = "observation.state"
+ENVIRONMENT = "observation.environment_state"
+"""The one column beside the state that lerobot's ACT and Diffusion Policy take as an input."""
 ACTION = "action"
 CAMERA_PREFIX = "observation.images."
 """LeRobot's key for a camera is this and the camera's short name."""
@@ -55,9 +57,13 @@ class TaskOutcome(StrEnum):
     UNKNOWN = "unknown"
 
 
+TRAINING_KINDS = (EpisodeKind.DEMONSTRATION, EpisodeKind.CORRECTION)
+"""The kinds of episode that are recorded to be trained on, unlike practice and trials."""
+
+
 def is_candidate(kind: EpisodeKind, ending: Ending) -> bool:
     """True if an episode of this kind and ending may be trained on. The rest are kept and never counted."""
-    return ending is Ending.COMPLETE and kind in (EpisodeKind.DEMONSTRATION, EpisodeKind.CORRECTION)
+    return ending is Ending.COMPLETE and kind in TRAINING_KINDS
 
 
 @dataclass(frozen=True)

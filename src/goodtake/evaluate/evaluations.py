@@ -205,14 +205,7 @@ def exclude_trial(workspace: Workspace, name: str, number: int, reason: str, by:
             tx, by, EventKind.TRIAL_EXCLUDED, f"evaluation:{evaluation.id}", trial=number, reason=reason
         )
         if evaluation.rig and trial.batch:
-            again = Trial(
-                trials[-1].number + 1,
-                trials[-1].batch,
-                trial.start,
-                trial.policy,
-                trial.condition,
-                trial.cell,
-            )
+            again = replace(trial.unscored(), number=trials[-1].number + 1, batch=trials[-1].batch)
             add_trials(tx, evaluation.id, [again])
 
 

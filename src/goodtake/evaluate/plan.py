@@ -9,9 +9,9 @@ from dataclasses import dataclass, replace
 from goodtake.base.errors import GoodtakeError
 from goodtake.campaigns.campaign_file import CampaignFile
 from goodtake.catalog.trials import Trial
+from goodtake.tabletop.peer_scenes import OBJECT
 
 TRAINED, HELD_OUT = "trained", "held out"
-OBJECT = "object"
 REGRESSION_TRIALS = 50
 """How many of its baseline's starts a regression run repeats by default."""
 _FEWEST_NOVEL = 3

@@ -16,8 +16,8 @@ from goodtake.catalog.operators import get_operator
 from goodtake.catalog.trials import Trial, list_trials, update_trial
 from goodtake.catalog.workspace import Workspace
 from goodtake.collect.observation import Observation, StaleObservationError
-from goodtake.collect.status import PLANNED_HOLD, ArmState
-from goodtake.episodes.episode import STATE, Ending, EpisodeKind
+from goodtake.collect.status import ArmState
+from goodtake.episodes.episode import ENVIRONMENT, STATE, Ending, EpisodeKind
 from goodtake.episodes.leader_names import POLICY
 from goodtake.episodes.manifest import Provenance, read_manifest
 from goodtake.evaluate.evaluations import (
@@ -47,8 +47,6 @@ from goodtake.shifts.incident_log import enter_incidents
 from goodtake.shifts.sealed_takes import enter_strays, enter_take
 from goodtake.shifts.take_cycle import STEP_S, Phase, SceneSetup, TakeCycle
 
-OBJECTS = "observation.environment_state"
-"""The observation's key for each object's position and quaternion. Only the simulated rig gives it."""
 _DEFAULT_LONGEST_S = 60.0
 """The longest that a trial runs if its task states no length."""
 _SUCCESS_CHECK_STEPS = 10
@@ -250,7 +248,7 @@ class TrialRun(TakeCycle[TrialState, None]):
         if self.state.phase is Phase.STARTING and int(waited_s) != self.state.server_wait_s:
             self._update(server_wait_s=int(waited_s))
             self.progress("Seconds waited for the policy server to warm up", int(waited_s), WARM_UP_TIMEOUT_S)
-        return not (self._is_move_cancelled or self.is_closing)
+        return not self._is_called_off
 
     def _step_policy(self, driver: PolicyDriver, period_s: float) -> bool:
         began_s = time.monotonic()
@@ -346,9 +344,7 @@ class TrialRun(TakeCycle[TrialState, None]):
             self.station.hold(StopReason(cause, reason))
 
     def _take_back_arms(self) -> None:
-        with suppress(GoodtakeError):  # The control process is gone, and the recording must still be sealed.
-            self.station.hold(PLANNED_HOLD)
-            self.station.steer(None)
+        super()._take_back_arms()
         self._close_driver()
 
     def _close_driver(self) -> None:
@@ -380,6 +376,6 @@ class TrialRun(TakeCycle[TrialState, None]):
             **{f"observation.images.{name}": image.copy() for name, image in seen.images.items()},
             "task": self.task.instruction,
         }
-        if self.simulator:
-            observation[OBJECTS] = self.simulator.object_poses().astype(np.float32).ravel()
+        if self.simulator:  # It also gives each object's position and quaternion.
+            observation[ENVIRONMENT] = self.simulator.object_poses().astype(np.float32).ravel()
         return observation

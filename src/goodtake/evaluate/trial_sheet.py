@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from goodtake.base.atomic_writes import write_atomically
-from goodtake.base.csv_file import CsvRow, read_csv
+from goodtake.base.csv_file import FORMULA_STARTS, CsvRow, as_spreadsheet_text, read_csv
 from goodtake.base.errors import GoodtakeError
 from goodtake.catalog.trials import Trial
 
@@ -68,8 +68,8 @@ _SUMMARY = re.compile(r"(grand |sub)?totals?|sum|mean|average|success rate", re.
 """Words that label a row of totals. A trial's note or scene may hold one too."""
 _FIGURE = re.compile(r"=.+|\d[\d\s.,/%()]*(of \d+)?")
 """What a row of totals has under `success`: a count, a share or a formula."""
+_BATCH, _START = re.compile(r"[1-9][0-9]{0,5}"), re.compile(r"[0-9]{1,9}")
 _FREE_TEXT = {"note", "failure", "excluded"}
-_FORMULA_STARTS = ("=", "+", "-", "@")
 
 
 def read_trials(path: Path) -> list[Trial]:
@@ -82,7 +82,7 @@ def read_trials(path: Path) -> list[Trial]:
     def text(row: CsvRow, column: str) -> str:
         """A value is the same value in any case, and with or without a full stop."""
         typed = row.cells.get(column, "")
-        typed = " ".join((typed[1:] if typed[1:2] in _FORMULA_STARTS and typed[0] == "'" else typed).split())
+        typed = " ".join((typed[1:] if typed[1:2] in FORMULA_STARTS and typed[0] == "'" else typed).split())
         key = unicodedata.normalize("NFKC", typed).casefold().removesuffix(".")
         return spellings.setdefault((column, key), typed)
 
@@ -91,20 +91,14 @@ def read_trials(path: Path) -> list[Trial]:
         excluded = row.text("excluded") and text(row, "excluded")
         if excluded and (is_excluded := _TRUTHS.get(excluded.casefold())) is not None:
             excluded = text(row, "note") or "no reason given" if is_excluded else None
-        batch = row.cells.get("batch", "")
+        batch, start = row.cells.get("batch", ""), row.cells.get("start", "")
         success = _truth(row, "success")
         axes = [column for column in row.cells if column not in _COLUMNS and not _NOT_AXES.fullmatch(column)]
         trials.append(
             Trial(
                 number,
-                batch=0
-                if _truth(row, "warm_up")
-                else int(batch)
-                if re.fullmatch(r"[1-9][0-9]{0,5}", batch)
-                else 1,
-                start=int(start)
-                if re.fullmatch(r"[0-9]{1,9}", start := row.cells.get("start", ""))
-                else number,
+                batch=0 if _truth(row, "warm_up") else int(batch) if _BATCH.fullmatch(batch) else 1,
+                start=int(start) if _START.fullmatch(start) else number,
                 policy=text(row, "policy"),
                 condition=text(row, "condition"),
                 cell={axis: value for axis in axes if (value := text(row, axis))},
@@ -203,7 +197,4 @@ def _plain(typed: str) -> str:
 
 
 def _as_text(value: str | None) -> str:
-    """Quote a value that a spreadsheet would otherwise run as a formula."""
-    value = (value or "").strip()
-    is_formula = value.startswith(_FORMULA_STARTS) and not re.fullmatch(r"[-+]?\d+(\.\d+)?", value)
-    return f"'{value}" if is_formula else value
+    return as_spreadsheet_text((value or "").strip())

@@ -6,7 +6,7 @@ from goodtake.base.errors import RefusedError
 from goodtake.catalog.events import EventKind, log_event
 from goodtake.catalog.operators import Operator, get_operator, update_operator
 from goodtake.catalog.workspace import Workspace
-from goodtake.operators.tiers import require_lead
+from goodtake.operators.tiers import get_lead
 
 
 def set_operator_active(
@@ -17,8 +17,8 @@ def set_operator_active(
     No lead may deactivate themselves, so a lab always keeps an active lead.
     """
     with workspace.writing() as tx:
-        operator, lead = get_operator(tx, name), get_operator(tx, lead_name)
-        require_lead(lead, f"{'reactivate' if active else 'deactivate'} an operator")
+        operator = get_operator(tx, name)
+        lead = get_lead(tx, lead_name, f"{'reactivate' if active else 'deactivate'} an operator")
         if operator.active == active:
             raise RefusedError(f"{operator.name} is already {'active' if active else 'deactivated'}.")
         if operator.id == lead.id:

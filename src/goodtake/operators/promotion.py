@@ -14,7 +14,7 @@ from goodtake.catalog.events import EventKind, log_event
 from goodtake.catalog.operators import Operator, Tier, get_operator, list_operators, update_operator
 from goodtake.catalog.workspace import Workspace
 from goodtake.operators.scorecard import Scorecard, scorecard
-from goodtake.operators.tiers import require_lead
+from goodtake.operators.tiers import get_lead
 
 _NEXT = {Tier.JUNIOR: Tier.SENIOR, Tier.SENIOR: Tier.LEAD}
 
@@ -63,14 +63,14 @@ def promotion_status(workspace: Workspace, name: str) -> PromotionStatus:
     """Return how near one operator is to the next tier."""
     rules = workspace.settings("promotion", PromotionRules)
     with workspace.reading() as tx:
-        return _standing(tx, get_operator(tx, name), rules)
+        return _status_of(tx, get_operator(tx, name), rules)
 
 
 def team_promotion_status(workspace: Workspace) -> list[PromotionStatus]:
     """Return how near each operator is to the next tier."""
     rules = workspace.settings("promotion", PromotionRules)
     with workspace.reading() as tx:
-        return [_standing(tx, operator, rules) for operator in list_operators(tx)]
+        return [_status_of(tx, operator, rules) for operator in list_operators(tx)]
 
 
 def change_tier(
@@ -82,9 +82,8 @@ def change_tier(
     """
     rules = workspace.settings("promotion", PromotionRules)
     with workspace.writing() as tx:
-        lead, operator = get_operator(tx, lead_name), get_operator(tx, name)
-        require_lead(lead, "change a tier")
-        now = _standing(tx, operator, rules)
+        lead, operator = get_lead(tx, lead_name, "change a tier"), get_operator(tx, name)
+        now = _status_of(tx, operator, rules)
         tier = tier or now.next_tier or operator.tier
         if tier is operator.tier:
             raise RefusedError(f"{operator.name} is already a {tier}.")
@@ -107,7 +106,7 @@ def change_tier(
         return get_operator(tx, name)
 
 
-def _standing(tx: Transaction, operator: Operator, rules: PromotionRules) -> PromotionStatus:
+def _status_of(tx: Transaction, operator: Operator, rules: PromotionRules) -> PromotionStatus:
     card = scorecard(tx, operator)
     if (tier := _NEXT.get(operator.tier)) is None:
         return PromotionStatus(card, None, [])

@@ -13,7 +13,7 @@ from goodtake.catalog.episodes import EpisodeRow, EpisodeStatus, list_episodes
 from goodtake.catalog.operators import Operator, operator_totals
 from goodtake.catalog.reviews import standing_reviews
 from goodtake.catalog.verdicts import latest_verdicts
-from goodtake.episodes.episode import Ending, EpisodeKind
+from goodtake.episodes.episode import TRAINING_KINDS, Ending, EpisodeKind
 from goodtake.qa.classifier.gate import CHECK as GATE2_CHECK
 
 _TAKES_READ = 1_000
@@ -100,7 +100,7 @@ def scorecard(tx: Transaction, operator: Operator) -> Scorecard:
     """Compute an operator's scorecard from the catalogue."""
     totals = operator_totals(tx, operator.id)
     latest = list_episodes(tx, operator_id=operator.id, last=_TAKES_READ)
-    takes = [take for take in latest if take.kind in (EpisodeKind.DEMONSTRATION, EpisodeKind.CORRECTION)]
+    takes = [take for take in latest if take.kind in TRAINING_KINDS]
     reviews = {review.episode_id: review for review in standing_reviews(tx, operator=operator.name)}
     decided = _outcomes_for_trend(takes)
 

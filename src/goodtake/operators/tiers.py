@@ -43,14 +43,6 @@ def why_ineligible(
     )
 
 
-def require_eligible(
-    operator: Operator, level: TaskLevel, kind: EpisodeKind = EpisodeKind.DEMONSTRATION
-) -> None:
-    """Raise RefusedError if the operator is deactivated, or of too low a tier for a task of this level."""
-    if reason := why_ineligible(operator, level, kind):
-        raise RefusedError(reason)
-
-
 def require_lead(operator: Operator, action: str) -> None:
     """Raise RefusedError unless the operator is an active lead, the highest tier.
 
@@ -61,11 +53,16 @@ def require_lead(operator: Operator, action: str) -> None:
         raise RefusedError(f"Only a lead may {action}, and {operator.name} is a {operator.tier}.")
 
 
+def get_lead(tx: Transaction, name: str, action: str) -> Operator:
+    """Return the operator of this name, and refuse one who is no active lead, as `require_lead` does."""
+    require_lead(lead := get_operator(tx, name), action)
+    return lead
+
+
 def acting_lead(tx: Transaction, name: str | None, action: str) -> Operator:
     """Return the lead of this name or, without a name, the workspace's only active lead."""
     if name is not None:
-        require_lead(lead := get_operator(tx, name), action)
-        return lead
+        return get_lead(tx, name, action)
     leads = [each for each in list_operators(tx) if each.active and each.tier == Tier.LEAD]
     if len(leads) != 1:
         choices = (

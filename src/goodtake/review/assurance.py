@@ -9,10 +9,9 @@ from fractions import Fraction
 from goodtake.campaigns.campaign import get_campaign
 from goodtake.catalog.events import EventKind, log_event
 from goodtake.catalog.lots import extend_lot, list_lots
-from goodtake.catalog.operators import get_operator
 from goodtake.catalog.reviews import Review, list_entries
 from goodtake.catalog.workspace import Workspace
-from goodtake.operators.tiers import require_lead
+from goodtake.operators.tiers import get_lead
 from goodtake.review.episode_status import refresh_status
 from goodtake.review.lot_report import AgreementReport, LotReport, agreement_in, report_of
 from goodtake.review.lot_state import lot_state
@@ -46,8 +45,7 @@ def tighten(
     needs = []
     with workspace.reading() if asked_by is None else workspace.writing() as tx:
         found = get_campaign(tx, campaign)
-        if lead := None if asked_by is None else get_operator(tx, asked_by):
-            require_lead(lead, "lengthen a sample")
+        lead = None if asked_by is None else get_lead(tx, asked_by, "lengthen a sample")
         for lot in list_lots(tx, found.id):
             state = lot_state(tx, lot)
             at_most = int(Fraction(str(share)) * report_of(state).kept)

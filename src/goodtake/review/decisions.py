@@ -10,6 +10,8 @@ from goodtake.catalog.episodes import EpisodeRow
 from goodtake.catalog.operators import Operator
 from goodtake.catalog.review_queue import UNBLINDED, drop_claim, queue_reason_of
 from goodtake.catalog.reviews import (
+    PRIVACY,
+    TASK_FAILED,
     Review,
     ReviewAction,
     append_review,
@@ -24,7 +26,6 @@ from goodtake.review.sampling import QueueReason
 from goodtake.review.settings import ReviewSettings
 from goodtake.review.sightings import has_seen_unblinded
 
-TASK_FAILED = "task_failed"
 REASONS = {
     TASK_FAILED: "Task not done",
     "dropped": "Dropped or regrasped",
@@ -33,7 +34,7 @@ REASONS = {
     "wrong_scene": "Wrong object or scene",
     "wrong_steps": "Steps skipped or out of order",
     "camera": "Camera blocked, blurred or out of step",
-    "privacy": "A person or private thing in view",
+    PRIVACY: "A person or private thing in view",
     "other": "Other",
 }
 _LONGEST_NOTE = 2_000

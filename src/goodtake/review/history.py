@@ -58,7 +58,7 @@ def deliveries_holding(tx: Transaction, episode_id: str) -> list[dict[str, Any]]
             "at": row.created_at.isoformat(),
         }
         for row in list_deliveries(tx, holding=episode_id)
-        if row.published and not row.void
+        if row.stands
     ]
 
 

@@ -23,7 +23,7 @@ from goodtake.catalog.labels import (
 from goodtake.catalog.labels import corrections_of as corrections_of
 from goodtake.catalog.labels import label_history as label_history
 from goodtake.catalog.labels import label_version as label_version
-from goodtake.catalog.operators import Operator, get_operator
+from goodtake.catalog.operators import Operator
 from goodtake.catalog.reviews import purged_ids
 from goodtake.catalog.workspace import Workspace
 from goodtake.episodes.episode import Episode, TaskOutcome
@@ -39,7 +39,7 @@ from goodtake.episodes.labels import (
 from goodtake.episodes.labels import LabelSource as LabelSource
 from goodtake.episodes.manifest import EpisodeManifest, read_manifest
 from goodtake.episodes.sealed import open_episode, sealed_outcome
-from goodtake.operators.tiers import require_lead
+from goodtake.operators.tiers import get_lead
 from goodtake.review.proposed_labels import open_proposals, proposals_in_force
 
 _SPANS = (LabelKind.SUBTASKS, LabelKind.MISTAKES)
@@ -153,8 +153,7 @@ def sealed_labels(row: EpisodeRow, manifest: EpisodeManifest | None) -> EpisodeL
 
 
 def _lead(tx: Transaction, name: str) -> Operator:
-    require_lead(lead := get_operator(tx, name), "change labels")
-    return lead
+    return get_lead(tx, name, "change labels")
 
 
 def _rows(tx: Transaction, episode_ids: Iterable[str]) -> list[EpisodeRow]:

@@ -16,12 +16,11 @@ from goodtake.catalog.episode_search import awaiting_blind_review
 from goodtake.catalog.episodes import EpisodeRow, get_episode, set_cell
 from goodtake.catalog.events import EventKind, log_event
 from goodtake.catalog.labels import append_edit, corrections_of
-from goodtake.catalog.operators import get_operator
 from goodtake.catalog.workspace import Workspace
 from goodtake.episodes.episode import EpisodeKind
 from goodtake.episodes.labels import EpisodeLabels, LabelSource, merged
 from goodtake.episodes.manifest import EpisodeManifest, read_manifest
-from goodtake.operators.tiers import require_lead
+from goodtake.operators.tiers import get_lead
 from goodtake.review.decisions import checked_note
 from goodtake.review.history import deliveries_holding, move_in_words
 from goodtake.review.labelling import sealed_labels
@@ -55,7 +54,7 @@ def move_episode(
     with suppress(GoodtakeError):  # Without its files, its steps keep their wording.
         manifest = read_manifest(workspace.episode_folder(episode_id))
     with workspace.writing() as tx:
-        require_lead(lead := get_operator(tx, by), "move an episode")
+        lead = get_lead(tx, by, "move an episode")
         row = get_episode(tx, episode_id)
         _require_movable(tx, row)
         campaign = get_campaign(tx, row.campaign)

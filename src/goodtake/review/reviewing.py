@@ -26,7 +26,7 @@ from goodtake.catalog.review_queue import (
 )
 from goodtake.catalog.reviews import entries_of, open_returns
 from goodtake.catalog.workspace import Workspace
-from goodtake.operators.tiers import require_lead
+from goodtake.operators.tiers import get_lead
 from goodtake.qa.findings import Verdict
 from goodtake.review import claims, decisions
 from goodtake.review import stale_decisions as stale
@@ -226,8 +226,7 @@ def labels(workspace: Workspace) -> list[TrainingLabel]:
 
 
 def _lead(tx: Transaction, name: str) -> Operator:
-    require_lead(lead := get_operator(tx, name), "review")
-    return lead
+    return get_lead(tx, name, "review")
 
 
 def _queue_filter(

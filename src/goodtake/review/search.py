@@ -23,11 +23,10 @@ from goodtake.catalog.episodes import EpisodeStatus
 from goodtake.catalog.names import name_key, unknown_name
 from goodtake.catalog.operators import get_operator
 from goodtake.catalog.search_index import folded, found_checks
-from goodtake.episodes.episode import Ending, EpisodeKind
+from goodtake.episodes.episode import TRAINING_KINDS, Ending, EpisodeKind
 from goodtake.qa.checks.registry import all_checks
 from goodtake.qa.findings import NEAR_DUPLICATE_CHECK, OUTCOME_CHECK, OUTLIER_CHECK, SCORING_CHECK
 
-_FOR_TRAINING = (EpisodeKind.DEMONSTRATION, EpisodeKind.CORRECTION)
 _OTHER_KINDS = (EpisodeKind.PRACTICE, EpisodeKind.TRIAL)
 _OTHER_ENDINGS = (Ending.FAILED, Ending.DISCARDED, Ending.INTERRUPTED)
 PURGED = "purged"
@@ -136,11 +135,7 @@ def left_out_sentence(count: int) -> str:
 def named_deliveries(tx: Transaction) -> dict[str, DeliveryRow]:
     """Return the deliveries that stand, oldest first, each under its name `CUSTOMER:VERSION`."""
     customers = recipients(tx)
-    return {
-        f"{customers[row.customer_key]}:{row.version}": row
-        for row in list_deliveries(tx)
-        if row.published and not row.void
-    }
+    return {f"{customers[row.customer_key]}:{row.version}": row for row in list_deliveries(tx) if row.stands}
 
 
 def _conditions(tx: Transaction, query: EpisodeQuery) -> Iterator[SearchCondition]:
@@ -180,7 +175,7 @@ def _with_status(status: str) -> SearchCondition:
     if status in _OTHER_KINDS:
         return sql.set_aside(kind=[status])
     if status in _OTHER_ENDINGS:
-        return sql.set_aside(kind=_FOR_TRAINING, ending=[status])
+        return sql.set_aside(kind=TRAINING_KINDS, ending=[status])
     if status == PURGED:
         return sql.set_aside(purged=True)
     raise RefusedError(f"'{status}' is no status. There are: {', '.join(STATUSES)}.")

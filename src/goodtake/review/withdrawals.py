@@ -9,11 +9,16 @@ from goodtake.catalog.database import Transaction
 from goodtake.catalog.deliveries import list_deliveries, recipients
 from goodtake.catalog.episodes import EpisodeRow, EpisodeStatus, copies_by_identity
 from goodtake.catalog.names import name_key
-from goodtake.catalog.reviews import Review, ReviewAction, entries_of, open_returns, standing_decisions
+from goodtake.catalog.reviews import (
+    PRIVACY,
+    Review,
+    ReviewAction,
+    entries_of,
+    open_returns,
+    standing_decisions,
+)
 from goodtake.episodes.episode import Ending
 from goodtake.review.decisions import REASONS
-
-_PRIVACY = "privacy"
 
 
 class WithdrawalCause(StrEnum):
@@ -65,7 +70,7 @@ def withdrawals_of(
                 for copy in copies[row.identity]
                 if copy.id in purged
                 or copy.ending is Ending.DISCARDED
-                or (copy.id in rejects and rejects[copy.id].reason == _PRIVACY)
+                or (copy.id in rejects and rejects[copy.id].reason == PRIVACY)
             ]
             if withdrawal := _withdrawal(row, concerned, purged, rejects):
                 found[row.id] = withdrawal
@@ -110,7 +115,7 @@ def _withdrawal(
         if copy.status is None:
             return Withdrawal(WithdrawalCause.DISCARDED, "Discarded by its operator", copy)
         if (review := rejects.get(copy.id)) and (
-            copy.id == row.id or review.reason == _PRIVACY or _reject_carries_over(copy, row, copies)
+            copy.id == row.id or review.reason == PRIVACY or _reject_carries_over(copy, row, copies)
         ):
             return Withdrawal(WithdrawalCause.REJECTED, REASONS[review.reason or "other"], copy)
     return None

@@ -1,7 +1,7 @@
 """Replays an episode on a rig, under the same safety states and confirmations as a policy's trial."""
 
 from collections.abc import Mapping
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from math import isfinite, radians
 
@@ -11,7 +11,7 @@ from goodtake.catalog.workspace import Workspace
 from goodtake.collect.replay.comparison import JointComparison, compare_replay, rows_to_view
 from goodtake.collect.replay.player import TargetPlayer
 from goodtake.collect.replay.zero_verdicts import ZeroVerdict
-from goodtake.collect.status import PLANNED_HOLD, ArmState
+from goodtake.collect.status import ArmState
 from goodtake.episodes.episode import Ending, TaskOutcome
 from goodtake.rigs.cell import Cell
 from goodtake.rigs.interface import Rig
@@ -137,15 +137,6 @@ class EpisodeReplay(TakeCycle[ReplayState, None]):
         self._take_back_arms()
         if self.table and self._is_judged and self._player and self._player.has_played_all:
             self._outcome = TaskOutcome.SUCCESS if self.table.succeeded else TaskOutcome.FAILURE
-
-    @property
-    def _is_called_off(self) -> bool:
-        return self._is_move_cancelled or self.is_closing
-
-    def _take_back_arms(self) -> None:
-        with suppress(GoodtakeError):  # The control process is gone, which the status says.
-            self.station.hold(PLANNED_HOLD)
-            self.station.steer(None)
 
 
 def slip_encoders(rig: Rig, by_deg: Mapping[str, float]) -> None:

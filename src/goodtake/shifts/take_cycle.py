@@ -22,7 +22,7 @@ import numpy as np
 from goodtake.base.errors import GoodtakeError, RefusedError
 from goodtake.catalog.workspace import Workspace
 from goodtake.collect.station import Station, open_station
-from goodtake.collect.status import ArmState
+from goodtake.collect.status import PLANNED_HOLD, ArmState
 from goodtake.episodes.episode import Ending
 from goodtake.episodes.leader_names import KEYBOARD, LEADER_ARMS, SCRIPT
 from goodtake.rigs.cell import Cell
@@ -334,6 +334,16 @@ class TakeCycle[State: CycleState, Result](ABC):
     @property
     def _is_move_cancelled(self) -> bool:
         return self.hold_count != self._hold_count_at_move
+
+    @property
+    def _is_called_off(self) -> bool:
+        return self._is_move_cancelled or self.is_closing
+
+    def _take_back_arms(self) -> None:
+        """Hold arms that a policy or a replay has driven, and end its steering."""
+        with suppress(GoodtakeError):  # The control process is gone, and any recording must still be sealed.
+            self.station.hold(PLANNED_HOLD)
+            self.station.steer(None)
 
     def _require(self, *phases: Phase) -> Phase:
         if (phase := self.state.phase) not in phases:

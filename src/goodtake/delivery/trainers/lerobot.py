@@ -16,8 +16,8 @@ from goodtake.delivery.trainers.pipeline import (
     least_std,
 )
 from goodtake.delivery.trainers.recipe import LeRobotPolicy, LeRobotRecipe, Recipe, ScaleFloors
-from goodtake.delivery.trainers.training_set import ENVIRONMENT, TrainingRows
-from goodtake.episodes.episode import ACTION, STATE
+from goodtake.delivery.trainers.training_set import TrainingRows
+from goodtake.episodes.episode import ACTION, ENVIRONMENT, STATE
 from goodtake.robots.kinematics import Floats
 
 _EPSILON = 1e-8

@@ -17,13 +17,11 @@ from goodtake.delivery.manifest import ValueRecord
 from goodtake.delivery.trainers.moments import Moments
 from goodtake.delivery.trainers.recipe import RecipeCamera
 from goodtake.episodes.action_pairing import ActionKind
-from goodtake.episodes.episode import ACTION, CAMERA_PREFIX, STATE
+from goodtake.episodes.episode import ACTION, CAMERA_PREFIX, ENVIRONMENT, STATE
 from goodtake.episodes.joint_names import Quantity
 from goodtake.episodes.joint_signals import JointSignals
 from goodtake.robots.kinematics import Floats
 
-ENVIRONMENT = "observation.environment_state"
-"""The one column beside the state that lerobot's ACT and Diffusion Policy take as an input."""
 _SAMPLED_EPISODES = 8
 _NOISE_BY_UNIT = {"rad": 0.002, "m": 0.002, "deg": 0.1, "percent": 0.1, "mm": 0.5, "counts": 2.0}
 """The jitter of a joint at rest, from peak to peak: a few steps of a motor's encoder."""

@@ -88,16 +88,17 @@ class ImageFeatureSet:
 
     def __init__(self, features: str = BUILT_IN) -> None:
         self._features = features
-        self._vision_differences: dict[str, dict[bool, list[tuple[Floats, Floats]]]] = {}
+        self._by_camera: dict[str, dict[bool, list[tuple[Floats, Floats]]]] = {}
+        """Each episode's features and mean STATISTICS, by camera and by whether it is simulated."""
 
     def add(self, camera: str, pictures: Sequence[Image], *, simulated: bool) -> None:
         measured = np.mean([statistics(picture) for picture in pictures], axis=0)
-        sides = self._vision_differences.setdefault(camera, {False: [], True: []})
+        sides = self._by_camera.setdefault(camera, {False: [], True: []})
         sides[simulated].append((embed(pictures, self._features), measured))
 
     def gap(self) -> VisualGap:
         cameras, dimensions = {}, 0
-        for camera, sides in self._vision_differences.items():
+        for camera, sides in self._by_camera.items():
             if sides[False] and sides[True]:
                 cameras[camera], dimensions = self._of(sides[False], sides[True]), sides[True][0][0].shape[1]
         warnings = []

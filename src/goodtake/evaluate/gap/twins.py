@@ -107,10 +107,6 @@ def _rig_like(
     return MatchedSimRig(task, episode, poses_rad, settings)
 
 
-def _unscored(trial: Trial) -> Trial:
-    return Trial(trial.number, trial.batch, trial.start, trial.policy, trial.condition, trial.cell)
-
-
 def _plan_twin(
     tx: Transaction, real: Evaluation, trials: Sequence[Trial], settings: SimSettings
 ) -> Evaluation:
@@ -119,7 +115,7 @@ def _plan_twin(
     twin = insert_evaluation(
         tx,
         next(name for name in names if name_key(name) not in taken),
-        [*map(_unscored, trials)],
+        [trial.unscored() for trial in trials],
         campaign_id=get_campaign(tx, real.campaign).id,
         rig=SIM,
         simulated=True,
@@ -143,7 +139,7 @@ def fails_in_simulation(
             add_operator(tx, SIM, Tier.LEAD)
             campaign = insert_planned(tx, spec, [(trial.cell, 1)], [])
             columns = {"campaign_id": campaign.id, "rig": SIM, "simulated": True, "policies": {}}
-            rerun = insert_evaluation(tx, "rerun", [replace(_unscored(trial), number=1)], **columns)
+            rerun = insert_evaluation(tx, "rerun", [replace(trial.unscored(), number=1)], **columns)
         run_unattended(scratch, rerun.name, SIM, rig=rig, policies={trial.policy: policy})
         with scratch.reading() as tx:
             return not list_trials(tx, rerun.id)[0].success
