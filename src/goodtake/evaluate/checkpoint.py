@@ -1,6 +1,6 @@
 """Runs a LeRobot checkpoint as a policy, with the pre- and postprocessors that were saved beside it."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +21,7 @@ class CheckpointPolicy:
     so step by step each offset would be added to a state that the offsets before it had already moved.
     """
 
-    def __init__(self, folder: Path, delivered_sizes: Collection[tuple[int, int]] = ()) -> None:
+    def __init__(self, folder: Path) -> None:
         factory = import_extra("lerobot.policies.factory", "train")
         from lerobot.configs.policies import PreTrainedConfig
 
@@ -37,7 +37,7 @@ class CheckpointPolicy:
             self._is_relative = has_relative_actions(config, self._preprocessor, self._postprocessor)
         except RefusedError as error:
             raise RefusedError(f"The checkpoint {folder} cannot be run. {error}") from error
-        self._inputs = CheckpointInputs(config, self._preprocessor, delivered_sizes)
+        self.inputs = CheckpointInputs(config, self._preprocessor)
         self._model = factory.get_policy_class(config.type).from_pretrained(folder, config=config).eval()
 
     def reset(self) -> None:
@@ -49,7 +49,7 @@ class CheckpointPolicy:
         import torch
         from lerobot.policies.utils import prepare_observation_for_inference
 
-        inputs = self._inputs.taken_from(observation)
+        inputs = self.inputs.taken_from(observation)
         device = torch.device(self._config.device)
         with torch.inference_mode():
             batch = self._preprocessor(prepare_observation_for_inference(inputs, device, observation["task"]))

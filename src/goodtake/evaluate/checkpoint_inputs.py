@@ -32,14 +32,13 @@ _PLACEHOLDER_CAMERA = "observation.images.empty_camera_"
 class CheckpointInputs:
     """Chooses the parts of an observation that a checkpoint takes, and refuses one that does not fit.
 
-    Messages use the rig's keys, and never name the model, since a trial may be blind. `delivered_sizes`
-    are each (width, height) to which the training data's delivery may have resized the rig's pictures.
+    Messages use the rig's keys, and never name the model, since a trial may be blind.
     """
 
-    def __init__(
-        self, config: Any, preprocessor: Any, delivered_sizes: Collection[tuple[int, int]] = ()
-    ) -> None:
-        self._config, self._delivered_sizes = config, delivered_sizes
+    def __init__(self, config: Any, preprocessor: Any) -> None:
+        self.delivered_sizes: Collection[tuple[int, int]] = ()
+        """Each (width, height) to which the training data's delivery may have resized the rig's pictures."""
+        self._config = config
         self._renamed: dict[str, str] = {}
         self._statistics: dict[str, Mapping[str, Any]] = {}
         for step in preprocessor.steps:
@@ -64,7 +63,7 @@ class CheckpointInputs:
         """Return a copy of an input. A picture is resized just as the delivery resized it for training."""
         if model_key in self._config.image_features:
             _, height, width = self._config.input_features[model_key].shape
-            if (width, height) in self._delivered_sizes:
+            if (width, height) in self.delivered_sizes:
                 return resized_image(value, (width, height))
         return value.copy()
 

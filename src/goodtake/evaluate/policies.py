@@ -8,7 +8,6 @@ import hashlib
 import importlib
 import importlib.util
 import sys
-from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
@@ -48,16 +47,13 @@ def identify(source: str) -> tuple[str, str]:
     return source, ""
 
 
-def load_policy(source: str, delivered_sizes: Collection[tuple[int, int]] = ()) -> Policy:
-    """Load a policy from the source that `identify` returned. A class is instantiated with no arguments.
-
-    A checkpoint whose pictures have one of the `delivered_sizes` is given the rig's pictures at that size.
-    """
+def load_policy(source: str) -> Policy:
+    """Load a policy from the source that `identify` returned. A class is instantiated with no arguments."""
     if is_server_address(source):
         return find_server(source)
     try:
         if Path(source).is_dir():
-            return CheckpointPolicy(Path(source), delivered_sizes)
+            return CheckpointPolicy(Path(source))
         where, _, name = source.rpartition(":")
         policy: PolicyFunction = getattr(_module(where), name)
         if isinstance(policy, type):

@@ -9,6 +9,7 @@ from goodtake.campaigns.campaign import get_campaign
 from goodtake.catalog.rig_files import SIM
 from goodtake.catalog.trials import Evaluation, get_evaluation, list_trials
 from goodtake.catalog.workspace import Workspace
+from goodtake.evaluate.checkpoint import CheckpointPolicy
 from goodtake.evaluate.checkpoint_delivery import delivered_sizes
 from goodtake.evaluate.failures import SERVER_FAILED
 from goodtake.evaluate.policies import Policy, identify, load_policy
@@ -36,14 +37,18 @@ def load_policies(workspace: Workspace, name: str) -> dict[str, Policy]:
     """
     with workspace.reading() as tx:
         evaluation = get_evaluation(tx, name)
-        sizes = {source: delivered_sizes(tx, source) for source in evaluation.policies}
     _planned_rig_name(evaluation)
     for source, checksum in evaluation.policies.items():
         if identify(source)[1] != checksum:
             raise RefusedError(
                 f"{source} has changed since '{evaluation.name}' was planned. Plan a new evaluation."
             )
-    return {source: load_policy(source, sizes[source]) for source in evaluation.policies}
+    policies = {source: load_policy(source) for source in evaluation.policies}
+    with workspace.reading() as tx:
+        for source, policy in policies.items():
+            if isinstance(policy, CheckpointPolicy):
+                policy.inputs.delivered_sizes = delivered_sizes(tx, source)
+    return policies
 
 
 def open_trials(
