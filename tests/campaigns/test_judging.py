@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from goodtake.campaigns import measuring
-from goodtake.campaigns.judging import motion_takes
+from goodtake.campaigns.judging import motion_takes, verdicts_for_campaign
 from goodtake.campaigns.registration import register
 from goodtake.campaigns.verdict_log import latest_results
 from goodtake.catalog.episodes import get_episode
@@ -186,7 +186,7 @@ def test_a_workspace_and_check_give_one_answer(tmp_path):
     with staffed_workspace(tmp_path / "workspace") as workspace:
         add_campaign(workspace, task={"instruction": "Lift it.", "length_s": [1, 60]})
         keys = [add(workspace, episode) for episode in episodes]
-        results = judging.verdicts_for_campaign(workspace, "cubes").results
+        results = verdicts_for_campaign(workspace, "cubes").results
 
     def gist(gates):
         return [

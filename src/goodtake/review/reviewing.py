@@ -1,9 +1,7 @@
 """The operations of the human spot check: list and claim episodes, then accept, reject, overrule or undo.
 
-The command line, the terminal UI and the browser share them. Each runs in a transaction. Gates 1 and 2 are
-the heuristic checks and the classifier, and a lot is a batch of passed episodes that is sampled together.
-
-A campaign of None means all campaigns.
+The command line, the terminal UI and the browser share them. Each runs in a transaction. A lot is a batch
+of passed episodes that is sampled together. A campaign of None means all campaigns.
 """
 
 from collections.abc import Collection

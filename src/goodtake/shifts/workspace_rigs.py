@@ -88,7 +88,8 @@ def new_rig_path(workspace_root: Path, name: str) -> Path:
     """Return the path for a new rig file. Refuses a name that is not allowed, or is taken."""
     if name in BUILT_IN_RIGS or not re.fullmatch(r"\w[\w-]{0,63}", name):
         raise GoodtakeError(
-            f"{name!r} cannot name a rig. Use letters, digits, - and _, and none of {', '.join(BUILT_IN_RIGS)}."
+            f"{name!r} cannot name a rig. Use letters, digits, - and _, "
+            f"and none of {', '.join(BUILT_IN_RIGS)}."
         )
     require_vacant(path := workspace_root / "rigs" / f"{name}.toml")
     return path
