@@ -11,6 +11,7 @@ from goodtake.web.app import make_app
 from goodtake.web.guard import SEAT_HEADER, seat_of
 from goodtake.web.server import serve
 from testbed.episodes import number_in
+from testbed.floor import configure
 from testbed.reviewing import REJECT, close_lot, skip_gate_2, statuses
 
 
@@ -89,6 +90,13 @@ def test_a_damaged_episode_can_still_be_rejected(client, workspace, add_episodes
     assert "cannot be decoded" in client.get(f"/episodes/{no_video}/cameras/0").text
     client.post("/decide", json={"id": no_rows, "accepted": False, "reason": "camera"})
     assert statuses(workspace, [no_rows]) == ["rejected"]
+
+
+def test_the_joints_are_plotted_as_the_settings_say_to_read_them(client, workspace, add_episodes):
+    [key] = add_episodes(1)
+    with_targets = client.get(f"/episodes/{key}").text
+    configure(workspace.root, joints={"actions": "velocities"})
+    assert len(client.get(f"/episodes/{key}").text) < len(with_targets), "velocities are no targets to draw"
 
 
 def test_bad_requests_get_a_sentence(client, add_episodes):

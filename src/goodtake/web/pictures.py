@@ -19,8 +19,8 @@ _THUMBNAIL_AT_S = 0.3
 
 
 def cameras_in_order(episode: Episode) -> list[str]:
-    """Return the names of an episode's cameras: those that see the whole scene, the wrists', then depth."""
-    return sorted(episode.cameras, key=lambda name: (episode.cameras[name].is_depth, "wrist" in name))
+    """Return the names of an episode's cameras: those that see the whole scene, those on an arm, then depth."""
+    return sorted(episode.cameras, key=lambda name: (episode.cameras[name].is_depth, is_camera_on_arm(name)))
 
 
 def colour_images(video: Video) -> Iterator[Image]:

@@ -10,9 +10,11 @@ from starlette.routing import Route
 
 from goodtake.base.errors import GoodtakeError
 from goodtake.base.html.render import render
+from goodtake.catalog.settings import SETTINGS
 from goodtake.catalog.workspace import Workspace
 from goodtake.episodes.episode import Episode
 from goodtake.episodes.sealed import open_episode
+from goodtake.qa.joint_settings import read_corrections
 from goodtake.review import reviewing
 from goodtake.review.decisions import REASONS, Decision, Trim
 from goodtake.review.episode_view import ReviewView
@@ -82,7 +84,12 @@ class _ReviewHandlers:
             )
         urls = f"/episodes/{view.id}/cameras"
         playback = playback_of(
-            episode, view.findings, urls, view.suggested_trim, most_joints=_MAX_PLOTTED_JOINTS
+            episode,
+            view.findings,
+            urls,
+            view.suggested_trim,
+            most_joints=_MAX_PLOTTED_JOINTS,
+            corrections=read_corrections(self.workspace.root / SETTINGS, view.campaign),
         )
         return HTMLResponse(render("goodtake.web", "episode.html", view=view, playback=playback))
 
