@@ -19,7 +19,7 @@ _THUMBNAIL_AT_S = 0.3
 
 
 def cameras_in_order(episode: Episode) -> list[str]:
-    """Return the names of an episode's cameras: those that see the whole scene, those on an arm, then depth."""
+    """Return an episode's camera names: those that see the whole scene, those on an arm, then depth."""
     return sorted(episode.cameras, key=lambda name: (episode.cameras[name].is_depth, is_camera_on_arm(name)))
 
 
