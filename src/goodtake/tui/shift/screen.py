@@ -1,6 +1,7 @@
 """The base screens that show an open rig: its banner, cameras, health and pedals, and a shift's progress."""
 
 import time
+from functools import partial
 from typing import Any, ClassVar
 
 from textual import events
@@ -216,7 +217,8 @@ class RigScreen(BaseScreen):
             self._steps.show(panels.task_text(task, step, self.app.console, *self._steps.size))
 
     def _sound(self, cue: SoundCue) -> None:
-        self.run_worker(self._sounds.play(cue))
+        # Not a coroutine, which would never be awaited if the screen closed before the worker started.
+        self.run_worker(partial(self._sounds.play, cue))  # type: ignore[arg-type]
 
 
 class ShiftScreen(RigScreen):
