@@ -5,6 +5,7 @@ A subcommand's module is imported only when it runs, so that help starts at once
 
 import atexit
 import gc
+import logging
 import os
 import sys
 from collections.abc import Iterator, Mapping
@@ -117,6 +118,8 @@ def main(arguments: list[str] | None = None) -> None:
     done.
     """
     atexit.register(gc.freeze)  # Or leaving takes half a second, to collect what is about to vanish.
+    log = logging.getLogger("goodtake")
+    log.propagate = False  # Importing lerobot adds a root handler, which would echo the log to the terminal.
     try:
         sys.exit(cli.main(arguments, prog_name="goodtake", standalone_mode=False) or 0)
     except click.ClickException as error:
@@ -135,4 +138,6 @@ def main(arguments: list[str] | None = None) -> None:
             "Please report it; GOODTAKE_TRACEBACK=1 shows where it happened.",
             err=True,
         )
+    finally:
+        log.propagate = True
     sys.exit(2)
