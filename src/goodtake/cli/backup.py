@@ -5,6 +5,7 @@ from pathlib import Path
 
 import click
 
+from goodtake.base.plurals import counted
 from goodtake.cli.console import json_option, progress_on_stderr, report, workspace_option
 
 
@@ -26,7 +27,7 @@ def command(ctx: click.Context, destination: Path, workspace_path: Path, as_json
     report(
         as_json,
         asdict(done),
-        "\n".join([*done.notes, *done.problems, f"{destination} holds {done.episodes} episodes."]),
+        "\n".join([*done.notes, *done.problems, f"{destination} holds {counted(done.episodes, 'episode')}."]),
     )
     if done.problems:
         ctx.exit(1)

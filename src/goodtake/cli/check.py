@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import click
 
 from goodtake.base.errors import GoodtakeError
+from goodtake.base.plurals import counted
 from goodtake.base.workers.forking import forked_workers
 from goodtake.cli.console import (
     DATASET_LOCATION,
@@ -139,7 +140,7 @@ def _episode_lines(checked: "CheckReport") -> Iterator[str]:
         if len(faults) > _MOST_FINDINGS:
             yield f"         and {len(faults) - _MOST_FINDINGS} more"
     if len(faulty) > _MOST_EPISODES:
-        yield f"And {len(faulty) - _MOST_EPISODES} more episodes: --html or --json shows them all."
+        yield f"And {counted(len(faulty) - _MOST_EPISODES, 'more episode')}: --html or --json shows them all."
     if faulty:
         yield ""
 
@@ -172,7 +173,7 @@ def _totals_line(checked: "CheckReport") -> str:
     trims = sum(any(each.check == "idle_ends" for each in episode.findings) for episode in checked.episodes)
     problems = sum(finding.verdict is not Verdict.PASS for finding in checked.dataset_findings)
     text = (
-        f"{counts.total()} episode{'s' * (counts.total() != 1)}: {counts[Verdict.PASS]} passed, "
+        f"{counted(counts.total(), 'episode')}: {counts[Verdict.PASS]} passed, "
         f"{counts[Verdict.FLAG]} flagged, {counts[Verdict.REJECT]} rejected."
     )
     if failures := sum(episode.stored_outcome == "failure" for episode in checked.episodes):

@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+from goodtake.base.plurals import counted
 from goodtake.cli.console import (
     DATASET_LOCATION,
     json_option,
@@ -117,7 +118,7 @@ def command(
     with progress_on_stderr() as progress:
         result = convert_sources(sources, destination, options, progress)
     total = sum(len(each.dataset.indices) for each in sources)
-    count = f"{result.episodes} of {total} episode{'s' * (total != 1)}"
+    count = f"{result.episodes} of {counted(total, 'episode')}"
     formats = " and ".join(dict.fromkeys(each.dataset.format for each in sources))
     lines = [
         *(f"Note: {note}" for note in result.notes),

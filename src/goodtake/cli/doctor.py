@@ -4,6 +4,7 @@ from pathlib import Path
 
 import click
 
+from goodtake.base.plurals import counted
 from goodtake.cli.console import json_option, progress_on_stderr, report, workspace_option
 
 
@@ -27,13 +28,13 @@ def command(ctx: click.Context, workspace_path: Path, as_json: bool) -> None:
         *(f"Note: {what}" for what in found.notes),
     ]
     if found.elsewhere:
-        lines.append(f"{found.elsewhere} episodes are still on other rigs, and were not checked.")
+        lines.append(f"Not checked: {counted(found.elsewhere, 'episode')} still on other rigs.")
     ending = (
         "some are damaged. Unless a line above says otherwise, copy them back from a backup."
         if found.damaged
         else "all is well."
     )
-    lines.append(f"Checked {found.episodes} episodes: {ending}")
+    lines.append(f"Checked {counted(found.episodes, 'episode')}: {ending}")
     damaged = [{"id": episode_id, "message": message} for episode_id, message in found.damaged]
     result = {
         "episodes": found.episodes,

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from goodtake.base.plurals import counted
 from goodtake.cli import gap
 from goodtake.cli.console import (
     json_option,
@@ -111,14 +112,14 @@ def plan(
     )
     with Workspace(workspace_path) as workspace:
         planned = plan_evaluation(workspace, name, campaign, policies, rig, design, baseline)
-    counted = [trial.condition for trial in planned.trials if trial.batch]
-    mix = {condition: counted.count(condition) for condition in sorted(set(counted))}
+    scored = [trial.condition for trial in planned.trials if trial.batch]
+    mix = {condition: scored.count(condition) for condition in sorted(set(scored))}
     batches = planned.trials[-1].batch
     heading = (
-        f"Planned {len(counted)} trials in {batches} batch{'es' * (batches > 1)}, "
-        f"after {design.warm_ups} warm-ups."
+        f"Planned {counted(len(scored), 'trial')} in {counted(batches, 'batch', 'batches')}, "
+        f"after {counted(design.warm_ups, 'warm-up')}."
     )
-    if trials and not baseline and len(counted) > trials * len(policies):
+    if trials and not baseline and len(scored) > trials * len(policies):
         heading += f" That is more than --trials, so that each object has {design.per_object} (--per-object)."
     lines = [
         heading,
@@ -126,7 +127,7 @@ def plan(
         *planned.notes,
         f"Next: `goodtake eval run {shlex.quote(name)} --operator NAME`.",
     ]
-    report(as_json, {"trials": len(counted), "conditions": mix, "warnings": planned.notes}, "\n".join(lines))
+    report(as_json, {"trials": len(scored), "conditions": mix, "warnings": planned.notes}, "\n".join(lines))
 
 
 @command.command()
@@ -214,7 +215,7 @@ def report_trials(ctx: click.Context, trials: str, workspace_path: Path, as_json
         show_results(as_json, results, [*unscored, *results.warnings])
         return
     more = {**_comparison_json(stored.comparison), "regressed": stored.regressed} if stored.comparison else {}
-    left = [f"{results.waiting} trials are still to run."] if results.waiting else []
+    left = [f"{counted(results.waiting, 'trial is', 'trials are')} still to run."] if results.waiting else []
     show_results(as_json, results, [*_simulation_notes(stored), *left, *stored.notes], more)
     if stored.regressed:
         ctx.exit(1)
@@ -301,7 +302,7 @@ def export(name: str, file: Path, workspace_path: Path, as_json: bool) -> None:
     require_vacant(file)
     with Workspace(workspace_path) as workspace:
         write_trials(file, trials := evaluation_status(workspace, name).trials)
-    report(as_json, {"trials": len(trials)}, f"Wrote {len(trials)} trials to {file}.")
+    report(as_json, {"trials": len(trials)}, f"Wrote {counted(len(trials), 'trial')} to {file}.")
 
 
 @command.command("next")

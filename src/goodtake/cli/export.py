@@ -9,6 +9,7 @@ import click
 from click.core import ParameterSource
 
 from goodtake.base.errors import RefusedError
+from goodtake.base.plurals import counted
 from goodtake.cli.console import json_option, progress_on_stderr, report, workspace_option
 from goodtake.cli.reshaping_options import report_dry_run, reshaping_options
 from goodtake.cli.share import share
@@ -121,7 +122,7 @@ def command(
     with Workspace(workspace_path) as workspace, progress_on_stderr() as progress:
         delivered = deliver(workspace, order, destination, progress)
     simulated = f" ({delivered.simulated} simulated)" if delivered.simulated else ""
-    episodes = f"{delivered.episodes:,} episode{'s' * (delivered.episodes > 1)}"
+    episodes = counted(delivered.episodes, "episode")
     totals = f"{episodes}{simulated}, {delivered.frames:,} frames"
     lines = [f"Delivery {delivered.version}: {totals}."]
     lines += (

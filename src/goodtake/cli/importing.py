@@ -5,6 +5,7 @@ from pathlib import Path
 
 import click
 
+from goodtake.base.plurals import counted
 from goodtake.cli.console import (
     DATASET_LOCATION,
     json_option,
@@ -61,9 +62,9 @@ def command(
         *figures["notes"],
         *(f"Skipped episode {index}: {reason}" for index, reason in result.skipped.items()),
     ]
-    again = f"; {result.already_there} were already there" if result.already_there else ""
+    again = f"; {counted(result.already_there, 'was', 'were')} already there" if result.already_there else ""
     then = f" Next: goodtake qa run {shlex.quote(campaign)}" if result.episodes else ""
-    lines.append(f"Imported {result.episodes} episodes into '{campaign}'{again}.{then}")
+    lines.append(f"Imported {counted(result.episodes, 'episode')} into '{campaign}'{again}.{then}")
     report(as_json, figures, "\n".join(lines))
     if result.skipped or any(irregularity.damage for irregularity in result.irregularities):
         ctx.exit(1)

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import click
 
+from goodtake.base.plurals import counted
 from goodtake.cli.console import json_option, report, workspace_option
 
 
@@ -32,7 +33,7 @@ def command(folder: Path | None, solo: str | None, workspace_path: Path, as_json
             episodes = len(episode_ids(tx))
         step = setup_step(workspace)
     lines = [
-        f"{workspace.root} is already a workspace, with {episodes} episodes."
+        f"{workspace.root} is already a workspace, with {counted(episodes, 'episode')}."
         if existed
         else f"Created a workspace in {workspace.root}."
     ]

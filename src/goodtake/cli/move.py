@@ -4,6 +4,7 @@ from pathlib import Path
 
 import click
 
+from goodtake.base.plurals import counted
 from goodtake.cli.console import json_option, progress_on_stderr, report, workspace_option
 
 
@@ -21,5 +22,6 @@ def command(url: str, workspace_path: Path, as_json: bool) -> None:
 
     with Workspace(workspace_path) as workspace, progress_on_stderr() as progress:
         episodes = move_catalogue(workspace, url, progress)
-    text = f"Moved the catalogue, with {episodes} episodes. Copy goodtake.toml into a folder on each rig."
+    moved = counted(episodes, "episode")
+    text = f"Moved the catalogue, with {moved}. Copy goodtake.toml into a folder on each rig."
     report(as_json, {"episodes": episodes}, text)

@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+from goodtake.base.plurals import counted
 from goodtake.campaigns.next_step import setup_step
 from goodtake.catalog.operators import Tier, get_operator
 from goodtake.catalog.workspace import Workspace
@@ -53,7 +54,8 @@ def import_roster(file: Path, workspace_path: Path, as_json: bool) -> None:
     """Add the operators in a CSV file with the columns name and tier, and perhaps started and hourly rate."""
     with Workspace(workspace_path) as workspace, workspace.writing() as tx:
         result = roster.import_roster(tx, file, cost_settings(workspace))
-    text = f"Added {len(result.added)} operators; {len(result.updated)} were already on the roster."
+    added, known = counted(len(result.added), "operator"), counted(len(result.updated), "was", "were")
+    text = f"Added {added}; {known} already on the roster."
     report(as_json, {"added": result.added, "updated": result.updated}, text)
 
 

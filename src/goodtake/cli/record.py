@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from goodtake.base.plurals import counted
 from goodtake.cli.console import json_option, report, require_terminal, workspace_option
 from goodtake.cli.leader_option import leader_option
 from goodtake.episodes.leader_names import KEYBOARD
@@ -117,7 +118,7 @@ def command(
         step = None if practice else workspace.at_rig(lambda at: next_step(at, assignment.campaign.name))
     summary = shift.summary()
     recorded = sum(outcome.take.ending is Ending.COMPLETE for outcome in outcomes)
-    takes = "1 take" if recorded == 1 else f"{recorded} takes"
+    takes = counted(recorded, "take")
     text = (
         f"Recorded {takes}" + (f" ({summary.tally})." if outcomes else ".") + " No cell is open." * finished
     )

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from goodtake.base.errors import RefusedError
+from goodtake.base.plurals import counted
 from goodtake.cli.console import report, table
 from goodtake.datasets.extras.table import EXTRAS
 
@@ -83,7 +84,7 @@ def report_dry_run(forecast: "DryRun", destination: Path, as_json: bool) -> int:
     """Print a dry run, and return the exit status: 1 if anything is in the way."""
     lines = ["Dry run: nothing was written."]
     if forecast.episodes:
-        episodes = f"{forecast.episodes:,} episode{'s' * (forecast.episodes > 1)}"
+        episodes = counted(forecast.episodes, "episode")
         columns = (f"{key} {shape}" if shape else key for key, shape in forecast.columns.items())
         lines += [
             f"{episodes} ({forecast.frames:,} frames at {forecast.fps:g} Hz) would go to {destination} as "

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import click
 
+from goodtake.base.plurals import counted
 from goodtake.cli.console import json_option, progress_on_stderr, report, workspace_option
 
 
@@ -24,7 +25,7 @@ def command(ctx: click.Context, backup: Path, workspace_path: Path, as_json: boo
         raise click.UsageError("This folder is not empty. Name a new one to restore into: --workspace DIR")
     with progress_on_stderr() as progress:
         done = restore(backup, workspace_path, progress)
-    summary = f"Restored {done.episodes} intact episodes into {workspace_path}."
+    summary = f"Restored {counted(done.episodes, 'intact episode')} into {workspace_path}."
     if done.problems:
         summary += " The restore is incomplete: see above."
     report(as_json, asdict(done), "\n".join([*done.notes, *done.problems, summary]))

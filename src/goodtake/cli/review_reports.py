@@ -9,6 +9,7 @@ from pathlib import Path
 
 import click
 
+from goodtake.base.plurals import counted
 from goodtake.cli.console import json_option, report, table, workspace_option
 from goodtake.cli.share import share
 
@@ -41,7 +42,9 @@ def lots(
         if need := more.get(lot.number):
             results[-1]["more_reviews"] = need.more_reviews
             price = (
-                f"needs {need.more_reviews} more reviews, all good" if need.more_reviews else "holds already"
+                f"needs {counted(need.more_reviews, 'more review')}, all good"
+                if need.more_reviews
+                else "holds already"
             )
             queued = " They are in the queue." if reviewer and need.more_reviews else ""
             lines.append(f"  A bound of {need.at_most} {price}.{queued}")

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import click
 
+from goodtake.base.plurals import counted
 from goodtake.cli.console import json_option, progress_on_stderr, report, workspace_option
 
 
@@ -23,8 +24,8 @@ def command(ctx: click.Context, free: bool, workspace_path: Path, as_json: bool)
     with Workspace(workspace_path) as workspace, progress_on_stderr() as progress:
         done = sync_workspace(workspace, free=free, progress=progress)
     summary = (
-        f"Entered {done.entered} takes made offline, "
-        f"uploaded {done.uploaded} episodes and freed {done.freed}."
+        f"Entered {counted(done.entered, 'take')} made offline, "
+        f"uploaded {counted(done.uploaded, 'episode')} and freed {done.freed}."
     )
     report(as_json, asdict(done), "\n".join([*done.problems, summary]))
     if done.problems:

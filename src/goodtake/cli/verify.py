@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from goodtake.base.plurals import counted
 from goodtake.cli.console import DATASET_LOCATION, json_option, progress_on_stderr, report
 from goodtake.delivery.trainers.table import STACKS
 
@@ -75,7 +76,7 @@ def _on_the_copy(path: str, checked: "Verification") -> list[str]:
         return []
     episodes, frames = len(checked.manifest.episodes), checked.manifest.frames
     loaded = f", and {checked.loaded_by} loads it" if checked.loaded_by else ""
-    totals = f"{episodes:,} episode{'s' * (episodes > 1)}, {frames:,} frames"
+    totals = f"{counted(episodes, 'episode')}, {frames:,} frames"
     return [f"{path} is whole: {totals}. Its checksums match{loaded}."]
 
 

@@ -11,6 +11,7 @@ from textual.binding import Binding, BindingType
 from textual.containers import Horizontal, VerticalScroll
 
 from goodtake.base.atomic_writes import require_vacant
+from goodtake.base.plurals import counted
 from goodtake.campaigns.coverage import measured_coverage
 from goodtake.campaigns.forecast import Forecast, campaign_forecast
 from goodtake.campaigns.problem_reports import LoggedProblem, open_problems
@@ -150,7 +151,8 @@ class CampaignScreen(BaseScreen):
         def write(file: str, paper: str) -> str:
             path, campaign = typed_path(self.workspace, file), self._read().forecast.campaign
             require_vacant(path)
-            return f"Wrote {path}, on {write_mat(campaign, path, paper)} sheets. Print it at 100%."
+            sheets = counted(write_mat(campaign, path, paper), "sheet")
+            return f"Wrote {path}, on {sheets}. Print it at 100%."
 
         fields = FormField("PDF file", "mat.pdf"), FormField("Paper", choices=dict.fromkeys(PAPERS, ""))
         if news := await self.app.push_screen_wait(FormDialog("Placement mat", write, *fields)):

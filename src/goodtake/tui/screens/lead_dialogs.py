@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from goodtake.base.atomic_writes import require_vacant
+from goodtake.base.plurals import counted
 from goodtake.campaigns.campaign import get_campaign
 from goodtake.catalog.workspace import Workspace
 from goodtake.datasets.formats.table import WRITABLE_FORMATS
@@ -35,7 +36,7 @@ async def tighten(app: GoodtakeApp, workspace: Workspace, campaign: str, lead: s
         return
     options = {
         str(share): f"at most {share:3.0%} bad: "
-        + (f"{more} more reviews, all good" if more else "proved already")
+        + (f"{counted(more, 'more review')}, all good" if more else "proved already")
         for share, more in reviews.items()
     }
     if share := await app.push_screen_wait(
@@ -65,7 +66,7 @@ async def export(app: GoodtakeApp, workspace: Workspace, campaign: str) -> Deliv
         ProgressDialog("Exporting", lambda progress: deliver(workspace, *asked, progress))
     )
     if delivered:
-        episodes = f"{delivered.episodes:,} episode{'s' * (delivered.episodes > 1)}"
+        episodes = counted(delivered.episodes, "episode")
         news = f"Delivered {episodes} ({delivered.frames:,} frames) to {delivered.path}"
         app.tell("\n".join([news, *delivered.notes]))
         app.exit_messages.append(news)

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from rich.console import Console
 from rich.text import Text
 
+from goodtake.base.plurals import counted
 from goodtake.campaigns.campaign_file import TaskSection
 from goodtake.collect.status import ArmContact, ArmState, CameraStatus, StationStatus
 from goodtake.rigs.health import WARM_C
@@ -131,7 +132,7 @@ def health_text(status: StationStatus, contacts: Sequence[ArmContact] = (), widt
         slowest = min(camera.fps for camera in status.cameras)
         parts.append(marked("ok", "cameras") + Text(f" {slowest:.0f} fps", MUTED))
     if status.take and status.take.repeated_frames:
-        parts.append(marked("warn", f"{status.take.repeated_frames} frames missed"))
+        parts.append(marked("warn", f"{counted(status.take.repeated_frames, 'frame')} missed"))
     gap = Text("   ")
     if not (contact := contact_text(contacts)):
         return gap.join(parts)

@@ -5,6 +5,7 @@ from typing import ClassVar
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 
+from goodtake.base.plurals import counted
 from goodtake.shifts.confirmations import warning_on_leaving
 from goodtake.shifts.shift import Shift
 from goodtake.tui.base_screen import BACK, BaseScreen
@@ -34,7 +35,7 @@ class SummaryScreen(BaseScreen):
 
     def on_mount(self) -> None:
         summary, info = self._shift.summary(), self._shift.rig.info
-        takes = "1 take" if summary.takes == 1 else f"{summary.takes} takes"
+        takes = counted(summary.takes, "take")
         pedals = (None, None, PedalAction("Close", "go_on"))
         self.banner.show(
             BannerContent("DONE", GOOD, f"The shift has ended, with {takes}.", summary.tally, pedals)

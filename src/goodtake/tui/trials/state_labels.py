@@ -5,6 +5,7 @@ None of them may tell which policy is running.
 
 from rich.text import Text
 
+from goodtake.base.plurals import counted
 from goodtake.catalog.trials import Trial
 from goodtake.collect.status import ArmState, StationStatus, TakeStatus
 from goodtake.episodes.episode import Ending
@@ -161,7 +162,8 @@ def _between_trials(state: TrialState, status: StationStatus, simulated: bool) -
     arms, results = status.arms, state.evaluation_status.results
     if state.trial is None or state.scene is None:
         if results.waiting:
-            then = f"{results.waiting:,} trials are left. The cameras are checked again first."
+            left = counted(results.waiting, "trial is", "trials are")
+            then = f"{left} left. The cameras are checked again first."
             pedals = (HOLD, None, PedalAction("Next batch", "next_batch"))
             content = BannerContent("BREAK", GOOD, "This batch is done.", then, pedals, cue=SoundCue.PASS)
             return with_more(content, "Leave…", LEAVE)
