@@ -196,7 +196,7 @@ def test_a_grid_with_no_cell_to_spare(lab, goodtake, tmp_path, axis, fresh):
     result = goodtake("eval", "next", "logged", "more", "--target", 10)
     [held_out] = [cell.values[axis] for cell in cells_of(lab, "more").values() if cell.held_out]
     assert held_out in (fresh or {"90"})
-    assert ("records 1 of the held-out" if fresh else "stay held out") in result.out
+    assert ("records 1 of the held-out" if fresh else "stays held out") in result.out
 
 
 def test_a_spent_cell_is_delivered_for_training_and_its_earlier_takes_are_not(lab, goodtake, tmp_path):
