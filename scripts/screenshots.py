@@ -214,7 +214,7 @@ async def first_steps() -> None:
 def library(workspace: Workspace) -> None:
     command = ("web", "--workspace", workspace.root, "--lead", demo.REVIEWER)
     with served(*command) as (_, link), chromium() as browser:
-        page = browser.new_page(viewport={"width": 1600, "height": 830})
+        page = browser.new_page(viewport={"width": 1600, "height": 788})
         page.goto(link)
         page.goto(urljoin(link, "/library?sort=operator"), wait_until="networkidle")  # Mixed backgrounds.
         page.screenshot(path=IMAGES / "library.png")
