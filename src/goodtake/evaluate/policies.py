@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from goodtake.base.atomic_writes import sha256_of
+from goodtake.base.error_messages import describe_error
 from goodtake.base.errors import GoodtakeError
 from goodtake.evaluate.checkpoint import CheckpointPolicy
 from goodtake.evaluate.policy_drivers import PolicyFunction
@@ -61,7 +62,7 @@ def load_policy(source: str) -> Policy:
     except GoodtakeError:
         raise
     except Exception as error:  # Someone else's code can raise anything.
-        raise GoodtakeError(f"The policy {source} does not load: {type(error).__name__}: {error}") from error
+        raise GoodtakeError(f"The policy {source} does not load: {describe_error(error)}") from error
     if not callable(policy):
         raise GoodtakeError(f"The policy {source} cannot be called. {_FORMS}")
     return policy

@@ -8,6 +8,7 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import ArrayLike
 
+from goodtake.base.error_messages import describe_error
 from goodtake.base.errors import GoodtakeError
 from goodtake.collect.observation import Observation
 from goodtake.rigs.interface import RigInfo
@@ -74,6 +75,6 @@ class LocalDriver:
             said = (
                 str(error)
                 if isinstance(error, GoodtakeError)
-                else f"The policy raised {type(error).__name__}: {error}"
+                else f"The policy raised {describe_error(error)}"
             )
             raise GoodtakeError(said.replace(self._name, "(the policy)")) from error

@@ -17,7 +17,7 @@ from goodtake.catalog.trials import Trial, list_trials, update_trial
 from goodtake.catalog.workspace import Workspace
 from goodtake.collect.observation import Observation, StaleObservationError
 from goodtake.collect.status import ArmState
-from goodtake.episodes.episode import ENVIRONMENT, STATE, Ending, EpisodeKind
+from goodtake.episodes.episode import CAMERA_PREFIX, ENVIRONMENT, STATE, Ending, EpisodeKind
 from goodtake.episodes.leader_names import POLICY
 from goodtake.episodes.manifest import Provenance, read_manifest
 from goodtake.evaluate.evaluations import (
@@ -373,7 +373,7 @@ class TrialRun(TakeCycle[TrialState, None]):
         embodiment = self.station.info.embodiment
         observation: dict[str, Any] = {
             STATE: embodiment.to_lerobot(seen.position_rad).astype(np.float32),
-            **{f"observation.images.{name}": image.copy() for name, image in seen.images.items()},
+            **{CAMERA_PREFIX + name: image.copy() for name, image in seen.images.items()},
             "task": self.task.instruction,
         }
         if self.simulator:  # It also gives each object's position and quaternion.

@@ -12,22 +12,21 @@ import msgpack
 import numpy as np
 from numpy.typing import NDArray
 
-from goodtake.episodes.episode import ACTION, STATE
+from goodtake.episodes.episode import ACTION, CAMERA_PREFIX, STATE
 from goodtake.evaluate.policy_server.address import ServerAddress
 from goodtake.evaluate.policy_server.errors import BadActionsError, PolicyServerError
 from goodtake.robots.embodiment import Embodiment
 from goodtake.robots.kinematics import Floats
 
-_IMAGE_PREFIX = "observation.images."
 _NUMBER_DTYPE = re.compile(r"[<>|=]?(f[248]|[iu][1248])")
 
 
 def encode_observation(observation: Mapping[str, Any], address: ServerAddress) -> bytes:
     """Turn an observation with LeRobot's keys into the request that a delivery's `train_openpi.py` reads."""
     images = {
-        key.removeprefix(_IMAGE_PREFIX): image
+        key.removeprefix(CAMERA_PREFIX): image
         for key, image in observation.items()
-        if key.startswith(_IMAGE_PREFIX)
+        if key.startswith(CAMERA_PREFIX)
     }
     if missing := [camera for camera in address.cameras.values() if camera not in images]:
         raise PolicyServerError(
