@@ -78,7 +78,10 @@ def findings_text(outcome: TakeOutcome, console: Console, width: int, height: in
     findings = [seen for result in outcome.results for seen in result.findings if seen.verdict != "pass"]
     findings.sort(key=lambda seen: seen.verdict != "reject")
     faults = [marked(seen.verdict) + plain(f"  {seen.message}") for seen in findings]
-    text = lines(*faults) if faults else marked(outcome.verdict or outcome.take.ending)
+    if not faults:
+        remark = "The gates found no fault." if outcome.verdict else "The gates have not judged it."
+        return marked(outcome.verdict or outcome.take.ending) + Text(f"  {remark}", MUTED)
+    text = lines(*faults)
     for shown in range(len(faults) - 1, 0, -1):
         if len(text.wrap(console, width)) > height:
             rest = f"And {len(faults) - shown} more: goodtake episodes show {outcome.take.id[:8]}"
