@@ -33,6 +33,7 @@ def main(workspace: Workspace) -> None:
         page.add_init_script("document.hasFocus = () => false")  # As when the terminal has the keyboard.
         page.goto(offered.link)
         page.wait_for_selector(".answer:visible")
+        page.get_by_text("s behind").first.wait_for(state="hidden")  # The first pictures come late.
         page.screenshot(path=IMAGE, quality=88)
 
 

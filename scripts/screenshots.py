@@ -1,6 +1,6 @@
 """Draws the pictures of the terminal UI and the library in docs/images, by using both on the simulated rig.
 
-It records about 50 takes, which needs several minutes: python -m scripts.screenshots
+It records about 50 takes, which needs about seven CPU-minutes: python -m scripts.screenshots
 """
 
 import asyncio
