@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from goodtake.review import assurance, reviewing
@@ -55,6 +57,21 @@ async def test_a_sampled_take_is_blind_until_decided_and_undo_brings_it_back(wor
         "other",
         "<b>a</b> [red]cable",
     )
+
+
+async def test_the_traces_follow_the_joints_table_and_one_that_does_not_fit_is_only_a_warning(workspace):
+    take = filmed_take(workspace, "flag")
+    settings = workspace.root / "goodtake.toml"
+    table = settings.read_text() + '\n[joints.campaigns.cubes]\ngrippers = ["{}"]\n'
+    settings.write_text(table.format("joint_4.pos"))
+    async with reviewing_as(workspace) as ui:
+        await on_show(ui, take)
+        await ui.until("joint_4")
+        assert re.search(r"joint_\d", ui.words())[0] == "joint_4"  # Grippers come first.
+    settings.write_text(table.format("jaw"))
+    async with reviewing_as(workspace) as ui:
+        await on_show(ui, take)
+        await ui.until("[joints.campaigns.cubes]")
 
 
 async def test_every_seek_shows_all_cameras_on_one_frame_and_a_trim_is_kept(workspace):

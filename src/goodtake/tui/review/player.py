@@ -8,6 +8,7 @@ from textual.containers import Horizontal, Vertical
 from textual.widget import Widget
 
 from goodtake.episodes.episode import Episode
+from goodtake.episodes.joint_corrections import NO_CORRECTIONS, JointCorrections
 from goodtake.qa.findings import Finding
 from goodtake.review.decisions import Trim
 from goodtake.tui.pacing import RedrawLimiter
@@ -61,7 +62,11 @@ class EpisodePlayer(Vertical):
         self.seek(message.row)
 
     def load(
-        self, episode: Episode | None, findings: tuple[Finding, ...] = (), trim: Trim | None = None
+        self,
+        episode: Episode | None,
+        findings: tuple[Finding, ...] = (),
+        trim: Trim | None = None,
+        corrections: JointCorrections = NO_CORRECTIONS,
     ) -> None:
         """Play an episode from its start, with these findings marked. None empties the player."""
         if self._decoder:
@@ -72,7 +77,7 @@ class EpisodePlayer(Vertical):
         self.cameras.set_cameras(self._decoder.cameras if self._decoder else ())
         self.cameras.show({}, {})
         self.zoom(0)
-        self.traces.show(episode, findings)
+        self.traces.show(episode, findings, corrections)
         self._show_position()
 
     def toggle(self) -> None:

@@ -13,6 +13,7 @@ from textual.message import Message
 from textual.widget import Widget
 
 from goodtake.episodes.episode import Episode
+from goodtake.episodes.joint_corrections import NO_CORRECTIONS, JointCorrections
 from goodtake.episodes.joint_signals import JointSignals
 from goodtake.qa.findings import Finding, Verdict
 from goodtake.qa.report.joints import plotting_order, row_at
@@ -27,11 +28,11 @@ _COLOURS = (ACCENT, VIOLET, GOOD, WARN)
 type Lane = tuple[str, NDArray[np.float64]]
 
 
-def lanes_of(episode: Episode) -> list[Lane]:
+def lanes_of(episode: Episode, corrections: JointCorrections = NO_CORRECTIONS) -> list[Lane]:
     """Return the named curves to plot: the overall speed, which shows pauses and jerks, then grippers, then
     joints.
     """
-    if (motion := JointSignals(episode).motion) is None or len(motion.raw) < 2:
+    if (motion := JointSignals(episode, corrections).motion) is None or len(motion.raw) < 2:
         return []
     values = np.where(np.isfinite(motion.raw), motion.raw, np.nan)
     speed = np.linalg.norm(np.gradient(values[:, motion.kept][:, ~motion.is_gripper], axis=0), axis=1)
@@ -77,10 +78,15 @@ class Traces(Widget):
         self._plots: dict[Size, list[Text]] = {}
         """The drawn curves, cached for the present size, since the playhead moves far more often."""
 
-    def show(self, episode: Episode | None, findings: Sequence[Finding] = ()) -> None:
+    def show(
+        self,
+        episode: Episode | None,
+        findings: Sequence[Finding] = (),
+        corrections: JointCorrections = NO_CORRECTIONS,
+    ) -> None:
         """Plot an episode with its findings marked, or nothing if it is None."""
         self._episode, self._findings = episode, findings
-        self._lanes = lanes_of(episode) if episode else []
+        self._lanes = lanes_of(episode, corrections) if episode else []
         self.turn(0)
 
     def follow(self, row: int, trim: Trim | None) -> None:
