@@ -3,6 +3,7 @@
 import asyncio
 from typing import ClassVar
 
+from rich.cells import cell_len
 from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
@@ -28,6 +29,10 @@ from goodtake.tui.widgets.panel import SelectableTable, TextPanel, clipped
 
 _RECENT_TAKES = 100
 """How many of an operator's latest takes the scorecard lists."""
+
+_OTHER_COLUMNS = 46
+"""The width of the team's table without its names and notices, in terminal columns."""
+_LEAST_NOTICE_COLUMNS = 18
 
 
 class ScorecardScreen(BaseScreen):
@@ -95,13 +100,16 @@ class TeamScreen(BaseScreen):
     @background_action
     async def on_screen_resume(self) -> None:
         self._team = await asyncio.to_thread(promotion.team_promotion_status, self.workspace)
+        name_columns = 40 if self.size.width >= WIDE_COLUMNS else 16
+        longest_name = max((cell_len(each.card.operator.name) for each in self._team), default=0)
+        notice_columns = self.size.width - _OTHER_COLUMNS - min(longest_name, name_columns)
         self._rows.fill(
             (
-                clipped(each.card.operator.name, 40 if self.size.width >= WIDE_COLUMNS else 16, "bold"),
+                clipped(each.card.operator.name, name_columns, "bold"),
                 each.card.operator.tier,
                 "" if each.card.decided < max(each.card.pending, 1) else each.card.rate_sentence(),
                 f"{each.card.accepted_an_hour:.0f}" if each.card.accepted_an_hour else "",
-                _notice(each),
+                _notice(each, max(notice_columns, _LEAST_NOTICE_COLUMNS)),
             )
             for each in self._team
         )
@@ -176,7 +184,7 @@ class TeamScreen(BaseScreen):
         )
 
 
-def _notice(status: PromotionStatus) -> Text:
+def _notice(status: PromotionStatus, columns: int) -> Text:
     card = status.card
     if not card.operator.active:
         return Text("deactivated", MUTED)
@@ -184,4 +192,4 @@ def _notice(status: PromotionStatus) -> Text:
         return marked("warn", "worse today" if card.quality_drop else "declining")
     if status.proposed:
         return marked("ok", f"ready for {status.next_tier}")
-    return clipped(figures.fault_name(card.faults[0][0]), 18, MUTED) if card.faults else Text()
+    return clipped(figures.fault_name(card.faults[0][0]), columns, MUTED) if card.faults else Text()
