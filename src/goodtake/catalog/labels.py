@@ -14,6 +14,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from goodtake.base.listing import some_of
 from goodtake.catalog.database import Transaction, in_batches
 from goodtake.catalog.episodes import episodes_by_id
 from goodtake.catalog.search_index import TermKind, set_terms
@@ -88,10 +89,9 @@ class LabelEntry:
             return f"Cleared the {self.kind}."
         named = [
             f'"{each}"' if isinstance(each, str) else f'"{each.text}" ({each.start_s:.1f}-{each.end_s:.1f} s)'
-            for each in items[:_NAMED_IN_A_SUMMARY]
+            for each in items
         ]
-        more = f" and {len(items) - len(named)} more" if len(items) > len(named) else ""
-        return f"{verb} {', '.join(named)}{more}."
+        return f"{verb} {some_of(named, _NAMED_IN_A_SUMMARY)}."
 
     def as_json(self) -> dict[str, Any]:
         return {

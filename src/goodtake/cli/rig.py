@@ -39,7 +39,8 @@ command.add_command(replay)
 def _root(workspace_path: Path) -> Path:
     from goodtake.catalog.workspace import Workspace
 
-    return Workspace(workspace_path).root
+    with Workspace(workspace_path) as workspace:
+        return workspace.root
 
 
 def _next_step(path: Path) -> str:

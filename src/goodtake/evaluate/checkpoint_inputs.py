@@ -10,7 +10,7 @@ from typing import Any
 
 from goodtake.base.errors import GoodtakeError
 from goodtake.datasets.edits import resized_image
-from goodtake.episodes.episode import STATE
+from goodtake.episodes.episode import CAMERA_PREFIX, STATE
 
 _MASK_MISSING_CAMERAS = ("evo1", "pi0", "pi05", "pi0_fast", "smolvla", "wall_x", "xvla")
 """The policy types that pad or skip an absent camera, just as they did in training."""
@@ -26,7 +26,7 @@ _RESIZE_IF_SET = {
     "xvla": "resize_imgs_with_padding",
 }
 """The policy types that resize pictures only if this field of their configuration is set."""
-_PLACEHOLDER_CAMERA = "observation.images.empty_camera_"
+_PLACEHOLDER_CAMERA = f"{CAMERA_PREFIX}empty_camera_"
 
 
 class CheckpointInputs:
