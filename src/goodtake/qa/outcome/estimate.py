@@ -119,7 +119,8 @@ def outcomes_sentence(estimates: Iterable[OutcomeEstimate]) -> str:
         return ""
     text = "Estimated outcomes: " + ", ".join(f"{counts[outcome]} {outcome}" for outcome in TaskOutcome)
     for reason, count in reasons.most_common(1):
-        text += f" ({reason})" if count == reasons.total() else f" (for {count} of them, {reason})"
+        share = "" if count == reasons.total() else f", for {count} of them"
+        text += f". Why unknown{share}: {reason}"
     return f"{text}."
 
 
