@@ -1,4 +1,4 @@
-"""Draws the pictures of the terminal UI and the library in docs/images, by using both on the simulated rig.
+"""Draws the pictures of the terminal UI in docs/images by using it on the simulated rig, and those of pages.
 
 It records about 50 takes, which needs about seven CPU-minutes: python -m scripts.screenshots
 """
@@ -8,7 +8,6 @@ import math
 import os
 import tempfile
 from pathlib import Path
-from urllib.parse import urljoin
 
 from goodtake import demo
 from goodtake.campaigns.campaign import get_campaign
@@ -34,14 +33,13 @@ from goodtake.tui.screens.campaign import CampaignScreen
 from goodtake.tui.screens.team import TeamScreen
 from goodtake.tui.shift.recording import RecordingScreen
 from goodtake.tui.trials.screen import TrialScreen
+from scripts.page_screenshots import CAMPAIGN, IMAGES, draw_pages
 from scripts.terminal_image import save_gif, save_png
-from testbed.browsers import chromium, served
 from testbed.jogging import hints, tap_keys
 from tests.support.shifts import verdict
 from tests.support.terminal import SMALL, showing, terminal
 
-IMAGES = Path(__file__).parent.parent / "docs" / "images"
-CAMPAIGN, EARLIER_TAKES, SHIFT_TAKES = "demo", 30, 7
+EARLIER_TAKES, SHIFT_TAKES = 30, 7
 FILM_FRAME_S = 0.16
 
 
@@ -211,23 +209,13 @@ async def first_steps() -> None:
         save(ui, "first-steps")
 
 
-def library(workspace: Workspace) -> None:
-    command = ("web", "--workspace", workspace.root, "--lead", demo.REVIEWER)
-    with served(*command) as (_, link), chromium() as browser:
-        page = browser.new_page(viewport={"width": 1600, "height": 788})
-        page.goto(link)
-        page.goto(urljoin(link, "/library?sort=operator"), wait_until="networkidle")  # Mixed backgrounds.
-        page.screenshot(path=IMAGES / "library.png")
-    print("library.png", flush=True)
-
-
 async def main(root: Path) -> None:
     os.environ.pop("NO_COLOR", None)
     os.environ["SSH_CONNECTION"] = "so that no player sounds"
-    with Workspace.create(root) as workspace:
-        with progress_on_stderr() as progress:
-            demo.run_demo(workspace, EARLIER_TAKES, progress)
-        await asyncio.to_thread(library, workspace)
+    with Workspace.create(root) as workspace, progress_on_stderr() as progress:
+        demo.run_demo(workspace, EARLIER_TAKES, progress)
+    await asyncio.to_thread(draw_pages, root)
+    with Workspace(root) as workspace:
         await first_steps()
         await recording(workspace)
         await film(workspace)
