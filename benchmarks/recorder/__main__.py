@@ -63,14 +63,18 @@ def verdict(what: str, value: float, target: float) -> None:
 
 def peer(seconds: float) -> None:
     theirs, ours = (run(name, cameras=3, takes=3, seconds=seconds) for name in ("lerobot", "goodtake"))
-    for key, target in (("cpu_cores", 0.5), ("memory_mb", 0.4), ("wait_s", 0.25)):
+    for key, target in (("cpu_cores", 0.35), ("memory_mb", 0.4), ("wait_s", 0.25)):
         verdict(f"{key}, as a share of lerobot's", ours[key] / theirs[key], target)
 
 
 def cameras(seconds: float) -> None:
-    verdict(
-        "frames lost by 10 cameras", run("goodtake", cameras=10, takes=2, seconds=seconds)["lost_frames"], 0
-    )
+    """The target is 14. More are then added until a frame is lost."""
+    for count in range(14, 33, 2):
+        lost = run("goodtake", cameras=count, takes=3, seconds=seconds)["lost_frames"]
+        if count == 14:
+            verdict("frames lost by 14 cameras", lost, 0)
+        if lost:
+            return
 
 
 def lateness(seconds: float) -> None:

@@ -8,8 +8,6 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager, nullco
 from importlib import import_module
 from threading import Event, Thread, current_thread, main_thread
 
-import cv2
-
 from goodtake.collect.control.client import ControlClient
 from goodtake.collect.control.loop import ArmRequest, Detail
 from goodtake.collect.recorder.camera_feed import CameraFeed
@@ -40,12 +38,9 @@ class RealTimeRunner:
         with ExitStack() as stack:
             self._client = ControlClient(rig, recorder)
             stack.callback(self._client.close)
-            # A screen that is busy drawing must give way to frames and heartbeats soon. OpenCV's own
-            # threads would only spin, as every camera has its thread already.
+            # A screen that is busy drawing must give way to frames and heartbeats soon.
             stack.callback(sys.setswitchinterval, sys.getswitchinterval())
             sys.setswitchinterval(_SWITCH_INTERVAL_S)
-            stack.callback(cv2.setNumThreads, cv2.getNumThreads())
-            cv2.setNumThreads(0)
             for feed in recorder.all_feeds:
                 thread = Thread(target=self._capture, args=(feed,), name=feed.info.name, daemon=True)
                 thread.start()

@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from threading import RLock
 
+import cv2
 import numpy as np
 
 from goodtake.base.errors import GoodtakeError, RefusedError
@@ -253,6 +254,9 @@ class Station:
 def open_station(rig: Rig, workspace_root: Path) -> Iterator[Station]:
     """Connect to a rig, which moves nothing, and seal whatever takes a dead process left open."""
     with ExitStack() as stack:
+        # OpenCV's own threads would only spin, as every camera has its thread already.
+        stack.callback(cv2.setNumThreads, cv2.getNumThreads())
+        cv2.setNumThreads(0)
         recorder = Recorder(rig, workspace_root, live=not isinstance(rig, SteppedRig))
         stack.callback(recorder.incidents.close)
         recovered, notices = recover(workspace_root)

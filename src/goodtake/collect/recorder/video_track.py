@@ -17,6 +17,11 @@ _WAIT_FOR_FRAME_NS = 200_000_000
 """How long after its latency a frame may still come before its row repeats the last picture."""
 _BACKLOG_S = 2.0
 """How far the encoder may fall behind before frames are dropped, to bound memory."""
+_BATCH_S = 0.1
+"""How much video is handed to the encoder at once, and so may be lost in a kill.
+
+Between frames the processor's caches go cold. Encoding a few in a row takes a sixth less CPU.
+"""
 
 
 class VideoTrack:
@@ -31,6 +36,7 @@ class VideoTrack:
         self.writer = SerialExecutor(f"camera {stream.name}", threaded=threaded)
         self.repeated = 0
         self._stream, self._fps = stream, grid.fps
+        self._batch: list[tuple[TimedFrame, int]] = []
         self._latest_frame = before
         self._seen_mono_ns = before.captured_mono_ns - 1
         self._queued = self._written = 0
@@ -53,7 +59,7 @@ class VideoTrack:
             self._repeat(1, ENCODER_BEHIND)
         else:
             self._latest_frame, self._queued = timed_frame, self._queued + 1
-            self.writer.put(partial(self._write, timed_frame, FRESH))
+            self._add_row(timed_frame, FRESH)
 
     def keep_up(self, now_mono_ns: int) -> None:
         """Repeat the last picture in overdue rows. Otherwise a kill would cost the whole of a
@@ -64,6 +70,7 @@ class VideoTrack:
 
     def end(self) -> None:
         """Queue the closing of the files and the saving of the summary."""
+        self._queue_batch()
         self.writer.put(self._close)
 
     def abandon(self) -> None:
@@ -74,7 +81,17 @@ class VideoTrack:
     def _repeat(self, rows: int, origin: int) -> None:
         self.repeated += rows
         for _ in range(rows):
-            self.writer.put(partial(self._write, self._latest_frame, origin))
+            self._add_row(self._latest_frame, origin)
+
+    def _add_row(self, timed_frame: TimedFrame, origin: int) -> None:
+        self._batch.append((timed_frame, origin))
+        if len(self._batch) >= round(_BATCH_S * self._fps):
+            self._queue_batch()
+
+    def _queue_batch(self) -> None:
+        for timed_frame, origin in self._batch:
+            self.writer.put(partial(self._write, timed_frame, origin))
+        self._batch.clear()
 
     def _open(self) -> None:
         stream, size = self._stream, (self.camera.width, self.camera.height)
