@@ -51,4 +51,4 @@ def filmed_mat(sheets, settings=USUAL, size=SIZE, marks_cm=MARKS_CM):
         renderer.ground,
         borderMode=cv2.BORDER_TRANSPARENT,
     )
-    return SceneSnapshot(renderer, world).picture(head_lens(settings, *size), moving=False)
+    return SceneSnapshot(renderer, world).picture(head_lens(settings, *size))

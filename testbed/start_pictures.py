@@ -47,7 +47,7 @@ def start_picture(task, cell, seed, settings=USUAL):
     """Return the picture, with the simulated camera's grain, and where the object truly stands."""
     scene = lay_out(TASKS[task].layout, cell, seed)
     world = PhysicsWorld(scene, settings, START_RAD)
-    picture = SceneSnapshot(Renderer(world), world).picture(head_lens(settings, *SIZE), moving=False)
+    picture = SceneSnapshot(Renderer(world), world).picture(head_lens(settings, *SIZE))
     grain = np.random.default_rng(seed).binomial(5, 0.5, (*SIZE[::-1], 1)).astype(np.uint8)
     return cv2.add(picture, grain.repeat(3, axis=2)), scene.prop(OBJECT).position_m
 

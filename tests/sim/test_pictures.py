@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -7,10 +8,12 @@ import pytest
 from goodtake.base.errors import GoodtakeError
 from goodtake.rigs.cell import Cell
 from goodtake.robots.inverse_kinematics import Pose
+from goodtake.sim.cameras import head_lens
 from goodtake.sim.renderer import PinholeCamera, Renderer, SceneSnapshot
 from goodtake.sim.rig import SimRig
 from goodtake.sim.scene import lay_out, pick_place
 from goodtake.sim.sim_robot import mujoco
+from goodtake.sim.solids import about_z
 from testbed.sim_takes import wait_until
 
 
@@ -67,9 +70,7 @@ def test_what_hides_a_held_object_is_what_mujocos_rays_hit_first(following):
         forward = -np.array(offset) / np.linalg.norm(offset)
         right = np.cross(forward, (0, 0, 1)) / np.hypot(*forward[:2])
         pose = Pose(target + offset, np.column_stack([right, np.cross(forward, right), forward]))
-        drawn = is_green(moment.picture(PinholeCamera(pose, 400, 160, 160), moving=True).astype(int))[
-            ::4, ::4
-        ]
+        drawn = is_green(moment.picture(PinholeCamera(pose, 400, 160, 160)).astype(int))[::4, ::4]
         hit, geom = np.zeros_like(drawn), np.zeros(1, np.int32)
         for row, column in np.ndindex(hit.shape):
             ray = pose.rotation @ (4 * column - 79.5, 4 * row - 79.5, 400)
@@ -108,3 +109,12 @@ def test_unknown_names_look_the_same_in_another_process_that_never_loads_gl():
 def test_a_position_out_of_reach_is_refused_with_the_range():
     with pytest.raises(GoodtakeError, match=r"shelf, at \[70, 0\] cm.*x from 24 to 36"):
         lay_out(pick_place, Cell({"position": "shelf"}, (0.7, 0.0)), 0)
+
+
+@pytest.mark.parametrize(("shift_m", "turn_rad"), [(0, 0), (1e-4, 0), (0, 3e-4), (2e-3, 0), (0, 1e-2)])
+def test_a_camera_that_moves_however_little_gets_the_table_as_a_new_camera_would(shift_m, turn_rad):
+    world = SimRig(cameras=False).arms().world
+    moment, lens = SceneSnapshot(Renderer(world), world), head_lens(world.settings, 320, 240)
+    moment.picture(lens, "moving")
+    moved = replace(lens, pose=Pose(lens.pose.position_m + shift_m, about_z(turn_rad) @ lens.pose.rotation))
+    assert abs(moment.picture(moved, "moving").astype(int) - moment.picture(moved, "new")).mean() < 0.5

@@ -108,7 +108,7 @@ class SimCamera:
         if not self._exposures or self._exposures[0].arrives_mono_ns > self._clock.now_mono_ns:
             return None
         exposure = self._exposures.popleft()
-        picture = exposure.snapshot.picture(exposure.lens, moving=self._arm is not None)
+        picture = exposure.snapshot.picture(exposure.lens, self.info.name)
         noise = self._noise[exposure.counter * 37 % _NOISE_ROWS :][: self.info.height]
         rgb = np.asarray(cv2.add(picture, noise, picture), dtype=np.uint8)
         return Frame(

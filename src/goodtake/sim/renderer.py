@@ -5,6 +5,7 @@ It paints a textured table, soft shadows, and shaded solids from far to near.
 
 from dataclasses import dataclass
 from functools import cached_property
+from math import dist
 
 import cv2
 import numpy as np
@@ -28,6 +29,8 @@ _CONTACT_M = 0.06
 """The height below which a solid casts the deep shadow."""
 _HIGHEST_SHADOW_M = 0.3
 """A solid higher above the table than this casts no shadow."""
+_UNSEEN_SHIFT_PX = 0.15
+"""A camera whose view of the table has shifted by less than this gets the same picture of the bare table."""
 
 
 @dataclass(frozen=True)
@@ -51,6 +54,17 @@ class PinholeCamera:
         x, y, z = np.array([*corner_m, TABLE_Z_M]) - self.pose.position_m
         return np.asarray(self.projection @ np.array([[0, pixel_m, x], [pixel_m, 0, y], [0, 0, z]]))
 
+    def sees_table_as(self, other: "PinholeCamera") -> bool:
+        """True if both cameras have the same lens, and poses too close for their views to differ."""
+        if (self.focal_px, self.width, self.height) != (other.focal_px, other.width, other.height):
+            return False
+        turn_rad = np.abs(self.pose.rotation - other.pose.rotation).max()
+        moved_m, height_m = (
+            dist(self.pose.position_m, other.pose.position_m),
+            self.pose.position_m[2] - TABLE_Z_M,
+        )
+        return bool(self.focal_px * (turn_rad * height_m + moved_m) < _UNSEEN_SHIFT_PX * height_m)
+
 
 class Renderer:
     """The geometry, colours and lighting of one scene, flattened into arrays for drawing."""
@@ -60,7 +74,8 @@ class Renderer:
         parts = [*world.robot.parts(), *(part for prop in scene.props for part in prop.parts())]
         self.bodies = np.array([world.model.body(part.body).id for part in parts])
         self.flat = np.array([part.flat for part in parts])
-        self.still_ground: Image | None = None
+        self.latest_grounds: dict[str, tuple[PinholeCamera, Image]] = {}
+        """Each named camera's latest picture of the bare table, and the pose that it was rendered from."""
         counts = [len(part.solid.vertices_m) for part in parts]
         self.starts = np.cumsum([0, *counts])
         self.centres = np.array([part.solid.vertices_m.mean(axis=0) for part in parts])
@@ -144,17 +159,12 @@ class SceneSnapshot:
             ] = far
         return np.asarray(picture, dtype=np.uint8)
 
-    def picture(self, camera: PinholeCamera, moving: bool) -> Image:
-        """Render one camera's image. For the one camera that is not `moving`, the bare table is rendered
-        once.
-        """
-        renderer = self._renderer
-        if moving:
-            picture = self._ground(camera)
-        else:
-            if renderer.still_ground is None:
-                renderer.still_ground = self._ground(camera)
-            picture = renderer.still_ground.copy()
+    def picture(self, camera: PinholeCamera, name: str = "") -> Image:
+        """Render one camera's image. The bare table is reused until the camera of this name moves."""
+        grounds = self._renderer.latest_grounds
+        if name not in grounds or not camera.sees_table_as(grounds[name][0]):
+            grounds[name] = camera, self._ground(camera)
+        picture = grounds[name][1].copy()
         polygons, colours, flat_count = self._faces(camera)
         _fill(picture, polygons[:flat_count], colours[:flat_count])
         homography = camera.table_to_picture(_SHADOW_CORNER_M, _SHADOW_PIXEL_M)

@@ -31,7 +31,7 @@ def picture_of_mat(settings: SimSettings, width: int, height: int, robot: SimRob
     renderer, mat = Renderer(world), _mat()
     row, column = (round((_MAT_M[2 * axis] - textures.CORNER_M[axis]) / textures.PIXEL_M) for axis in (0, 1))
     renderer.ground[row : row + mat.shape[0], column : column + mat.shape[1]] = mat[..., None]
-    return SceneSnapshot(renderer, world).picture(head_lens(settings, width, height), moving=False)
+    return SceneSnapshot(renderer, world).picture(head_lens(settings, width, height))
 
 
 @lru_cache(maxsize=4)

@@ -170,7 +170,7 @@ class TableRig(SteppedRig):
         world = self._arms.world
         self._renderer = self._renderer or Renderer(world)
         lens = head_lens(world.settings, width, height)
-        return SceneSnapshot(self._renderer, world).picture(lens, moving=False)
+        return SceneSnapshot(self._renderer, world).picture(lens)
 
     def object_poses(self) -> Floats:
         """Return the poses [3, 7] of the object, the block and the goal, as a tracker would give them.

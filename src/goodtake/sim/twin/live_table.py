@@ -66,7 +66,7 @@ class LiveTable:
 
     def head_picture(self, width: int, height: int) -> Image:
         snapshot, world = self._view.at(self.state())
-        return snapshot.picture(head_lens(world.settings, width, height), moving=False)
+        return snapshot.picture(head_lens(world.settings, width, height))
 
     def sketch(self) -> TableSketch:
         _, world = self._view.at(self.state())
