@@ -3,7 +3,9 @@ more.
 """
 
 import runpy
+from collections.abc import Mapping
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -20,6 +22,9 @@ _TABLE = "checks"
 CORRECTIONS_LIMIT = "joint_corrections"
 """Where `[joints]` corrects the reading, each check of the joints has its hash among the limits under this
 name. A verdict records the limits, so it goes out of date when the corrections change."""
+
+type _Defaults = tuple[str, tuple[tuple[str, float], ...]]
+"""A check's name, and the name and default of each of its limits."""
 
 
 class _SettingsFile(Section):
@@ -49,10 +54,7 @@ def read_checks(path: Path, *, table_required: bool = False, campaign: str | Non
     for plugin in read_toml(path, _Plugins, _TABLE).plugins:
         _run_plugin(path.parent / plugin.expanduser(), path)
     checks = all_checks()
-    tables: dict[str, Any] = {check.name: _table(check) for check in checks}
-    settings = read_toml(
-        path, create_model("Checks", __base__=Section, plugins=(Any, None), **tables), _TABLE
-    )
+    settings = read_toml(path, _model_of(Section, tuple(map(_defaults, checks))), _TABLE)
     corrected, configured = read_corrections(path, campaign).version, []
     for check in checks:
         limits = getattr(settings, check.name).model_dump()
@@ -64,18 +66,26 @@ def read_checks(path: Path, *, table_required: bool = False, campaign: str | Non
 
 def read_one_check[M](path: Path, check: Check[M]) -> Check[M]:
     """Return one built-in check with its limits and switch from a settings file, and run no plugin."""
-    fields: dict[str, Any] = {check.name: _table(check)}
-    model = create_model("Checks", __base__=_Plugins, **fields)
+    model = _model_of(_Plugins, (_defaults(check),))
     limits = getattr(read_toml(path, model, _TABLE), check.name).model_dump()
     return replace(check, enabled=limits.pop("enabled"), limits=limits)
 
 
-def _table(check: Check[Any]) -> tuple[Any, Section]:
-    """Return the pydantic field for one check's table. `tremor = false` is short for `enabled =
-    false` in it.
-    """
-    limits: dict[str, Any] = {name: (float, Field(default, ge=0)) for name, default in check.limits.items()}
-    model = create_model(check.name, __base__=Section, enabled=(bool, True), **limits)
+def _defaults(check: Check[Any]) -> _Defaults:
+    return check.name, tuple(check.limits.items())
+
+
+@cache
+def _model_of(base: type[Section], checks: tuple[_Defaults, ...]) -> type[Section]:
+    """Return the pydantic model of the `[checks]` table. It is cached, since making it is slow."""
+    tables: dict[str, Any] = {name: _table(name, dict(limits)) for name, limits in checks}
+    return create_model("Checks", __base__=base, plugins=(Any, None), **tables)
+
+
+def _table(check_name: str, defaults: Mapping[str, float]) -> tuple[Any, Section]:
+    """Return the pydantic field for one check's table, in which `tremor = false` means `enabled = false`."""
+    limits: dict[str, Any] = {name: (float, Field(default, ge=0)) for name, default in defaults.items()}
+    model = create_model(check_name, __base__=Section, enabled=(bool, True), **limits)
     expand = BeforeValidator(lambda given: given if isinstance(given, dict) else {"enabled": given})
     return Annotated[model, expand], model()
 
