@@ -5,13 +5,20 @@ Scripted operators record the episodes. Unattended, a simulated reviewer spot-ch
 
 import math
 import time
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import closing
+from dataclasses import dataclass, replace
+from functools import partial
 from itertools import count
 from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import cast
 
+from goodtake.base.errors import GoodtakeError
 from goodtake.base.progress import Progress, no_progress
 from goodtake.base.toml_file import parse_toml
+from goodtake.base.workers.errors import WorkerLostError
+from goodtake.base.workers.local import LocalWorkers
 from goodtake.campaigns.campaign import create_campaign
 from goodtake.campaigns.campaign_file import CampaignFile
 from goodtake.campaigns.drafting import template_text
@@ -35,6 +42,7 @@ from goodtake.shifts.shift import Shift
 from goodtake.shifts.take_cycle import Phase, SceneSetup
 from goodtake.shifts.unattended import require_not_interrupted, scripted_takes, start_scripted_take
 from goodtake.sim.ground_truth import TakeTruth
+from goodtake.sim.rig import SimRig
 
 REVIEWER = "demo-lead"
 _VISITOR = "you"
@@ -47,6 +55,8 @@ _OPERATORS = {
 """The demo's operators, each with a tier, a skill from 0 to 1 and an hourly rate."""
 _TAKES_A_TURN = 3
 """How many takes one operator records before the next takes the rig."""
+_LEAST_TAKES_A_RIG = 8
+"""Each simulated rig should get about this many takes, so that the checks have enough of them to compare."""
 _READING_S = {Phase.SETTING: 1.0, Phase.VERDICT: 2.5}
 """How long the screen stays on a scene and on a verdict, at real-time speed."""
 _FASTEST_READING = 4
@@ -58,6 +68,8 @@ _REASONS = {
     **dict.fromkeys(("long_pause", "hesitation"), "hesitant"),
 }
 """The reason for which the simulated lead rejects a take, by the fault that the simulator saw."""
+
+type _Truths = dict[str, TakeTruth]
 
 
 @dataclass(frozen=True)
@@ -99,16 +111,21 @@ def operator_of_take(number: int) -> str:
 
 
 class DemoShift(Shift):
-    """A shift on the simulated rig in which the demo's operators take turns."""
+    """A shift on a simulated rig in which the demo's operators take turns."""
 
-    def __init__(self, workspace: Workspace, campaign: str, *, with_forecast: bool = False) -> None:
+    def __init__(
+        self, workspace: Workspace, campaign: str, *, with_forecast: bool = False, rig_name: str = SIM
+    ) -> None:
+        self.takes_on_other_rigs = 0
+        """How many takes the demo's other rigs have begun. They count towards the operators' turns."""
         first = assign(workspace, campaign, operator_of_take(0))
-        rig = rig_for(workspace, SIM, first.campaign)
+        rig = cast(SimRig, rig_for(workspace, SIM, first.campaign))
+        rig.info = replace(rig.info, name=rig_name)
         super().__init__(workspace, first, rig, with_forecast=with_forecast)
 
     def next_scene(self, *, skip: bool = False) -> SceneSetup | None:
         """Hand the rig to the operator whose turn it is, and choose the next scene."""
-        operator = operator_of_take(len(self.state.outcomes))
+        operator = operator_of_take(self.takes_on_other_rigs + len(self.state.outcomes))
         self.assignment = assign(self.workspace, self.assignment.campaign.name, operator)
         return super().next_scene(skip=skip)
 
@@ -189,15 +206,66 @@ def review_by_truth(workspace: Workspace, campaign: str, truth_of: Callable[[str
     return reviewed
 
 
-def _record(workspace: Workspace, name: str, takes: int, progress: Progress) -> dict[str, TakeTruth]:
-    """Record the takes, and return what really happened in each. Only the simulated lead may see that."""
-    truths = {}
-    progress("Recording", 0, takes)
-    with DemoShift(workspace, name).open() as shift:
-        for taken, outcome in enumerate(scripted_takes(shift, takes), 1):
+def _record(workspace: Workspace, campaign: str, takes: int, progress: Progress) -> _Truths:
+    """Record the takes, and return what really happened in each. Only the simulated lead may see that.
+
+    If there are enough takes, each further core gets a simulated rig of its own.
+    """
+
+    def show_progress() -> None:
+        progress("Recording", campaign_forecast(workspace, campaign).recorded, takes)
+
+    show_progress()
+    with TemporaryDirectory() as folder:
+        claims = _TakeClaims(Path(folder), takes)
+        record_in_worker = partial(_record_in_worker, workspace.root, campaign, claims)
+        with closing(LocalWorkers(record_in_worker, max(1, takes // _LEAST_TAKES_A_RIG))) as workers:
+            others = [workers.submit(f"{SIM}-{rig}") for rig in range(2, workers.count + 1)]
+            truths = _record_on_rig(workspace, campaign, claims, SIM, show_progress)
+            try:
+                for wait_for_truths in others:
+                    truths |= wait_for_truths()
+            except WorkerLostError as error:
+                raise GoodtakeError(
+                    "The process of a simulated rig crashed or was killed. Run the demo again."
+                ) from error
+    show_progress()
+    return truths
+
+
+@dataclass(frozen=True)
+class _TakeClaims:
+    """Deals the numbers of the demo's takes to rigs in several processes, each number to one rig."""
+
+    folder: Path
+    takes: int
+
+    def __iter__(self) -> Iterator[int]:
+        for number in range(self.takes):
+            try:
+                (self.folder / str(number)).mkdir()
+            except FileExistsError:
+                continue
+            yield number
+
+
+def _record_in_worker(root: Path, campaign: str, claims: _TakeClaims, rig_name: str) -> _Truths:
+    with Workspace(root) as workspace:
+        return _record_on_rig(workspace, campaign, claims, rig_name, after_take=lambda: None)
+
+
+def _record_on_rig(
+    workspace: Workspace, campaign: str, claims: _TakeClaims, rig_name: str, after_take: Callable[[], None]
+) -> _Truths:
+    truths: _Truths = {}
+    with DemoShift(workspace, campaign, rig_name=rig_name).open() as shift:
+        for number in claims:
+            shift.takes_on_other_rigs = number - len(shift.state.outcomes)
+            if (outcome := next(scripted_takes(shift, 1), None)) is None:
+                break
             if shift.simulator:
                 truths[outcome.take.id] = shift.simulator.truth()
-            progress("Recording", taken, takes)
+            after_take()
     return truths
 
 

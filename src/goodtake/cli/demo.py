@@ -4,6 +4,7 @@ from pathlib import Path
 
 import click
 
+from goodtake.base.workers.forking import share_cores_with_workers
 from goodtake.cli.console import has_terminal, json_option, progress_on_stderr, report
 
 
@@ -24,11 +25,14 @@ from goodtake.cli.console import has_terminal, json_option, progress_on_stderr, 
 @json_option
 def command(headless: bool, episodes: int, workspace_path: Path, as_json: bool) -> None:
     """Record, judge, review and deliver on the simulated rig. Without a terminal it runs headless."""
+    is_unattended = headless or as_json or not has_terminal()
+    if is_unattended:
+        share_cores_with_workers()
     from goodtake.catalog.workspace import Workspace
     from goodtake.demo import run_demo
 
     with Workspace.create(workspace_path) as workspace:
-        if not (headless or as_json) and has_terminal():
+        if not is_unattended:
             from goodtake.tui.launch import open_demo
 
             open_demo(workspace, episodes)

@@ -18,6 +18,12 @@ _OBJECTS_BETWEEN_COLLECTIONS = 100_000
 _is_allowed = False
 
 
+def share_cores_with_workers() -> None:
+    """Keep this process's libraries to one thread, and collect garbage seldom. Call it before NumPy loads."""
+    os.environ.update(ONE_THREAD)
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+
+
 @contextmanager
 def forked_workers() -> Iterator[None]:
     """Fork the local workers that start in this block, where that is safe. Enter it before NumPy is imported.
@@ -30,8 +36,8 @@ def forked_workers() -> Iterator[None]:
     if sys.platform != "linux" or "numpy" in sys.modules:
         yield
         return
-    os.environ.update(ONE_THREAD | _NO_ALLOCATOR_THREAD)
-    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    share_cores_with_workers()
+    os.environ.update(_NO_ALLOCATOR_THREAD)
     _is_allowed = True
     try:
         yield
