@@ -1,16 +1,20 @@
 import json
 import os
 import signal
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
 
+from goodtake.base.workers.forking import share_cores_with_workers
+from goodtake.catalog.database import Database
 from goodtake.cli.main import main
 from goodtake.episodes.encoder_priority import at_own_priority
 
-os.environ.update(HF_HUB_DISABLE_TELEMETRY="1", WANDB_MODE="disabled", OMP_NUM_THREADS="1")
+os.environ.update(HF_HUB_DISABLE_TELEMETRY="1", WANDB_MODE="disabled")
+share_cores_with_workers()
 os.environ["GOODTAKE_TRACEBACK"] = "1"  # An unforeseen error fails its test, instead of exiting with 2.
 os.environ.pop("GOODTAKE_WORKSPACE", None)
 # A shell's background job ignores Ctrl-C, and so would every process that a test sends one to.
@@ -25,6 +29,32 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+
+def pytest_xdist_auto_num_workers():
+    """One more than the cores, since many tests wait for a server, a browser or the disk."""
+    return os.cpu_count() + 1
+
+
+@pytest.fixture(scope="session", autouse=True)
+def migrate_an_empty_catalogue_only_once(tmp_path_factory):
+    """Each new SQLite catalogue starts as a copy of one that has been through all the migrations."""
+    migrated = tmp_path_factory.mktemp("migrated") / "catalog.db"
+    database, migrate = Database(migrated), Database._migrate
+    with database.transaction(write=False):
+        pass
+    database.close()
+    content = migrated.read_bytes()
+
+    def copy_and_migrate(database):
+        if not database.shared:
+            with suppress(OSError), Path(database.name).open("xb") as new:
+                new.write(content)
+        migrate(database)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Database, "_migrate", copy_and_migrate)
+        yield
 
 
 @pytest.hookimpl(wrapper=True)

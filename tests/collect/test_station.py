@@ -206,6 +206,7 @@ def test_a_screen_can_record_while_another_thread_advances(station):
             station.start_take(PROVENANCE)
             while station.status().take.elapsed_s < 0.3:
                 assert station.previews()["head"].shape == (48, 64, 3)
+                time.sleep(0.001)
             folders.append(station.stop_take(Ending.COMPLETE))
     finally:
         done.set()

@@ -5,7 +5,7 @@ import pytest
 
 from testbed.checking import demonstration
 from testbed.episodes import write_dataset
-from tests.support.worked_examples import apply_example
+from tests.support.worked_examples import CHECKOUT, apply_example
 
 
 @pytest.fixture(scope="module")
@@ -57,7 +57,7 @@ def test_mypy_catches_a_misspelt_field_of_the_measurement_or_of_its_peers(applie
     source = (folder / "src/goodtake/qa/checks/end_pose.py").read_text()
     misspelt = source.replace("peer.position", "peer.postion").replace("end.span_s", "end.span")
     (folder / "misspelt.py").write_text(misspelt)
-    options = ("--follow-imports=silent", "--ignore-missing-imports", "--no-error-summary")
+    options = ("--config-file", CHECKOUT / "pyproject.toml", "--follow-imports=silent", "--no-error-summary")
     errors = python("-m", "mypy", *options, "misspelt.py", MYPYPATH="src").stdout.splitlines()
     assert len(errors) == 2
     assert 'no attribute "postion"' in errors[0] and 'no attribute "span"' in errors[1]

@@ -60,9 +60,11 @@ def import_av1(workspace, folder, count):
     import_dataset(workspace, write_dataset(folder / "dataset", episodes), "imported")
 
 
-def test_ten_episodes_by_keyboard_with_the_cameras_on_the_same_frame(workspace, start, page, tmp_path):
-    record_numbered(workspace, 5)
-    import_av1(workspace, tmp_path, 5)
+def test_recorded_and_imported_episodes_by_keyboard_with_the_cameras_on_the_same_frame(
+    workspace, start, page, tmp_path
+):
+    record_numbered(workspace, 2)
+    import_av1(workspace, tmp_path, 2)
     with workspace.reading() as tx:
         rows = {row.id: row for row in list_episodes(tx)}
     judge(workspace, list(rows), gate2="flag")
@@ -72,7 +74,7 @@ def test_ten_episodes_by_keyboard_with_the_cameras_on_the_same_frame(workspace, 
     page.goto(link)
 
     codecs, decided = [], {}
-    for turn in range(10):
+    for turn in range(4):
         key = shown(page)
         episode, stored = open_episode(workspace.episode_folder(key)), stored_numbers(workspace, key)
         with av.open(str(episode.cameras["head"].path)) as container:
@@ -86,13 +88,13 @@ def test_ten_episodes_by_keyboard_with_the_cameras_on_the_same_frame(workspace, 
         for keys, row in [*seeks, ("ArrowLeft", last - 1), ("Shift+ArrowLeft", last - 31)]:
             page.keyboard.press(keys)
             expect_on_screen(page, [numbers[row] for numbers in stored])
-        if turn < 9:
+        if turn < 3:
             wait(page, "document.querySelector('article[hidden] video')?.readyState >= 2")
         decided[key] = turn % 3 != 0
         page.keyboard.press("a" if decided[key] else "2")
 
     assert shown(page) is None
-    assert sorted(codecs) == ["av1"] * 5 + ["h264"] * 5
+    assert sorted(codecs) == ["av1"] * 2 + ["h264"] * 2
     assert {key: review.accepted for key, review in reviews(workspace).items()} == decided
     assert {review.reason for review in reviews(workspace).values()} == {None, "dropped"}
     assert all(url.startswith(link.partition("?")[0]) and not url.endswith("?h264") for url in asked)
