@@ -22,7 +22,7 @@ from goodtake.catalog.episodes import list_episodes
 from goodtake.catalog.workspace import Workspace
 from goodtake.delivery.delivering import deliver
 from goodtake.delivery.order import DeliveryOrder
-from goodtake.demo import REVIEWER
+from goodtake.demo.campaign import REVIEWER
 from goodtake.review.qa_run import run_qa
 from testbed.peers import load_in_lerobot
 from testbed.reviewing import review_all

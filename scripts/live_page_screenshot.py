@@ -10,7 +10,7 @@ from pathlib import Path
 
 from goodtake.catalog.settings import SETTINGS
 from goodtake.catalog.workspace import Workspace
-from goodtake.demo import DemoShift, prepare_demo
+from goodtake.demo.campaign import DemoShift, prepare_demo
 from goodtake.shifts.live.page import LivePage
 from goodtake.shifts.unattended import scripted_takes
 from goodtake.tui.shift.live_source import ShiftLiveSource

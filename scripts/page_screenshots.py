@@ -15,10 +15,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from playwright.sync_api import Page
 
-from goodtake import demo
 from goodtake.catalog.episodes import EpisodeStatus, list_episodes
 from goodtake.catalog.reviews import reviews
 from goodtake.catalog.workspace import Workspace
+from goodtake.demo.campaign import REVIEWER, delivery_folder
 from goodtake.review import reviewing
 from testbed.browsers import chromium, served
 
@@ -67,7 +67,7 @@ def reopen_reviews(workspace: Workspace) -> None:
     with workspace.reading() as tx:
         reviewed = tx.scalars(reviews.select().with_only_columns(reviews.c.episode_id)).all()
     for episode_id in reversed(reviewed):
-        reviewing.undo(workspace, demo.REVIEWER, episode_id)
+        reviewing.undo(workspace, REVIEWER, episode_id)
 
 
 def decide_until(page: Page, badge: str) -> None:
@@ -117,13 +117,13 @@ def draw_pages(recorded: Path) -> None:
     with tempfile.TemporaryDirectory() as scratch, chromium() as browser:
         page = browser.new_page()
         with Workspace(shutil.copytree(recorded, Path(scratch) / "lab")) as workspace:
-            with served("web", "--workspace", workspace.root, "--lead", demo.REVIEWER) as (_, link):
+            with served("web", "--workspace", workspace.root, "--lead", REVIEWER) as (_, link):
                 page.goto(link)
                 library(page, workspace)
                 campaign(page)
                 reopen_reviews(workspace)
                 review(page)
-            reports(page, demo.delivery_folder(workspace, CAMPAIGN))
+            reports(page, delivery_folder(workspace, CAMPAIGN))
 
 
 if __name__ == "__main__":

@@ -9,12 +9,13 @@ import os
 import tempfile
 from pathlib import Path
 
-from goodtake import demo
 from goodtake.campaigns.campaign import get_campaign
 from goodtake.catalog.operators import get_operator
 from goodtake.catalog.rig_files import SIM
 from goodtake.catalog.workspace import Workspace
 from goodtake.cli.console import progress_on_stderr
+from goodtake.demo.campaign import REVIEWER
+from goodtake.demo.unattended import run_demo
 from goodtake.evaluate.evaluations import plan_evaluation
 from goodtake.evaluate.plan import TrialDesign
 from goodtake.evaluate.running import load_policies
@@ -168,7 +169,7 @@ async def driving(workspace: Workspace) -> None:
 
 async def leading(workspace: Workspace) -> None:
     with workspace.reading() as tx:
-        lead = get_operator(tx, demo.REVIEWER)
+        lead = get_operator(tx, REVIEWER)
     async with showing(CampaignScreen, workspace, CAMPAIGN, lead, size=(120, 30)) as ui:
         await ui.until("Next:")
         await ui.until("Export")
@@ -191,7 +192,7 @@ async def trials(workspace: Workspace) -> None:
     with workspace.reading() as tx:
         campaign = get_campaign(tx, CAMPAIGN)
     rig = rig_for(workspace, SIM, campaign)
-    rig_thread = RigThread(TrialRun(workspace, name, demo.REVIEWER, rig, load_policies(workspace, name)))
+    rig_thread = RigThread(TrialRun(workspace, name, REVIEWER, rig, load_policies(workspace, name)))
     rig_thread.speed = math.inf
     async with showing(TrialScreen, rig_thread, size=(130, 40)) as ui:
         for number in range(6):
@@ -213,7 +214,7 @@ async def main(root: Path) -> None:
     os.environ.pop("NO_COLOR", None)
     os.environ["SSH_CONNECTION"] = "so that no player sounds"
     with Workspace.create(root) as workspace, progress_on_stderr() as progress:
-        demo.run_demo(workspace, EARLIER_TAKES, progress)
+        run_demo(workspace, EARLIER_TAKES, progress)
     await asyncio.to_thread(draw_pages, root)
     with Workspace(root) as workspace:
         await first_steps()

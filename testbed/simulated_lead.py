@@ -7,7 +7,8 @@ from goodtake.campaigns.scheduling import is_stalled, reopen_cell
 from goodtake.catalog.campaigns import list_cells
 from goodtake.catalog.operators import get_operator
 from goodtake.catalog.workspace import Workspace
-from goodtake.demo import REVIEWER, review_by_truth
+from goodtake.demo.campaign import REVIEWER
+from goodtake.demo.unattended import review_by_truth
 from goodtake.review.qa_run import run_qa
 from goodtake.sim.ground_truth import TakeTruth
 

@@ -13,7 +13,7 @@ from goodtake.campaigns.drafting import template_text
 from goodtake.catalog.campaigns import find_campaign_row
 from goodtake.catalog.episodes import list_episodes
 from goodtake.catalog.workspace import Workspace
-from goodtake.demo import DemoShift, add_demo_people
+from goodtake.demo.campaign import DemoShift, add_demo_people
 from goodtake.shifts.unattended import scripted_takes
 from goodtake.sim.ground_truth import TakeTruth
 from testbed.simulated_lead import judge_and_reopen

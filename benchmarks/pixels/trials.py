@@ -12,7 +12,7 @@ from goodtake.catalog.rig_files import SIM
 from goodtake.catalog.trials import list_evaluations
 from goodtake.catalog.workspace import Workspace
 from goodtake.datasets.formats.registry import open_dataset
-from goodtake.demo import REVIEWER
+from goodtake.demo.campaign import REVIEWER
 from goodtake.episodes.episode import ACTION
 from goodtake.evaluate.evaluations import evaluation_status, plan_evaluation
 from goodtake.evaluate.plan import TrialDesign

@@ -10,7 +10,7 @@ from goodtake.catalog.settings import SETTINGS
 from goodtake.catalog.workspace import Workspace
 from goodtake.delivery.delivering import deliver
 from goodtake.delivery.order import DeliveryOrder
-from goodtake.demo import add_demo_people, operator_of_take
+from goodtake.demo.campaign import add_demo_people, operator_of_take
 from goodtake.sim.ground_truth import TakeTruth
 from testbed.simulated_lead import judge_and_reopen
 from testbed.tracked_campaigns import TrackedRig, delivered_ids, log_of, record

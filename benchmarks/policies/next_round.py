@@ -11,7 +11,7 @@ from goodtake.campaigns.campaign import get_campaign, insert_planned
 from goodtake.campaigns.grid import plan_grid
 from goodtake.catalog.campaigns import list_cells
 from goodtake.catalog.workspace import Workspace
-from goodtake.demo import REVIEWER
+from goodtake.demo.campaign import REVIEWER
 from goodtake.evaluate.evaluations import create_follow_up, evaluation_status, plan_evaluation
 from goodtake.evaluate.plan import TrialDesign
 from goodtake.evaluate.running import run_unattended

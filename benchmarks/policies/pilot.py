@@ -16,7 +16,7 @@ from benchmarks.policies.scoring import score
 from benchmarks.policies.ungated import in_turns, record_ungated, write_dataset
 from goodtake.campaigns.grid import plan_grid
 from goodtake.catalog.workspace import Workspace
-from goodtake.demo import add_demo_people
+from goodtake.demo.campaign import add_demo_people
 from testbed.arm_policy import ArmPolicy
 from testbed.tracked_campaigns import demonstrations
 

@@ -9,7 +9,7 @@ from benchmarks.policies.protocol import Sizes, scoring_campaign
 from goodtake.campaigns.campaign import insert_planned
 from goodtake.catalog.trials import Trial, insert_evaluation, list_trials
 from goodtake.catalog.workspace import Workspace
-from goodtake.demo import REVIEWER, add_demo_people
+from goodtake.demo.campaign import REVIEWER, add_demo_people
 from goodtake.evaluate.running import run_unattended
 from goodtake.sim.rig import SimRig
 from testbed.arm_policy import ArmPolicy

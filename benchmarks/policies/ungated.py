@@ -12,7 +12,7 @@ from goodtake.catalog.workspace import Workspace
 from goodtake.collect.station import open_station
 from goodtake.collect.status import ArmState
 from goodtake.datasets.formats.registry import create_writer
-from goodtake.demo import operator_of_take
+from goodtake.demo.campaign import operator_of_take
 from goodtake.episodes.sealed import open_episode
 from goodtake.evaluate.plan import Values
 from goodtake.shifts.assignment import scripted_skill

@@ -6,7 +6,8 @@ from goodtake.catalog.episodes import get_episode, list_episodes
 from goodtake.collect.status import ArmState
 from goodtake.delivery.delivering import deliver
 from goodtake.delivery.order import DeliveryOrder
-from goodtake.demo import add_demo_people, review_by_truth
+from goodtake.demo.campaign import add_demo_people
+from goodtake.demo.unattended import review_by_truth
 from goodtake.episodes.episode import EpisodeKind
 from goodtake.episodes.sealed import open_episode
 from goodtake.evaluate.evaluations import create_follow_up, evaluation_status, plan_evaluation

@@ -29,7 +29,7 @@ def command(headless: bool, episodes: int, workspace_path: Path, as_json: bool) 
     if is_unattended:
         share_cores_with_workers()
     from goodtake.catalog.workspace import Workspace
-    from goodtake.demo import run_demo
+    from goodtake.demo.unattended import run_demo
 
     with Workspace.create(workspace_path) as workspace:
         if not is_unattended:

@@ -84,18 +84,18 @@ def station_flow(root: Path) -> ScreenFlow:
 
 def demo_flow(workspace: Workspace, episodes: int) -> ScreenFlow:
     """Return the screen flow of `goodtake demo`."""
-    from goodtake import demo
+    from goodtake.demo.campaign import REVIEWER, prepare_demo
     from goodtake.tui.shift.demo import watch_and_take_over
 
     async def flow(app: GoodtakeApp) -> None:
-        name = await asyncio.to_thread(demo.prepare_demo, workspace)
+        name = await asyncio.to_thread(prepare_demo, workspace)
         app.exit_messages.append(f"The demo's takes are in {workspace.root}. Run `goodtake` there to go on.")
         with app.offering_live_page(workspace):
             await watch_and_take_over(app, workspace, name, episodes)
         await lead_dialogs.run_gates(app, workspace, name)
-        await app.push_screen_wait(ReviewScreen(workspace, name, demo.REVIEWER))
+        await app.push_screen_wait(ReviewScreen(workspace, name, REVIEWER))
         with workspace.reading() as tx:
-            lead = get_operator(tx, demo.REVIEWER)
+            lead = get_operator(tx, REVIEWER)
         await app.push_screen_wait(CampaignScreen(workspace, name, lead))
         await _sign_in_loop(app, workspace, lead)
 

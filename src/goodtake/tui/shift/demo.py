@@ -9,7 +9,7 @@ from textual.binding import Binding, BindingType
 
 from goodtake.catalog.workspace import Workspace
 from goodtake.collect.status import StationStatus
-from goodtake.demo import DemoThread, visitors_shift
+from goodtake.demo.on_screen import DemoThread, visitors_shift
 from goodtake.shifts.rig_thread import RigThread
 from goodtake.shifts.take_cycle import Phase
 from goodtake.tui.app import GoodtakeApp
