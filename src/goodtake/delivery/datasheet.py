@@ -75,7 +75,7 @@ def title(manifest: DeliveryManifest) -> str:
 
 def byline(manifest: DeliveryManifest) -> str:
     """Return the line that says for whom, when and in which format the delivery was made."""
-    customer = f"For {manifest.customer}. " if manifest.customer else ""
+    customer = f"Customer: {manifest.customer}. " if manifest.customer else ""
     made = f"Exported on {manifest.created_at:%Y-%m-%d} by goodtake {manifest.goodtake_version}"
     return f"{customer}{made}, as {manifest.order.format}."
 
