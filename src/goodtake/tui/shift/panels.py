@@ -9,6 +9,7 @@ from rich.text import Text
 from goodtake.base.plurals import counted
 from goodtake.campaigns.campaign_file import TaskSection
 from goodtake.collect.status import ArmContact, ArmState, CameraStatus, StationStatus
+from goodtake.qa.findings import gravest_first
 from goodtake.rigs.health import WARM_C
 from goodtake.shifts.sealed_takes import TakeOutcome
 from goodtake.tui.palette import ACCENT, GOOD, MUTED, WARN, marked, plain
@@ -76,8 +77,7 @@ def findings_text(outcome: TakeOutcome, console: Console, width: int, height: in
     Short of room, the last faults are only counted. Rejects come first, and the first is always given whole.
     """
     findings = [seen for result in outcome.results for seen in result.findings if seen.verdict != "pass"]
-    findings.sort(key=lambda seen: seen.verdict != "reject")
-    faults = [marked(seen.verdict) + plain(f"  {seen.message}") for seen in findings]
+    faults = [marked(seen.verdict) + plain(f"  {seen.message}") for seen in gravest_first(findings)]
     if not faults:
         remark = "The gates found no fault." if outcome.verdict else "The gates have not judged it."
         return marked(outcome.verdict or outcome.take.ending) + Text(f"  {remark}", MUTED)
