@@ -20,7 +20,7 @@ _MOST_CELLS = 2_000
 """The most distinct cells that are planned. A larger target repeats cells."""
 
 type Pattern = Mapping[str, Sequence[str]]
-"""A filter that matches the cells that have one of its values on each of its axes."""
+"""A filter on a grid's cells: the allowed values of some axes, as in {"object": ["cube", "ball"]}."""
 
 
 @dataclass(frozen=True)

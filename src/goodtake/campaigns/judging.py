@@ -15,7 +15,7 @@ from goodtake.campaigns.gate_labels import (
     without_label_verdicts,
 )
 from goodtake.campaigns.known_outcomes import known_outcomes
-from goodtake.campaigns.measuring import current_measurements, motion_features, open_sealed
+from goodtake.campaigns.measuring import measure_if_outdated, motion_features, open_sealed
 from goodtake.campaigns.verdict_log import latest_results
 from goodtake.catalog.episodes import EpisodeRow, get_episode, list_episodes
 from goodtake.catalog.lots import list_lots, lot_order
@@ -65,7 +65,7 @@ def verdicts_for_take(workspace: Workspace, episode_id: str) -> NewVerdicts:
         latest = list_episodes(tx, campaign_id=campaign.id, candidates=True, last=_PEERS_AT_THE_RIG)
     checks = campaign_checks(workspace, campaign)
     rows = [*(peer for peer in latest if peer.id != row.id), row]
-    measured = current_measurements(workspace, campaign, rows, checks, no_progress, only=row.id)
+    measured = measure_if_outdated(workspace, campaign, rows, checks, no_progress, only=row.id)
     episodes = _gate_inputs(workspace, campaign, rows, measured, due={row.id: ()})
     runner = GateRunner(episodes, checks, ModelStore(workspace.models_folder).current())
     results = runner.run()
@@ -91,7 +91,7 @@ def verdicts_for_campaign(
         settled = {review.episode_id for review in standing_reviews(tx, campaign_id=campaign.id)}
         settled.update(key for lot in list_lots(tx, campaign.id) for key in lot_order(tx, lot.id))
         relabelled = ever_relabelled(tx, settled)
-    measured = current_measurements(workspace, campaign, rows, checks, progress)
+    measured = measure_if_outdated(workspace, campaign, rows, checks, progress)
     model = ModelStore(workspace.models_folder).current()
     versions = current_versions(checks, model)
     standing = {

@@ -49,7 +49,7 @@ _EPISODES_A_TRANSACTION = 50
 _CORRECTED, _WITH_BACKBONE = "+corrected.", "+backbone."
 
 
-def current_measurements(
+def measure_if_outdated(
     workspace: Workspace,
     campaign: Campaign,
     rows: Sequence[EpisodeRow],
@@ -146,7 +146,7 @@ def motion_features(
     features = {key: content for key, (version, content) in kept.items() if version == current}
     if missing := [row for row in rows if row.id not in features]:
         checks = campaign_checks(workspace, campaign)
-        measured = current_measurements(workspace, campaign, missing, checks, progress)
+        measured = measure_if_outdated(workspace, campaign, missing, checks, progress)
         features |= {key: each.features for key, each in measured.items() if each.features}
     return features
 
@@ -162,7 +162,7 @@ def _backbone(workspace: Workspace, is_at_the_rig: bool) -> Backbone | None:
 
 
 def _cached_as(version: str, corrections: JointCorrections) -> str:
-    """Return the version under which measurements are kept: that of their code, and of any corrections."""
+    """Return the cache key of measurements: their code's version, plus that of any `[joints]` settings."""
     return f"{version}{_CORRECTED}{corrections.version}" if corrections.version else version
 
 

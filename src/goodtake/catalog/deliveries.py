@@ -67,7 +67,7 @@ class DeliveryRow:
 
     @property
     def stands(self) -> bool:
-        """True if its customer counts as having it. `DELIVERY_STANDS` is the same in SQL."""
+        """True if the delivery was published and is not void. `DELIVERY_STANDS` is the same in SQL."""
         return self.published and not self.void
 
 

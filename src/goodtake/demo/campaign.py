@@ -29,7 +29,7 @@ _OPERATORS = {
 }
 """The demo's operators, each with a tier, a skill from 0 to 1 and an hourly rate."""
 _TAKES_A_TURN = 3
-"""How many takes one operator records before the next takes the rig."""
+"""How many episodes in a row one scripted operator records before the next operator has a turn."""
 
 
 def add_demo_people(tx: Transaction) -> None:

@@ -24,7 +24,7 @@ from goodtake.shifts.unattended import scripted_takes
 from goodtake.sim.ground_truth import TakeTruth
 
 _LEAST_TAKES_A_RIG = 8
-"""Each simulated rig should get about this many takes, so that the checks have enough of them to compare."""
+"""The demo's takes for each simulated rig that it starts, so that the checks have enough to compare."""
 _REASONS = {
     "unfinished": "task_failed",
     **dict.fromkeys(("dropped", "missed_grasp"), "dropped"),

@@ -59,10 +59,8 @@ class PinholeCamera:
         if (self.focal_px, self.width, self.height) != (other.focal_px, other.width, other.height):
             return False
         turn_rad = np.abs(self.pose.rotation - other.pose.rotation).max()
-        moved_m, height_m = (
-            dist(self.pose.position_m, other.pose.position_m),
-            self.pose.position_m[2] - TABLE_Z_M,
-        )
+        moved_m = dist(self.pose.position_m, other.pose.position_m)
+        height_m = self.pose.position_m[2] - TABLE_Z_M
         return bool(self.focal_px * (turn_rad * height_m + moved_m) < _UNSEEN_SHIFT_PX * height_m)
 
 

@@ -88,7 +88,7 @@ class ArmToTable:
 
 
 def distances_to_keep(arms: Sequence[Arm], workspace: Box | None, keeps_apart: bool) -> list[LinkDistances]:
-    """Return those between each two arms, if they are kept apart, and from each to the workspace's floor."""
+    """Return the clearances to guard: from each arm to the table, and between the arms if `keeps_apart`."""
     pairs = combinations(range(len(arms)), 2) if keeps_apart else ()
     kept: list[LinkDistances] = [ArmToArm(arms, *pair) for pair in pairs]
     return kept + [ArmToTable(arms, at, workspace) for at in range(len(arms)) if workspace]

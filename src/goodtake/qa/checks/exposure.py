@@ -34,7 +34,7 @@ _DIM_SPAN_TIMES_LEVEL = 1.5
 _BLACK_TIMES_PEERS, _MOST_USUAL_BLACK_SHARE = 2, 0.1
 """Black frames are only a remark if the peers have half as many, and they are under this share."""
 _DARK_SHARE_IN_WIDER_GROUP = 0.7
-"""A limit on brightness that is taken from other cells or tasks is lowered to this share."""
+"""The factor on the least normal brightness when an episode is compared with other cells or tasks."""
 
 _ALL_WHITE_SHARE, _ALL_WHITE_CONTRAST = 0.98, 3
 """A frame shows nothing if more than this share is white, and it has less contrast than this."""
@@ -49,7 +49,7 @@ class Darkness:
     black_s: float
     black_share: Annotated[float, StoredAs("share")]
     colour: str
-    """`black`, or `blank` for frames of one other colour."""
+    """The message's word for the bad frames: `black`, or `blank` if they are all one colour but not black."""
     span_s: Span
     dimmest_level: Annotated[float, StoredAs("dimmest")]
     dim_span_s: Span

@@ -16,7 +16,7 @@ from goodtake.qa.findings import Finding, Verdict
 _BLUR_WINDOW_S = 1.0
 """Sharpness is a median over this time, so that a fast move does not count."""
 _BLUR_SHARE_IN_WIDER_GROUP = 0.85
-"""A limit on sharpness that is taken from other cells or tasks is lowered to this share."""
+"""The factor on the least normal sharpness when an episode is compared with other cells or tasks."""
 _LEAST_STRUCTURE, _MOST_WHITE_SHARE, _FEWEST_FRAMES = 2, 0.95, 3
 """Sharpness is measured only on frames that have coarse edges and are not all white, and needs this many."""
 _CODEC_DETAIL = 2.5

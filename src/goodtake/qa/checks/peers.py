@@ -210,7 +210,7 @@ def current_readings(peer: EpisodeMeasurements, check: "Check[Any]") -> dict[str
 
 
 def current_measurements[M](stored: EpisodeMeasurements, check: "Check[M]") -> dict[str, M]:
-    """Return `current_readings` as the check's own dataclass, by stream."""
+    """Return a check's up-to-date stored measurements of an episode as its own dataclass, by stream."""
     return {
         stream: from_json(check.measurement, each) for stream, each in current_readings(stored, check).items()
     }

@@ -113,7 +113,7 @@ class Signals:
 
     @property
     def tracks_in_motion(self) -> dict[str, JointTrack]:
-        """`tracks`, for a check that measures in shares of the typical range, which needs some motion."""
+        """The state and action tracks, for a check that needs motion. Raises NotRunError if nothing moves."""
         if self.nothing_moves:
             raise NotRunError("nothing moves")
         return self.tracks

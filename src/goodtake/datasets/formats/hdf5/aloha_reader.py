@@ -28,7 +28,7 @@ KEYS = {
     "observations/effort": "observation.effort",
 }
 ACT_FPS = 50
-"""The rate that ACT assumes, since its files store none."""
+"""The frame rate that ACT's training code assumes, since ALOHA's HDF5 files store none."""
 _TASK_NAMES = ("task", "language_instruction", "instruction", "language_raw", "prompt", "task_description")
 _RATE_NAMES = ("fps", "frame_rate", "frequency")
 _MAX_TASK_BYTES = 2**20
