@@ -41,6 +41,7 @@ from goodtake.evaluate.trial_rigs import NEVER_UNATTENDED, require_fit_rig
 from goodtake.evaluate.trial_state import EarlyEnd, TrialState
 from goodtake.operators.tiers import require_active
 from goodtake.rigs.interface import Rig
+from goodtake.rigs.stepped import SteppedRig
 from goodtake.rigs.stop_reasons import StopCause, StopReason
 from goodtake.shifts.assignment import assign, scripted_skill
 from goodtake.shifts.incident_log import enter_incidents
@@ -280,7 +281,9 @@ class TrialRun(TakeCycle[TrialState, None]):
             self._update(early_end=EarlyEnd(failure or status.arms.reason, exclusion))
             return True
         self.station.steer(target_rad, over_s)
-        self.station.advance(period_s if self.simulator else max(period_s - (time.monotonic() - began_s), 0))
+        # A stepped rig's clock stood still while the policy worked.
+        spent_s = 0 if isinstance(self.rig, SteppedRig) else time.monotonic() - began_s
+        self.station.advance(max(period_s - spent_s, 0))
         self._steps += 1
         if self.simulator and self._steps % _SUCCESS_CHECK_STEPS == 0 and self.simulator.succeeded:
             return True

@@ -78,7 +78,8 @@ def test_chunks_that_take_150_ms_and_disagree_join_into_one_motion(lab, server):
         assert not ends_within(run, 1)
         commands.clear()
         assert not ends_within(run, 3)
-    speeds_rad_s = np.diff(commands, axis=0) / TICK_S
+        speeds_rad_s = np.diff(commands, axis=0) / TICK_S  # Before closing holds the arms.
+    assert len(speeds_rad_s) == 599, "the computer's own speed must not count on a stepped clock"
     # A row played at the wrong time would be made up for at each seam.
     np.testing.assert_allclose(speeds_rad_s[:, TURNING_JOINT], SPEED_RAD_S, rtol=0.2)
     assert np.ptp(commands, axis=0)[WAVERING_JOINT] == pytest.approx(2 * WAVER_RAD, rel=0.01)
