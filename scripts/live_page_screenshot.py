@@ -15,7 +15,8 @@ from goodtake.shifts.live.page import LivePage
 from goodtake.shifts.unattended import scripted_takes
 from goodtake.tui.shift.live_source import ShiftLiveSource
 from goodtake.tui.shift.state_labels import shift_banner
-from testbed.browsers import chromium, free_port
+from testbed.browsers import chromium
+from testbed.ports import free_port
 
 IMAGE = Path(__file__).parent.parent / "docs" / "images" / "live-page.jpg"
 

@@ -2,27 +2,25 @@
 
 import re
 import shutil
-import socket
 import subprocess
 import sys
 from contextlib import contextmanager
 
 from playwright.sync_api import sync_playwright
 
+from testbed.ports import free_port
+
+_BROWSERS = ("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome")
+"""The headless shell comes first: it is the same engine without the window, and opens a page far sooner."""
 _QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
 
 
 @contextmanager
 def chromium():
     """The one on PATH, or else Playwright's own."""
-    found = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
+    found = next(filter(None, map(shutil.which, _BROWSERS)), None)
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=found, args=_QUIET)
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
 
 
 @contextmanager

@@ -8,7 +8,6 @@ import pwd
 import secrets
 import shutil
 import signal
-import socket
 import subprocess
 import time
 from contextlib import closing, contextmanager, suppress
@@ -18,6 +17,8 @@ from tempfile import TemporaryDirectory
 import psutil
 import psycopg
 import pytest
+
+from testbed.ports import free_port
 
 INSTALLED = Path(__file__).parents[1] / ".venv-servers"
 PATIENCE_S = 400
@@ -57,18 +58,10 @@ def addresses_of(processes):
     return found
 
 
-def _free_port():
-    """Below the ports that clients are given, so that none takes it while its server is down."""
-    while True:
-        with socket.socket() as probe, suppress(OSError):
-            probe.bind(("127.0.0.1", port := 10_000 + secrets.randbelow(20_000)))
-            return port
-
-
 class _Server:
     def __init__(self, folder):
         assert INSTALLED.exists(), f"{INSTALLED} is missing: `./run test` installs it"
-        self.folder, self.port, self.secret = folder, _free_port(), secrets.token_hex(12)
+        self.folder, self.port, self.secret = folder, free_port(), secrets.token_hex(12)
         self.process = None
 
     def start(self):

@@ -29,8 +29,9 @@ from goodtake.shifts.shift import open_shift
 from goodtake.shifts.workspace_rigs import calibration_folder
 from goodtake.sim.table_mat import picture_of_mat
 from goodtake.tui.shift.live_source import headless_source
-from testbed.browsers import chromium, free_port
+from testbed.browsers import chromium
 from testbed.catalogue import add_campaign, staffed_workspace
+from testbed.ports import free_port
 from testbed.start_pictures import MARKS_CM, USUAL, ShowingCamera, cell_of, start_picture
 from testbed.toy_rig import LiveToyRig, ToyRig
 

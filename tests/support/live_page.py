@@ -12,7 +12,7 @@ import psutil
 
 from goodtake.catalog.settings import SETTINGS
 from goodtake.shifts.live.page import LivePage
-from testbed.browsers import free_port
+from testbed.ports import free_port
 
 
 def set_live_page(workspace, lines="", port=None):

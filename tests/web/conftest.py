@@ -7,9 +7,10 @@ from playwright.sync_api import expect
 from goodtake.campaigns.registration import register
 from goodtake.episodes.manifest import Provenance
 from goodtake.episodes.sealed import store_episode
-from testbed.browsers import chromium, free_port
+from testbed.browsers import chromium
 from testbed.catalogue import add_campaign, staffed_workspace
 from testbed.episodes import make_episode
+from testbed.ports import free_port
 from testbed.reviewing import judge
 from tests.support.browser import review_server
 

@@ -15,9 +15,9 @@ from goodtake.episodes.sealed import open_episode
 from goodtake.episodes.video import VideoClip
 from goodtake.review import reviewing
 from goodtake.review.decisions import Decision, Trim
-from testbed.browsers import free_port
 from testbed.catalogue import add_campaign
 from testbed.episodes import frame_number, make_episode, number_in, write_dataset
+from testbed.ports import free_port
 from testbed.reviewing import close_lot, judge, judged_takes, statuses
 from testbed.toy_rig import NumberedCamera, ToyRig, follow, record
 from tests.support.browser import expect_on_screen, shown, wait

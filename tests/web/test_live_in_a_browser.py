@@ -9,9 +9,9 @@ from goodtake.shifts.assignment import assign
 from goodtake.shifts.shift import open_shift
 from goodtake.tui.palette import ACCENT
 from goodtake.tui.shift.live_source import headless_source
-from testbed.browsers import free_port
 from testbed.catalogue import add_campaign
 from testbed.episodes import number_in
+from testbed.ports import free_port
 from testbed.reviewing import judge
 from testbed.toy_rig import NumberedCamera, ToyRig
 from tests.support.browser import wait

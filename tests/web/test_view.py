@@ -85,7 +85,7 @@ def test_it_lists_before_the_checks_end_and_then_has_their_findings(real_data, t
         assert listed("") == list(range(48)) and client.get("/progress").json()["is_checking"]
         may_end.set()
         while client.get("/progress").json()["is_checking"]:
-            time.sleep(0.05)
+            time.sleep(0.25)
     expected = check(real_data / "pusht-zarr")["episodes"]
     flagged = [each for each in expected if each["verdict"] == "flag"]
     assert listed("status=flag") == [each["index"] for each in flagged] != []
