@@ -21,7 +21,7 @@ from goodtake.episodes.joint_robot import RecognisedRobot
 from goodtake.episodes.joint_track import JointTrack
 from goodtake.robots.kinematics import Floats
 
-VERSION = "4"
+VERSION = "5"
 """Raise this when some episode would be read differently. Workspaces then measure again what depends on
 it."""
 
