@@ -128,7 +128,10 @@ def notices(manifest: DeliveryManifest) -> Iterator[str]:
         )
     reviewed = sum(campaign.reviewed for campaign in manifest.campaigns)
     if scripted := sum(campaign.simulated_reviews for campaign in manifest.campaigns):
-        yield f"{scripted} of the {reviewed} reviews were simulated: a script decided, and no person looked."
+        yield (
+            f"{scripted} of the {reviewed} reviews were simulated: a script decided, and no person looked. "
+            "That counts the reviews of takes that are not delivered too."
+        )
     own = sum(campaign.own_take_reviews for campaign in manifest.campaigns)
     if own or manifest.own_takes_allowed:
         yield f"Leads were allowed to review their own takes, and {own} of the {reviewed} reviews are such."

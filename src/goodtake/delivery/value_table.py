@@ -20,7 +20,7 @@ def frame_sentences(values: _Values) -> Iterator[str]:
         or "No frame is known, since the robot's kinematics are not."
     )
     if evidence := dict.fromkeys(record.unit_from for record in records if record.unit_from):
-        yield f"The units are known from: {'; '.join(evidence)}."
+        yield f"Source of the units: {'; '.join(evidence)}."
 
 
 def value_rows(values: _Values) -> Iterator[tuple[str, ...]]:
