@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from importlib import metadata
 from pathlib import Path
 
+from goodtake.base.garbage_collection import collect_garbage_seldom
 from goodtake.delivery.manifest import DeliveryManifest
 
 _EPISODES_READ = 25
@@ -90,4 +91,5 @@ def _main(splits: dict[str, list[int]]) -> int:
 
 
 if __name__ == "__main__":
+    collect_garbage_seldom()
     sys.exit(_main(json.load(sys.stdin)))

@@ -1,11 +1,12 @@
 """Lets a command start its workers by forking, so that they need not import every library again."""
 
-import gc
 import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+
+from goodtake.base.garbage_collection import collect_garbage_seldom
 
 ONE_THREAD = dict.fromkeys(
     ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"), "1"
@@ -13,15 +14,13 @@ ONE_THREAD = dict.fromkeys(
 """Keeps each worker's numerical libraries to one thread, since the workers already fill the cores."""
 _NO_ALLOCATOR_THREAD = {"JE_ARROW_MALLOC_CONF": "background_thread:false"}
 """Without this, importing pyarrow starts a thread."""
-_OBJECTS_BETWEEN_COLLECTIONS = 100_000
-"""By default Python looks for garbage far more often, which takes a fifth of the time spent on imports."""
 _is_allowed = False
 
 
 def share_cores_with_workers() -> None:
     """Keep this process's libraries to one thread, and collect garbage seldom. Call it before NumPy loads."""
     os.environ.update(ONE_THREAD)
-    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    collect_garbage_seldom()
 
 
 @contextmanager
