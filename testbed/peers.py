@@ -10,6 +10,7 @@ from pathlib import Path
 import av
 
 _CHECKOUT = Path(__file__).parents[1]
+_QUICK_IMPORTS = "import atexit, gc; gc.set_threshold(100_000); atexit.register(gc.freeze)\n"
 _OLDER_PEERS = _CHECKOUT / ".venv-peers"
 
 
@@ -49,7 +50,11 @@ def run_with_older_peers(script, scratch):
         "HF_HUB_OFFLINE": "1",
     }
     done = subprocess.run(
-        [sys.executable, "-c", script], env=environment, cwd=scratch, capture_output=True, text=True
+        [sys.executable, "-c", _QUICK_IMPORTS + script],
+        env=environment,
+        cwd=scratch,
+        capture_output=True,
+        text=True,
     )
     assert done.returncode == 0, done.stderr[-3000:]
     return json.loads(done.stdout.splitlines()[-1])

@@ -34,6 +34,8 @@ SMALL = {
 # SmolVLA and pi0 need downloads, so their commands are only parsed, and a checkpoint has no weights.
 TRAIN = """
 import json, runpy, sys
+from goodtake.base.garbage_collection import collect_garbage_seldom
+collect_garbage_seldom()
 from lerobot.configs import parser
 from lerobot.configs.train import TrainPipelineConfig
 from lerobot.scripts.lerobot_train import main

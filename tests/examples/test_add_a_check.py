@@ -58,6 +58,8 @@ def test_mypy_catches_a_misspelt_field_of_the_measurement_or_of_its_peers(applie
     misspelt = source.replace("peer.position", "peer.postion").replace("end.span_s", "end.span")
     (folder / "misspelt.py").write_text(misspelt)
     options = ("--config-file", CHECKOUT / "pyproject.toml", "--follow-imports=silent", "--no-error-summary")
-    errors = python("-m", "mypy", *options, "misspelt.py", MYPYPATH="src").stdout.splitlines()
+    errors = python(
+        "-m", "mypy", *options, "--num-workers=0", "misspelt.py", MYPYPATH="src"
+    ).stdout.splitlines()
     assert len(errors) == 2
     assert 'no attribute "postion"' in errors[0] and 'no attribute "span"' in errors[1]
