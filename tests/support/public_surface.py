@@ -85,7 +85,7 @@ _FILES = {
     "policy.py": "def still(seen):\n    return seen['observation.state']\n",
     "logged.csv": "success,object,position,background\n" + "yes,cube,left,oak\nno,ball,right,felt\n" * 4,
 }
-_KEYED_BY_DATA = {"not_run", "faults", "values", "by", "failures", "weights", "cameras"}
+_KEYED_BY_DATA = {"not_run", "faults", "values", "by", "failures", "weights", "cameras", "results", "states"}
 
 
 def python_facts():
