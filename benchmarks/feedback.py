@@ -143,12 +143,14 @@ def press(root, _options):
     return table([*heads, "Knocked, rad/s", "Let go, rad/s", "Ends as"], rows)
 
 
-def insertions(root, errors, settings, takes):
-    """Each take's peak force of the peg and the arms on the table and the hole, and whether it succeeded."""
+def insert_once(root, errors, settings, seed):
+    """A take's peak force of the peg and the arms on the table and the hole, and whether it succeeded.
+
+    Each take has a twin of its own: with much friction, a wrist can stick short of the start pose."""
     campaign = sim_campaign("l3")
     rig = OperatedTwin(OPENARM_TWIN, "l3", cameras=False, errors=errors, rig_settings=settings)
     twin.use_weights(rig, "_file_rig", twin.weights(errors))
-    step, forces_n, results = rig.step, [], []
+    step, forces_n = rig.step, []
 
     def step_and_measure():
         step()
@@ -158,13 +160,16 @@ def insertions(root, errors, settings, takes):
     with open_station(rig, root) as station:
         station.power_leaders()
         station.advance(3.0)
-        for seed in range(FIRST_SEED, FIRST_SEED + takes):
-            station.engage()
-            station.wait_for(ArmState.FOLLOW)
-            forces_n.clear()
-            take = record_take(station, rig, campaign, random_cell(campaign, seed), 0.8, seed)
-            results.append((max(forces_n), take.truth.succeeded))
-    return np.array(results).T
+        station.engage()
+        station.wait_for(ArmState.FOLLOW)
+        forces_n.clear()
+        take = record_take(station, rig, campaign, random_cell(campaign, seed), 0.8, seed)
+    return max(forces_n), take.truth.succeeded
+
+
+def insertions(root, errors, settings, takes):
+    seeds = range(FIRST_SEED, FIRST_SEED + takes)
+    return np.array([insert_once(root, errors, settings, seed) for seed in seeds]).T
 
 
 def insertion(root, options):

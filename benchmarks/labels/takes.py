@@ -47,7 +47,7 @@ def timed_takes(cache, task, seed, count, skills=SKILLS):
                 super().look(motion_rad)
                 self.events += [[kind, now_s, now_s] for kind in self._events - before]
 
-        with patch("goodtake.sim.rig.GroundTruthObserver", TimingObserver):
+        with patch("goodtake.sim.table_rig.GroundTruthObserver", TimingObserver):
             takes = sim_takes(folder, np.resize(skills, count).tolist(), task=task, seed=seed)
         rows = [
             [str(take.folder), take.skill, take.truth.succeeded, [*seen.events, *_pauses(seen)]]
@@ -60,7 +60,7 @@ def timed_takes(cache, task, seed, count, skills=SKILLS):
 def _pauses(observer):
     """Yield the spans that `GroundTruthObserver` counts as hesitations and long pauses."""
     motion = np.array(observer._motion_rad)
-    fingers = ground_truth._FINGER_RADIUS_M * motion[:, ground_truth._GRIPPERS]
+    fingers = ground_truth._FINGER_RADIUS_M * observer._world.robot.openings_rad(motion)
     hands, since = np.hstack([OPENARM_V2.tools_m(motion).reshape(len(motion), -1), fingers]), 0
     for look in range(1, len(hands) + 1):
         if look == len(hands) or np.abs(hands[look] - hands[since]).max() > ground_truth._STILL_M:
