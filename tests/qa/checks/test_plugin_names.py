@@ -16,8 +16,7 @@ from testbed.episodes import write_dataset
 from testbed.two_routes import Lab
 from tests.support.stored import FIXTURES
 
-FACTS = [line.split() for line in (FIXTURES / "released-surface.txt").read_text().splitlines()]
-RELEASED = {words[1] for words in FACTS if words[0] == "check"}
+FIRST_RELEASE = set((FIXTURES / "first-release-checks.txt").read_text().split())
 PLUGIN = '''
 from goodtake import Finding, add_check
 
@@ -44,7 +43,7 @@ def add(name):
 
 
 def test_the_names_that_the_first_release_refused_are_refused():
-    for name in (*RELEASED, "unreadable", "plugins", "Capital"):
+    for name in (*FIRST_RELEASE, "unreadable", "plugins", "Capital"):
         with pytest.raises(GoodtakeError, match=f"cannot be called '{name}'"):
             add(name)
 
@@ -57,7 +56,7 @@ def test_plugins_replace_every_newer_check_and_hide_no_other_finding():
         assert not any("crash" in why for why in report.not_run.values())
         return [(each.check, each.message) for each in report.gates[0].findings]
 
-    before, newer = found(), {check.name for check in registry.BUILT_IN} - RELEASED
+    before, newer = found(), {check.name for check in registry.BUILT_IN} - FIRST_RELEASE
     assert "spike" in dict(before) and "angle_wrap" in newer
     for name in (*newer, *newer):
         add(name)
