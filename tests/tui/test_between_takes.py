@@ -1,5 +1,6 @@
 """What the recording screen offers between takes, worked by its pedals at 80x24."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -116,6 +117,22 @@ async def test_a_typed_report_holds_the_arms_and_a_lead_closes_it_on_the_dashboa
         await ui.press("enter")
         await ui.until("there are none")
     assert not open_problems(workspace)
+
+
+async def test_the_playback_plots_the_joints_as_the_campaigns_settings_read_them(workspace):
+    settings = workspace.root / "goodtake.toml"
+    settings.write_text(
+        settings.read_text() + '\n[joints.campaigns.cubes]\ngrippers = ["left_joint_4.pos"]\n'
+    )
+    async with at_the_rig(workspace, bench()) as ui:
+        await start_take(ui)
+        await ui.press("c")
+        await verdict(ui)
+        await ui.press("v")
+        await ui.until("speed")
+        assert (
+            re.search(r"joint_\d|gripper", ui.words().split("speed")[-1])[0] == "joint_4"
+        )  # Grippers come first.
 
 
 async def test_the_playback_gives_long_findings_whole_and_counts_those_without_room(workspace):

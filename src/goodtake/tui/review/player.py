@@ -1,6 +1,7 @@
 """The widget that plays an episode: its camera pictures and its joint traces, in step."""
 
 import time
+from collections.abc import Sequence
 
 from rich.text import Text
 from textual.app import ComposeResult
@@ -8,13 +9,12 @@ from textual.containers import Horizontal, Vertical
 from textual.widget import Widget
 
 from goodtake.episodes.episode import Episode
-from goodtake.episodes.joint_corrections import NO_CORRECTIONS, JointCorrections
 from goodtake.qa.findings import Finding
 from goodtake.review.decisions import Trim
 from goodtake.tui.pacing import RedrawLimiter
 from goodtake.tui.palette import MUTED, WARN, plain
 from goodtake.tui.review.frame_decoder import DecodedFrames, FrameDecoder
-from goodtake.tui.review.traces import Traces
+from goodtake.tui.review.traces import Lane, Traces
 from goodtake.tui.widgets.cameras import CameraStrip
 
 SPEEDS = (0.5, 1.0, 2.0, 4.0)
@@ -64,11 +64,11 @@ class EpisodePlayer(Vertical):
     def load(
         self,
         episode: Episode | None,
+        lanes: Sequence[Lane],
         findings: tuple[Finding, ...] = (),
         trim: Trim | None = None,
-        corrections: JointCorrections = NO_CORRECTIONS,
     ) -> None:
-        """Play an episode from its start, with these findings marked. None empties the player."""
+        """Play an episode from its start, with these curves and findings. None empties the player."""
         if self._decoder:
             self._decoder.close()
         self.episode, self.trim, self.frames, self._position = episode, trim, None, 0.0
@@ -77,7 +77,7 @@ class EpisodePlayer(Vertical):
         self.cameras.set_cameras(self._decoder.cameras if self._decoder else ())
         self.cameras.show({}, {})
         self.zoom(0)
-        self.traces.show(episode, findings, corrections)
+        self.traces.show(episode, lanes, findings)
         self._show_position()
 
     def toggle(self) -> None:

@@ -15,11 +15,7 @@ from textual.containers import VerticalScroll
 from goodtake.base.error_messages import error_message
 from goodtake.base.errors import GoodtakeError
 from goodtake.catalog.episodes import EpisodeStatus
-from goodtake.catalog.settings import SETTINGS
 from goodtake.catalog.workspace import Workspace
-from goodtake.episodes.episode import Episode
-from goodtake.episodes.joint_corrections import NO_CORRECTIONS, JointCorrections
-from goodtake.qa.joint_settings import read_corrections
 from goodtake.review import reviewing
 from goodtake.review.decisions import REASONS, Decision, Trim
 from goodtake.review.episode_view import ReviewView
@@ -33,7 +29,7 @@ from goodtake.tui.palette import MUTED, marked
 from goodtake.tui.repeat_filter import RepeatFilter
 from goodtake.tui.review import wording
 from goodtake.tui.review.player import EpisodePlayer
-from goodtake.tui.review.traces import lanes_of
+from goodtake.tui.review.traces import campaign_lanes
 from goodtake.tui.widgets.panel import TextPanel
 
 _WITHOUT_AN_EPISODE = ("undo", "overrule", "back", "keys")
@@ -256,14 +252,15 @@ class ReviewScreen(BaseScreen):
             episode = await asyncio.to_thread(open_labelled, view.workspace, view.id) if view else None
         except (GoodtakeError, OSError) as error:
             self._damage = error_message(error)
-        corrections = self._joint_corrections(view, episode) if view and episode else NO_CORRECTIONS
+        warn = partial(self.app.tell, severity="warning")
+        lanes = campaign_lanes(episode, self.workspace, view.campaign, warn) if view and episode else ()
         self.view = view
         self.set_class(view is None, "-finished")
         self.set_corner("" if self._only or self._second_opinion else f"{waiting} to review", self._reviewer)
         trim = view.review.trim if view and view.review else None
         if view and view.undone:
             self._note, trim = view.undone.note, view.undone.trim or self._trims.get(view.id)
-        self.player.load(episode, view.findings if view else (), trim, corrections)
+        self.player.load(episode, lanes, view.findings if view else (), trim)
         if view:
             self._about_box.border_title = f"{view.why} · {view.id[:8]}"
             self._about_box.border_subtitle = "simulated" if view.simulated else None
@@ -271,16 +268,6 @@ class ReviewScreen(BaseScreen):
         else:
             self._empty.show(await asyncio.to_thread(self._summary))
         self.refresh_bindings()
-
-    def _joint_corrections(self, view: ReviewView, episode: Episode) -> JointCorrections:
-        """Return the campaign's `[joints]` settings. If they do not fit the episode, warn and return none."""
-        try:
-            corrections = read_corrections(self.workspace.root / SETTINGS, view.campaign)
-            lanes_of(episode, corrections)
-        except GoodtakeError as error:
-            self.app.tell(error_message(error), "warning")
-            return NO_CORRECTIONS
-        return corrections
 
     def _claim(self) -> tuple[ReviewView | None, int]:
         if self._only:

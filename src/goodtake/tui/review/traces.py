@@ -2,7 +2,7 @@
 playhead.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,10 +12,15 @@ from textual.geometry import Size
 from textual.message import Message
 from textual.widget import Widget
 
+from goodtake.base.error_messages import error_message
+from goodtake.base.errors import GoodtakeError
+from goodtake.catalog.settings import SETTINGS
+from goodtake.catalog.workspace import Workspace
 from goodtake.episodes.episode import Episode
 from goodtake.episodes.joint_corrections import NO_CORRECTIONS, JointCorrections
 from goodtake.episodes.joint_signals import JointSignals
 from goodtake.qa.findings import Finding, Verdict
+from goodtake.qa.joint_settings import read_corrections
 from goodtake.qa.report.joints import plotting_order, row_at
 from goodtake.review.decisions import Trim
 from goodtake.tui.palette import ACCENT, GOOD, LINE, MUTED, TEXT, VIOLET, WARN, colour_of, plain
@@ -37,6 +42,20 @@ def lanes_of(episode: Episode, corrections: JointCorrections = NO_CORRECTIONS) -
     values = np.where(np.isfinite(motion.raw), motion.raw, np.nan)
     speed = np.linalg.norm(np.gradient(values[:, motion.kept][:, ~motion.is_gripper], axis=0), axis=1)
     return [("speed", speed), *((motion.dimensions[at].name, values[:, at]) for at in plotting_order(motion))]
+
+
+def campaign_lanes(
+    episode: Episode, workspace: Workspace, campaign: str, warn: Callable[[str], None]
+) -> list[Lane]:
+    """Return the curves to plot, as the campaign's `[joints]` settings read them.
+
+    If those settings do not fit the episode, warn and plot it without them.
+    """
+    try:
+        return lanes_of(episode, read_corrections(workspace.root / SETTINGS, campaign))
+    except GoodtakeError as error:
+        warn(error_message(error))
+        return lanes_of(episode)
 
 
 def plot(values: NDArray[np.float64], columns: int, rows: int) -> list[str]:
@@ -71,22 +90,16 @@ class Traces(Widget):
     def __init__(self) -> None:
         super().__init__(classes="panel")
         self._episode: Episode | None = None
-        self._lanes: list[Lane] = []
+        self._lanes: Sequence[Lane] = ()
         self._findings: Sequence[Finding] = ()
         self._trim: Trim | None = None
         self._first_lane = self._row = 0
         self._plots: dict[Size, list[Text]] = {}
         """The drawn curves, cached for the present size, since the playhead moves far more often."""
 
-    def show(
-        self,
-        episode: Episode | None,
-        findings: Sequence[Finding] = (),
-        corrections: JointCorrections = NO_CORRECTIONS,
-    ) -> None:
-        """Plot an episode with its findings marked, or nothing if it is None."""
-        self._episode, self._findings = episode, findings
-        self._lanes = lanes_of(episode, corrections) if episode else []
+    def show(self, episode: Episode | None, lanes: Sequence[Lane], findings: Sequence[Finding]) -> None:
+        """Plot an episode's curves with its findings marked, or nothing if it is None."""
+        self._episode, self._lanes, self._findings = episode, lanes, findings
         self.turn(0)
 
     def follow(self, row: int, trim: Trim | None) -> None:

@@ -1,6 +1,7 @@
 """What an operator can do between takes: rest, watch the last take, report a problem, and count down."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from textual.binding import Binding
@@ -14,6 +15,7 @@ from goodtake.shifts.take_cycle import Phase
 from goodtake.tui.base_screen import background_action
 from goodtake.tui.dialogs import FormDialog, FormField
 from goodtake.tui.review.player import EpisodePlayer
+from goodtake.tui.review.traces import campaign_lanes
 from goodtake.tui.shift import panels
 from goodtake.tui.shift.arm_labels import arms_banner
 from goodtake.tui.shift.attended import AttendedScreen
@@ -111,6 +113,8 @@ class BetweenTakesScreen(AttendedScreen, ShiftScreen):
             outcome = outcomes[-1]
             episode = open_episode(self.workspace.local_folder(outcome.take.id))
             findings = tuple(finding for result in outcome.results for finding in result.findings)
+            warn = partial(self.app.tell, severity="warning")
+            lanes = campaign_lanes(episode, self.workspace, self.cycle.assignment.campaign.name, warn)
             self._word_before_watching = self.banner.content.word
             self.player = player = EpisodePlayer()
             found = TextPanel().add_class("findings")
@@ -119,7 +123,7 @@ class BetweenTakesScreen(AttendedScreen, ShiftScreen):
             self.add_class("-watching")
             await self.mount(player, found, after=self.banner)
             if self.player is player:
-                player.load(episode, findings)
+                player.load(episode, lanes, findings)
 
     def action_play(self) -> None:
         if self.player:
