@@ -28,9 +28,10 @@ from goodtake.rigs.wire.serial_port import SerialPort
 from goodtake.sim.emulators.damiao_motor import DamiaoMotor, answers
 from goodtake.sim.emulators.serial_wire import SerialWire
 from goodtake.sim.twin.plant import TwinPlant
-from goodtake.sim.twin.stepped import SteppedWiring, twin_file_rig
+from goodtake.sim.twin.stepped import SteppedWiring
 from testbed import powered_leaders, twins
 from testbed.socketcan_pair import SocketFolderWiring, socketcan_pair
+from testbed.stepped_twin import twin_file_rig
 from testbed.toy_rig import PROVENANCE
 
 FEEDBACK = f"{powered_leaders.POWERED}\nforce_feedback = 0.5"

@@ -18,8 +18,9 @@ from goodtake.sim.sim_robot import mujoco
 from goodtake.sim.twin.bodies import PlantErrors
 from goodtake.sim.twin.makes import OPENARM_TWIN
 from goodtake.sim.twin.plant import TwinPlant
-from goodtake.sim.twin.stepped import SteppedTwin, SteppedWiring, twin_file_rig
+from goodtake.sim.twin.stepped import SteppedWiring
 from goodtake.sim.world import PhysicsWorld
+from testbed.stepped_twin import SteppedTwin, twin_file_rig
 
 POWERED = "powered_leaders = true"
 LEFT, RIGHT = slice(0, 7), slice(8, 15)

@@ -10,7 +10,7 @@ from goodtake.sim.inverse_kinematics import START_RAD
 from goodtake.sim.twin.bodies import PlantErrors
 from goodtake.sim.twin.makes import DK1_TWIN, OPENARM_TWIN
 from goodtake.sim.twin.plant import TwinPlant
-from goodtake.sim.twin.stepped import SteppedTwin
+from testbed.stepped_twin import SteppedTwin
 
 MAKES = {"openarm": OPENARM_TWIN, "dk1": DK1_TWIN}
 RAISED_RAD = {"openarm": START_RAD, "dk1": np.array([0, 1.0, 1.0, -0.5, 0, 0, 1.0] * 2)}

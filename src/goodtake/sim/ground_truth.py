@@ -70,9 +70,9 @@ class GroundTruthObserver:
             if holders := self._world.holders(item):
                 self._last_held_z_m[item] = z_m
                 self._handled_by[item] |= holders
-            elif self._last_held_z_m.get(
-                item, z_m
-            ) - z_m > _FALL_M + _EXTRA_FALL_INTO_GOAL_M * self._task.is_placed(self._world, item):
+                continue
+            allowed_m = _FALL_M + _EXTRA_FALL_INTO_GOAL_M * self._task.is_placed(self._world, item)
+            if self._last_held_z_m.get(item, z_m) - z_m > allowed_m:
                 self._events["dropped"] += 1
                 del self._last_held_z_m[item]
 

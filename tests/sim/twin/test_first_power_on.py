@@ -22,7 +22,8 @@ from goodtake.sim.settings import TABLE_Z_M
 from goodtake.sim.sim_robot import SIDES, mujoco
 from goodtake.sim.twin.bodies import PlantErrors
 from goodtake.sim.twin.plant import TwinPlant
-from goodtake.sim.twin.stepped import SteppedTwin, SteppedWiring, twin_file_rig
+from goodtake.sim.twin.stepped import SteppedWiring
+from testbed.stepped_twin import SteppedTwin, twin_file_rig
 from testbed.twins import MAKES, RAISED_RAD, following, heights_m, lead
 from tests.support.safety_manual import shows_step
 

@@ -13,7 +13,6 @@ from goodtake.robots.inverse_kinematics import Pose
 from goodtake.sim.inverse_kinematics import pointing
 from goodtake.sim.settings import TABLE_Z_M
 from goodtake.sim.twin.plant import TwinPlant
-from goodtake.sim.twin.stepped import SteppedTwin
 from testbed.follower_trials import (
     HEAVY,
     IMPEDANCE,
@@ -23,6 +22,7 @@ from testbed.follower_trials import (
     lifted_sheet_m,
     swing_into_post,
 )
+from testbed.stepped_twin import SteppedTwin
 from testbed.twins import MAKES, RAISED_RAD, following, heights_m, lead
 
 on_both = pytest.mark.parametrize("make", MAKES)
