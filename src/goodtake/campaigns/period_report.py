@@ -3,18 +3,16 @@
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from datetime import date, datetime, time, timedelta
+from datetime import date
 from typing import Any, NamedTuple
 
 from goodtake.base.errors import GoodtakeError
+from goodtake.base.local_days import period_bounds
 from goodtake.catalog.campaigns import get_campaign_row
 from goodtake.catalog.names import name_key
 from goodtake.catalog.period_totals import RejectedTake, TakeScope, WorkGroup, rejected_takes, work_groups
 from goodtake.catalog.workspace import Workspace
 from goodtake.operators.costs import CostsSection, cost_settings
-
-_EARLIEST, _LATEST = date(1971, 1, 1), date(9000, 1, 1)
-"""Days outside these cannot be put in a time zone on every system."""
 
 
 class RejectCause(NamedTuple):
@@ -110,7 +108,7 @@ def period_report(
     costs = cost_settings(workspace)
     with workspace.reading() as tx:
         chosen = None if campaign is None else get_campaign_row(tx, campaign)
-        scope = TakeScope(_midnight(first_day, 0), _midnight(last_day, 1), chosen.id if chosen else None)
+        scope = TakeScope(*period_bounds(first_day, last_day), chosen.id if chosen else None)
         work, rejects = work_groups(tx, scope), Counter(rejected_takes(tx, scope))
     return PeriodReport(
         first_day,
@@ -121,12 +119,6 @@ def period_report(
         pending=sum(group.pending for group in work),
         groups={by: _rows_by(by, work, rejects, costs) for by in ("operator", "rig", "campaign")},
     )
-
-
-def _midnight(day: date | None, days_later: int) -> datetime | None:
-    if day is None:
-        return None
-    return datetime.combine(min(max(day, _EARLIEST), _LATEST) + timedelta(days_later), time()).astimezone()
 
 
 def _rows_by(

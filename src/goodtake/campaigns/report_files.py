@@ -7,6 +7,7 @@ from collections.abc import Callable
 from markupsafe import Markup
 
 from goodtake.base.csv_file import as_spreadsheet_text
+from goodtake.base.html.plots import bar_chart
 from goodtake.base.html.render import render
 from goodtake.campaigns.period_report import PeriodReport, ReportRow
 
@@ -44,6 +45,7 @@ def report_body(report: PeriodReport, link: Callable[[str, str], str] | None = N
             headings=figure_headings(report),
             figures=figures,
             commonest_causes=commonest_causes,
+            causes_chart=bar_chart({str(cause): count for cause, count in report.total.causes.items()}),
             no_name=NO_NAME,
             unknown_cost=UNKNOWN_COST,
             link=link,

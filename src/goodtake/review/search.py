@@ -6,12 +6,13 @@ findings. A search that filters or sorts by one of those leaves it out, since it
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from datetime import date, datetime, time, timedelta
+from datetime import date
 from math import inf, nextafter
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from goodtake.base.errors import RefusedError
+from goodtake.base.local_days import period_bounds
 from goodtake.base.plurals import counted
 from goodtake.campaigns.campaign import list_campaigns
 from goodtake.catalog import episode_search as sql
@@ -151,7 +152,10 @@ def _conditions(tx: Transaction, query: EpisodeQuery) -> Iterator[SearchConditio
     if query.cell:
         yield sql.having("cell_id", _cell_ids(tx, campaign_id, query.cell))
     if query.since or query.until:
-        yield sql.between("started_at", _midnight(query.since, 0), _midnight(query.until, 1))
+        for day in (query.since, query.until):
+            if day and not 1970 < day.year < 9999:
+                raise RefusedError(f"{day} is not a date on which an episode can have been recorded.")
+        yield sql.between("started_at", *period_bounds(query.since, query.until))
     if (query.min_score, query.max_score) != (None, None):
         below = None if query.max_score is None else nextafter(query.max_score, inf)
         yield sql.between("score", query.min_score, below)
@@ -203,14 +207,6 @@ def _known_check(tx: Transaction, name: str) -> str:
         return name
     of_gate2 = SCORING_CHECK, OUTCOME_CHECK, NEAR_DUPLICATE_CHECK, OUTLIER_CHECK
     return _named(name, "check", sorted({*found, *of_gate2, *(check.name for check in all_checks())}))[0]
-
-
-def _midnight(day: date | None, days_later: int) -> datetime | None:
-    if day is None:
-        return None
-    if not 1970 < day.year < 9999:
-        raise RefusedError(f"{day} is not a date on which an episode can have been recorded.")
-    return datetime.combine(day + timedelta(days=days_later), time()).astimezone()
 
 
 def _in_delivery(tx: Transaction, name: str) -> SearchCondition:
