@@ -37,7 +37,10 @@ def expert_takes(name, task, count, in_real_time):
                 shift.next_scene()
                 shift.station.advance(2 * in_real_time)  # A person reads the scene first.
                 start_scripted_take(shift)
-                shift.run_to_end()
+                while shift.state.mid_take:
+                    shift.tick()
+                    if shift.state.mid_take and shift.station.status().arms.state is not ArmState.FOLLOW:
+                        shift.stop()  # In real time, a take in which the arms stopped waits for a person.
                 outcomes.append(require_not_interrupted(shift))
                 succeeded += bool(shift.simulator and shift.simulator.truth().succeeded)
             cpu_s = time.process_time() - began_s
